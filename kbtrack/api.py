@@ -1,16 +1,16 @@
 """The public Python API. docs/api.md describes it; any other module may change."""
 
-from kbtrack.claims import Claims, Undecided
-from kbtrack.diff import Diff, diff_revisions
-from kbtrack.explain import explain
-from kbtrack.findings import Lint, lint
-from kbtrack.history import history
-from kbtrack.notes import Review, accept_notes, check_notes, fix_notes
-from kbtrack.site.build import build_site
-from kbtrack.site.graph import knowledge_graph
+from kbtrack.deployments import explain
+from kbtrack.drift.diff import Diff, diff_revisions
+from kbtrack.drift.findings import Lint, lint
+from kbtrack.drift.history import history
+from kbtrack.output.site.build import build_site
+from kbtrack.output.site.graph import knowledge_graph
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.errors import InputError, KbtrackError, SourceError
 from kbtrack.update import Update, init, update
+from kbtrack.wiki.claims import Claims, Undecided
+from kbtrack.wiki.notes import Review, accept_notes, check_notes, fix_notes
 from kbtrack.workspace.questions import Request, Selection, select
 from kbtrack.workspace.subjects import show
 from kbtrack.workspace.workspace import Workspace

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from kbtrack.report.document import Block, to_markdown, to_text
+from kbtrack.support.document import Block, to_markdown, to_text
 
 
 def add_at(parser: argparse.ArgumentParser) -> None:

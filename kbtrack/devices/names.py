@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from kbtrack.analysis.catalog import Catalog, Hardware
 from kbtrack.conditions.notation import CAPABILITIES
 from kbtrack.devices.table import devices, fold, meanings
+from kbtrack.selection.catalog import Catalog, Hardware
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.support.words import listing
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from kbtrack.analysis.catalog import Catalog, Hardware
 from kbtrack.devices.names import matches
 from kbtrack.devices.table import devices, spellings
+from kbtrack.selection.catalog import Catalog, Hardware
 
 _ARCHITECTURE = (
     r"(?i:sm[_ -]?\d{1,2}\.?(?:\d[af]?|x)|gfx\d{1,3}(?:[0-9a-f]|x{1,2})|gfx9"

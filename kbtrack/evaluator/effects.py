@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kbtrack.evaluator.names import (
+from kbtrack.code.names import (
     DEFINITIONS,
     FunctionNode,
     all_nodes,

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from kbtrack.code.names import bound_names, own_nodes
 from kbtrack.evaluator.effects import aliasing_names, changed_in_place
 from kbtrack.evaluator.frames import Frame
-from kbtrack.evaluator.outline import bound_names, own_nodes
 from kbtrack.evaluator.scopes import Unit
 from kbtrack.evaluator.signals import GiveUp, Where
 from kbtrack.evaluator.values import Function, Stream

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
+from kbtrack.code.names import own_nodes
 from kbtrack.evaluator import operators, targets
 from kbtrack.evaluator.frames import BREAK, CONTINUE, Frame, Statement
 from kbtrack.evaluator.functions import unsupported
-from kbtrack.evaluator.names import own_nodes
 from kbtrack.evaluator.signals import Raised
 
 if TYPE_CHECKING:

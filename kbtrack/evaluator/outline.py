@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
+from kbtrack.code.names import FunctionNode, bound_names, class_nodes, own_nodes
 from kbtrack.evaluator.effects import Effects, Summary
-from kbtrack.evaluator.names import FunctionNode, bound_names, class_nodes, own_nodes
 
 __all__ = ["FunctionNode", "Group", "Outline", "bound_names", "outline", "own_nodes"]
 _ROUNDS = 20

@@ -8,13 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kbtrack.analysis.catalog import Hardware
+from kbtrack.selection.catalog import Hardware
 from kbtrack.snapshot.model import HardwareInfo, SchemeInfo, Snapshot
 
 if TYPE_CHECKING:
-    from kbtrack.analysis.analysis import Analysis
+    from kbtrack.selection.analysis import Analysis
 
-_ANALYSER = ("analysis", "conditions", "evaluator", "snapshot")
+_ANALYSER = ("selection", "code", "conditions", "evaluator", "snapshot")
 _NOT_ANALYSER = ("graph.py", "names.py", "store.py", "solver.py", "formulas.py")
 
 
@@ -29,7 +29,7 @@ def analyser_digest() -> str:
 
 
 def build_snapshot(analysis: Analysis) -> Snapshot:
-    from kbtrack.analysis.measures import with_measures
+    from kbtrack.selection.measures import with_measures
 
     catalog = analysis.catalog
     return Snapshot(
@@ -67,7 +67,7 @@ def build_snapshot(analysis: Analysis) -> Snapshot:
 
 def with_hardware(snapshot: Snapshot, analysis: Analysis, hardware: Hardware) -> Snapshot:
     """A copy with the outcomes on one more device."""
-    from kbtrack.analysis.selection import Query
+    from kbtrack.selection.selection import Query
 
     capability = analysis.world.capability_of(hardware)
     info = HardwareInfo(platform=hardware.platform, capability=capability, gfx=hardware.gfx)

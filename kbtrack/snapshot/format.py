@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+import re
+from functools import cache
 from typing import Any, Literal
 
 import msgspec
 
-from kbtrack.analysis.records import (
+from kbtrack.selection.records import (
     Advice,
     Answer,
+    Assumption,
     Caller,
     Candidate,
     Cost,
@@ -23,7 +26,7 @@ from kbtrack.analysis.records import (
     Vocabulary,
 )
 from kbtrack.snapshot.model import HardwareInfo, SchemeInfo, Snapshot
-from kbtrack.source.base import Revision
+from kbtrack.source.base import RevisionId
 from kbtrack.source.reads import Reads
 from kbtrack.support.errors import InputError
 
@@ -57,7 +60,7 @@ class SnapshotFile(msgspec.Struct):
     """What kbtrack knows about one revision of vLLM."""
 
     format: Literal[1]
-    revision: Revision
+    revision: RevisionId
     analyser: str
     machine_data: str
     schemes: dict[str, SchemeInfo]
@@ -152,9 +155,9 @@ def _damaged(name: str, error: Exception) -> InputError:
     return InputError(f"{name} is not a readable snapshot ({error}); restore it or delete it.")
 
 
-def decode_revision(data: bytes, name: str) -> Revision:
+def decode_revision(data: bytes, name: str) -> RevisionId:
     try:
-        return msgspec.json.decode(_header(data, name).revision, type=Revision)
+        return msgspec.json.decode(_header(data, name).revision, type=RevisionId)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise _damaged(name, error) from None
 
@@ -174,6 +177,23 @@ def _cell(key: str) -> tuple[str, str, str]:
     return scheme, hardware, software
 
 
+@cache
+def _assumed(sentences: tuple[str, ...]) -> tuple[Assumption, ...]:
+    """Format 1 has assumptions in words only."""
+    return tuple(map(_assumption, sentences))
+
+
+def _assumption(sentence: str) -> Assumption:
+    if match := re.fullmatch(r"(\S+) is (not )?(installed|on PATH)", sentence):
+        installed = match[3] == "installed"
+        return Assumption("installed" if installed else "on_path", match[1], not match[2])
+    if match := re.fullmatch(r"(\S+ --version) prints '([^'\\]*)'", sentence):
+        return Assumption("output", match[1], match[2])
+    if match := re.fullmatch(r"the model type is (\S+)", sentence):
+        return Assumption("model_type", "", match[1])
+    return Assumption("stated", sentence)
+
+
 def _answer(file: SnapshotFile, outcome: _Outcome) -> Answer:
     trace = file.traces[outcome.trace]
     return Answer(
@@ -187,7 +207,7 @@ def _answer(file: SnapshotFile, outcome: _Outcome) -> Answer:
         reordered_by=trace.reordered_by,
         candidates=tuple(file.candidates[key] for key in trace.candidates.split()),
         cost=file.costs[trace.cost] if trace.cost else None,
-        assumptions=file.lists[trace.assumptions],
+        assumed=_assumed(file.lists[trace.assumptions]),
         definitions=file.lists[trace.definitions],
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from kbtrack.analysis.records import (
+from kbtrack.selection.records import (
     Advice,
     Answer,
     Caller,
@@ -19,7 +19,7 @@ from kbtrack.analysis.records import (
     Vocabulary,
     ungated_platforms,
 )
-from kbtrack.source.base import Revision
+from kbtrack.source.base import RevisionId
 from kbtrack.source.reads import Reads
 
 Cell = tuple[str, str, str]
@@ -52,7 +52,7 @@ class Admission(Record, frozen=True):
 
 @dataclass(frozen=True)
 class Snapshot:
-    revision: Revision
+    revision: RevisionId
     analyser: str
     machine_data: str
     schemes: dict[str, SchemeInfo]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from kbtrack.analysis.records import Kernel, Registry
+from kbtrack.selection.records import Kernel, Registry
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.errors import InputError, did_you_mean
 

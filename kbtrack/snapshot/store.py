@@ -8,14 +8,14 @@ from pathlib import Path
 
 from kbtrack.snapshot import format
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.source.base import Revision
+from kbtrack.source.base import RevisionId
 from kbtrack.support.errors import InputError
 from kbtrack.support.files import read_text
 
 _NAME = re.compile(r"\w[\w.+-]{0,200}")
 
 
-def revision_order(revision: Revision) -> tuple[str, list[int], str]:
+def revision_order(revision: RevisionId) -> tuple[str, list[int], str]:
     """Oldest first. A local tree has no date, and comes last."""
     numbers = [int(part) for part in re.findall(r"\d+", revision.version or "")]
     return revision.date or "9", numbers, revision.name
@@ -48,6 +48,6 @@ class Store:
     def load(self, name: str) -> Snapshot:
         return format.decode(self.path(name).read_bytes(), str(self.path(name)))
 
-    def revisions(self) -> list[Revision]:
+    def revisions(self) -> list[RevisionId]:
         found = (format.decode_revision(p.read_bytes(), str(p)) for p in self.folder.glob("*.json"))
         return sorted(found, key=revision_order)

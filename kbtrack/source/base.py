@@ -38,7 +38,7 @@ def blob_id(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
 
 
-class Revision(msgspec.Struct, frozen=True, omit_defaults=True):
+class RevisionId(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     """What users call it, and the name of its snapshot."""
     kind: Literal["release", "commit", "local"]
@@ -58,7 +58,7 @@ class Source(ABC):
 
     @property
     @abstractmethod
-    def revision(self) -> Revision: ...
+    def revision(self) -> RevisionId: ...
 
     @abstractmethod
     def paths(self) -> Collection[str]: ...
@@ -88,10 +88,10 @@ class Source(ABC):
         return memo.search({path: self.file_id(path) or "" for path in paths}, needles, self.read)
 
 
-def local_revision(files: Iterable[tuple[str, str | None]], metadata: bytes | None) -> Revision:
+def local_revision(files: Iterable[tuple[str, str | None]], metadata: bytes | None) -> RevisionId:
     """Name a tree by its content, so that an edited copy never passes for the release."""
     listing = "".join(f"{path} {file_id}\n" for path, file_id in sorted(files))
     digest = hashlib.sha256(listing.encode(errors="replace")).hexdigest()
     found = re.search(rb"^Version: ([\w.+-]{1,60})\r?$", metadata or b"", re.MULTILINE)
     version = found[1].decode() if found else None
-    return Revision(f"{version or 'tree'}+local.{digest[:10]}", "local", digest, version)
+    return RevisionId(f"{version or 'tree'}+local.{digest[:10]}", "local", digest, version)

@@ -15,7 +15,7 @@ import pypi_simple
 import requests
 from packaging.version import InvalidVersion, Version
 
-from kbtrack.source.base import Revision
+from kbtrack.source.base import RevisionId
 from kbtrack.source.progress import progress_bar
 from kbtrack.source.urls import redact
 from kbtrack.support.errors import SourceError
@@ -32,7 +32,7 @@ _T = TypeVar("_T")
 class Offer:
     """A source archive on the index. Its digest is empty if the index gives none."""
 
-    revision: Revision
+    revision: RevisionId
     url: str
     yanked: bool
 
@@ -117,7 +117,7 @@ class Index:
                 digest = package.digests.get("sha256", "").lower()
                 if digest and not re.fullmatch("[0-9a-f]{64}", digest):
                     digest = "0" * 64  # It names a file in the cache. No archive matches this one.
-                revision = Revision(str(version), "release", digest, str(version), None, day)
+                revision = RevisionId(str(version), "release", digest, str(version), None, day)
                 found[version] = Offer(revision, package.url, package.is_yanked)
         return dict(sorted(found.items()))
 

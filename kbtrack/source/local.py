@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from kbtrack.source.base import Revision, Source, blob_id, local_revision
+from kbtrack.source.base import RevisionId, Source, blob_id, local_revision
 from kbtrack.source.pack import PackSource, recall, remember, write_pack
 from kbtrack.source.tree import signature
 from kbtrack.support.cache import key_of
@@ -15,7 +15,7 @@ def _by_name(name: str) -> Path:
     return Path("sources", "local", name)
 
 
-def _store(cache: Path, revision: Revision, files: Mapping[str, bytes]) -> None:
+def _store(cache: Path, revision: RevisionId, files: Mapping[str, bytes]) -> None:
     write_pack(cache, revision, files)
     remember(cache, _by_name(revision.name), revision)
 
@@ -25,7 +25,7 @@ def open_archive(cache: Path, path: Path) -> Source:
     mark = signature(path.stat())
     entry = Path("sources", "archives", key_of(str(path.resolve()), mark))
 
-    def read() -> Revision:
+    def read() -> RevisionId:
         from kbtrack.source.archive import read_archive
 
         files = read_archive(path, str(path))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from kbtrack.source.base import Revision, Source, blob_id
+from kbtrack.source.base import RevisionId, Source, blob_id
 from kbtrack.support.cache import read_entry, write_entry
 from kbtrack.support.errors import SourceError
 from kbtrack.support.files import write_atomically
@@ -26,7 +26,7 @@ def pack_path(cache: Path, digest: str) -> Path:
     return cache / "sources" / f"{digest}.zip"
 
 
-def write_pack(cache: Path, revision: Revision, files: Mapping[str, bytes]) -> None:
+def write_pack(cache: Path, revision: RevisionId, files: Mapping[str, bytes]) -> None:
     import zipfile
 
     ids = {name: blob_id(data) for name, data in files.items()}
@@ -38,14 +38,14 @@ def write_pack(cache: Path, revision: Revision, files: Mapping[str, bytes]) -> N
     write_atomically(pack_path(cache, revision.digest), buffer.getvalue())
 
 
-def remember(cache: Path, entry: Path, revision: Revision) -> None:
+def remember(cache: Path, entry: Path, revision: RevisionId) -> None:
     """Note which pack a name leads to."""
     write_entry(cache / entry, msgspec.json.encode(revision))
 
 
-def recall(cache: Path, entry: Path) -> Revision | None:
+def recall(cache: Path, entry: Path) -> RevisionId | None:
     data = read_entry(cache / entry)
-    revision = msgspec.json.decode(data, type=Revision) if data else None
+    revision = msgspec.json.decode(data, type=RevisionId) if data else None
     return revision if revision and pack_path(cache, revision.digest).is_file() else None
 
 
@@ -53,7 +53,7 @@ class PackSource(Source):
     """Opens the pack on first use. If it proves damaged, `rebuild` writes it again."""
 
     def __init__(
-        self, cache: Path, revision: Revision, rebuild: Callable[[], object] | None = None
+        self, cache: Path, revision: RevisionId, rebuild: Callable[[], object] | None = None
     ) -> None:
         self._path = pack_path(cache, revision.digest)
         self._revision = revision
@@ -61,7 +61,7 @@ class PackSource(Source):
         self._zip: ZipFile | None = None
 
     @property
-    def revision(self) -> Revision:
+    def revision(self) -> RevisionId:
         return self._revision
 
     @cached_property

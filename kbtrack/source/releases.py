@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from kbtrack.source.base import Revision, Source
+from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.pack import PackSource, recall, remember, write_pack
 from kbtrack.source.urls import redact
 from kbtrack.support.cache import key_of, locked, read_entry, write_entry
@@ -31,7 +31,7 @@ class UnavailableError(SourceError):
     """The index can't be asked, or doesn't have the release."""
 
 
-def _version(revision: Revision) -> Version:
+def _version(revision: RevisionId) -> Version:
     from packaging.version import Version
 
     return Version(revision.name)
@@ -70,11 +70,11 @@ class Releases:
             str(self._failure or f"{what} is not in the cache; run once without --offline.")
         )
 
-    def _listed(self) -> list[Revision] | None:
+    def _listed(self) -> list[RevisionId] | None:
         data = read_entry(self._cache / self._folder / "list")
-        return msgspec.json.decode(data, type=list[Revision]) if data else None
+        return msgspec.json.decode(data, type=list[RevisionId]) if data else None
 
-    def all(self, fresh: bool = False) -> list[Revision]:
+    def all(self, fresh: bool = False) -> list[RevisionId]:
         listed, path = self._listed(), self._cache / self._folder / "list"
         if listed and not fresh and time.time() - path.stat().st_mtime < _LIST_LIFE_SECONDS:
             return listed
@@ -86,13 +86,13 @@ class Releases:
             self._notify("Without the index, only the cached releases are known.")
         return cached
 
-    def _cached(self, name: str) -> list[Revision]:
+    def _cached(self, name: str) -> list[RevisionId]:
         """The archives that were downloaded from any index under names that match a glob."""
         entries = sorted((self._cache / self._folder.parent).glob(f"*/{name}"))
         found = filter(None, (recall(self._cache, entry) for entry in entries))
         return list({revision.digest: revision for revision in found}.values())
 
-    def _cached_finals(self) -> list[Revision]:
+    def _cached_finals(self) -> list[RevisionId]:
         by_name = {revision.name: revision for revision in self._cached("[0-9]*")}
         return sorted((r for r in by_name.values() if not _version(r).is_prerelease), key=_version)
 
@@ -116,14 +116,14 @@ class Releases:
         revision = recall(self._cache, self._folder / name) or self._obtain(name)
         return PackSource(self._cache, revision, lambda: self._rebuild(revision))
 
-    def _rebuild(self, revision: Revision) -> None:
+    def _rebuild(self, revision: RevisionId) -> None:
         self._notify(f"The cached copy of vLLM {revision.name} is damaged.")
         if self._obtain(revision.name).digest != revision.digest:
             raise SourceError(
                 f"The index now has another archive of vLLM {revision.name}; run the command again."
             )
 
-    def _obtain(self, name: str) -> Revision:
+    def _obtain(self, name: str) -> RevisionId:
         if self._offers is None:
             others = self._cached(name)
             if len(others) != 1:
@@ -151,7 +151,7 @@ class Releases:
         hint = f"the newest is {finals[-1].name}" if finals else "check PIP_INDEX_URL"
         raise UnavailableError(f"vLLM {name} has no source archive on the package index; {hint}.")
 
-    def _download(self, offer: Offer) -> Revision:
+    def _download(self, offer: Offer) -> RevisionId:
         from kbtrack.source.archive import read_archive
 
         name = offer.revision.name

@@ -12,7 +12,7 @@ from typing import Any
 from kbtrack.source.base import (
     MAX_FILE_BYTES,
     NEEDED_FOLDERS,
-    Revision,
+    RevisionId,
     Source,
     is_needed,
     too_large,
@@ -46,8 +46,8 @@ class Commit:
     subject: str
 
     @property
-    def revision(self) -> Revision:
-        return Revision(
+    def revision(self) -> RevisionId:
+        return RevisionId(
             self.hash[:COMMIT_NAME_LENGTH], "commit", self.hash, commit=self.hash, date=self.date
         )
 
@@ -216,7 +216,7 @@ class GitSource(Source):
         """What was asked so far: a path, or a search's prefix and needles."""
 
     @property
-    def revision(self) -> Revision:
+    def revision(self) -> RevisionId:
         return self.commit.revision
 
     @cached_property

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from kbtrack.source import local, spelling
-from kbtrack.source.base import Revision, Source
+from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.releases import Releases, UnavailableError
 from kbtrack.source.searches import SearchMemo
 from kbtrack.source.spelling import release_name
@@ -129,14 +129,14 @@ class Sources:
         """The name of the newest final release that isn't yanked."""
         return self._releases.latest()
 
-    def releases(self, fresh: bool = False) -> list[Revision]:
+    def releases(self, fresh: bool = False) -> list[RevisionId]:
         """The final releases with their dates, oldest first. Empty if none can be listed.
 
         The list is cached for a day, and for as long as the index can't be asked.
         """
         return self._releases.all(fresh)
 
-    def commit_at_hand(self, rev: str) -> Revision | None:
+    def commit_at_hand(self, rev: str) -> RevisionId | None:
         """The commit, if `open(revision.name)` can read it without the network."""
         source = self.commits.at_hand(rev)
         return source.revision if source else None

@@ -14,7 +14,7 @@ import msgspec
 from kbtrack.source.base import (
     MAX_FILE_BYTES,
     NEEDED_FOLDERS,
-    Revision,
+    RevisionId,
     Source,
     blob_id,
     is_needed,
@@ -43,7 +43,7 @@ class TreeSource(Source):
         self._room = _MOST_KEPT_BYTES
 
     @cached_property
-    def revision(self) -> Revision:
+    def revision(self) -> RevisionId:
         return local_revision(self._ids.items(), self.read("PKG-INFO"))
 
     def _walk(self) -> Iterator[tuple[str, os.stat_result]]:

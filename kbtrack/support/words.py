@@ -25,3 +25,8 @@ def printable(text: str) -> str:
         " " if c.isspace() else c if c.isprintable() else c.encode("unicode_escape").decode()
         for c in text
     )
+
+
+def short_path(path: str) -> str:
+    """As reports print it. People's scripts and notes have the linear kernels' paths this short."""
+    return path.removeprefix("vllm/model_executor/kernels/linear/")

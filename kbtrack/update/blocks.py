@@ -7,25 +7,25 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from kbtrack.analysis.records import Kernel, Registry
-from kbtrack.diff import Diff, diff_revisions
-from kbtrack.findings import Finding, Lint
-from kbtrack.findings.model import SEVERITIES
-from kbtrack.history import blame_diff
-from kbtrack.notes.markers import Generated
-from kbtrack.notes.model import Note
-from kbtrack.notes.options import Options, parse_options
-from kbtrack.notes.report import note_link, shorten
-from kbtrack.report.changes import diff_blocks
-from kbtrack.report.document import Block, Bullets, Code, Heading, Paragraph, Strong, at, bullets
-from kbtrack.report.findings import lint_blocks
-from kbtrack.report.matrix import matrix_blocks
-from kbtrack.report.subjects import condition_listing, gate_items, order_blocks, wins_text
+from kbtrack.drift.diff import Diff, diff_revisions
+from kbtrack.drift.findings import Finding, Lint
+from kbtrack.drift.findings.model import SEVERITIES
+from kbtrack.drift.history import blame_diff
+from kbtrack.output.report.changes import diff_blocks
+from kbtrack.output.report.findings import lint_blocks
+from kbtrack.output.report.matrix import matrix_blocks
+from kbtrack.output.report.notes import note_link, shorten
+from kbtrack.output.report.subjects import condition_listing, gate_items, order_blocks, wins_text
+from kbtrack.selection.records import Kernel, Registry
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import find_registry, matching, require_kernel
 from kbtrack.source.spelling import commit_hash, release_name
+from kbtrack.support.document import Block, Bullets, Code, Heading, Paragraph, Strong, at, bullets
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.update.findings import remembered_lint
+from kbtrack.wiki.notes.markers import Generated
+from kbtrack.wiki.notes.model import Note
+from kbtrack.wiki.notes.options import Options, parse_options
 from kbtrack.workspace.workspace import Workspace
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import msgspec
 
 import kbtrack
-from kbtrack.findings import Lint, lint
+from kbtrack.drift.findings import Lint, lint
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.cache import read_entry, write_entry
 from kbtrack.workspace.workspace import Workspace
 
 _CODE = (
-    "findings/**/*.py",
-    "findings/**/*.toml",
+    "drift/findings/**/*.py",
+    "drift/findings/**/*.toml",
     "conditions/*.py",
     "snapshot/*.py",
     "support/words.py",

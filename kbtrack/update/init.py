@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from kbtrack.notes.folder import Folder, walk
-from kbtrack.notes.properties import quoted
-from kbtrack.notes.writing import FileChange, require_writable, writable, write_changes
 from kbtrack.support.errors import InputError
 from kbtrack.update.pages import STANDARD, Pages, registry_pages
+from kbtrack.wiki.notes.folder import Folder, walk
+from kbtrack.wiki.notes.properties import quoted
+from kbtrack.wiki.notes.writing import FileChange, require_writable, writable, write_changes
 from kbtrack.workspace.config import CONFIG_NAME, config_in
 from kbtrack.workspace.workspace import Workspace
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from kbtrack.diff import Diff
-from kbtrack.findings import Lint
-from kbtrack.notes.model import Review
+from kbtrack.drift.diff import Diff
+from kbtrack.drift.findings import Lint
+from kbtrack.wiki.notes.model import Review
 
 
 @dataclass

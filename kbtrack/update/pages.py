@@ -7,13 +7,13 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from kbtrack.notes.folder import Folder
-from kbtrack.notes.markers import new_block
-from kbtrack.notes.model import Note
-from kbtrack.notes.options import parse_options
-from kbtrack.notes.text import Content
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.errors import InputError
+from kbtrack.wiki.notes.folder import Folder
+from kbtrack.wiki.notes.markers import new_block
+from kbtrack.wiki.notes.model import Note
+from kbtrack.wiki.notes.options import parse_options
+from kbtrack.wiki.notes.text import Content
 
 MATRIX = "quantization/qhw-vllm-kernel-capability-matrix"
 

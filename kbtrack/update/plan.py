@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
-from kbtrack.notes.callouts import callout_edits
-from kbtrack.notes.check import review
-from kbtrack.notes.folder import Folder
-from kbtrack.notes.judge import Judge, block_fault, form_item
-from kbtrack.notes.markers import Generated, fill
-from kbtrack.notes.model import Note, NoteResult, Review
-from kbtrack.notes.parse import same_blocks
-from kbtrack.notes.report import status_blocks
-from kbtrack.notes.text import NEWLINE, Edit
-from kbtrack.notes.writing import FileChange
-from kbtrack.report.document import to_markdown
+from kbtrack.output.report.notes import status_blocks
+from kbtrack.support.document import to_markdown
 from kbtrack.support.errors import KbtrackError
 from kbtrack.update.blocks import Renderer, index_blocks
 from kbtrack.update.pages import STANDARD, Pages, change_page, registry_pages
+from kbtrack.wiki.notes.callouts import callout_edits
+from kbtrack.wiki.notes.check import review
+from kbtrack.wiki.notes.folder import Folder
+from kbtrack.wiki.notes.judge import Judge, block_fault, form_item
+from kbtrack.wiki.notes.markers import Generated, fill
+from kbtrack.wiki.notes.model import Note, NoteResult, Review
+from kbtrack.wiki.notes.parse import same_blocks
+from kbtrack.wiki.notes.text import NEWLINE, Edit
+from kbtrack.wiki.notes.writing import FileChange
 
 _UNSAFE = (
     "Filling the blocks would change how the rest of this note reads; "

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from kbtrack.diff import Diff
-from kbtrack.notes.model import Item, NoteResult
-from kbtrack.notes.report import by_place, entry, fix_offer, note_json, tally
-from kbtrack.report import document, findings
-from kbtrack.report.changes import diff_blocks
-from kbtrack.report.document import Block, Bullets, Code, Heading, Paragraph, Span, Strong
+from kbtrack.drift.diff import Diff
+from kbtrack.output.report import findings
+from kbtrack.output.report.changes import diff_blocks
+from kbtrack.output.report.notes import by_place, entry, fix_offer, note_json, tally
 from kbtrack.source.spelling import COMMIT_NAME_LENGTH
+from kbtrack.support import document
+from kbtrack.support.document import Block, Bullets, Code, Heading, Paragraph, Span, Strong
 from kbtrack.support.words import count, listing
 from kbtrack.update.model import Update
+from kbtrack.wiki.notes.model import Item, NoteResult
 
 _BRIEF = 200
 SCREEN_LINES = 40

@@ -6,13 +6,8 @@ import contextlib
 import hashlib
 from pathlib import Path
 
-from kbtrack.diff import Diff, diff_revisions
-from kbtrack.history import blame_diff
-from kbtrack.notes.check import review
-from kbtrack.notes.folder import Folder
-from kbtrack.notes.judge import Judge
-from kbtrack.notes.model import NoteResult, Review
-from kbtrack.notes.writing import FileChange, locked, require_writable, writable, write_changes
+from kbtrack.drift.diff import Diff, diff_revisions
+from kbtrack.drift.history import blame_diff
 from kbtrack.snapshot import format
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.errors import InputError, SourceError
@@ -22,6 +17,11 @@ from kbtrack.update.findings import facts_key
 from kbtrack.update.model import Update
 from kbtrack.update.plan import Plan, plan_notes
 from kbtrack.update.report import commit_message
+from kbtrack.wiki.notes.check import review
+from kbtrack.wiki.notes.folder import Folder
+from kbtrack.wiki.notes.judge import Judge
+from kbtrack.wiki.notes.model import NoteResult, Review
+from kbtrack.wiki.notes.writing import FileChange, locked, require_writable, writable, write_changes
 from kbtrack.workspace.workspace import Workspace
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from kbtrack.analysis.catalog import Additions, Table
+from kbtrack.selection.catalog import Additions, Table
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.support.files import read_text
 
@@ -21,6 +21,14 @@ class Suppression(Table, frozen=True):
     kernel: str = "*"
 
 
+class Deployment(Table, frozen=True):
+    name: str
+    on: str | None = None
+    """The hardware, unless the file names it."""
+    command: str | None = None
+    file: str | None = None
+
+
 class Config(Additions, frozen=True):
     notes: str = "notes"
     snapshots: str = "snapshots"
@@ -29,6 +37,14 @@ class Config(Additions, frozen=True):
     include: tuple[str, ...] = ()
     """Further TOML files of hardware, software sets and schemes."""
     suppress: tuple[Suppression, ...] = ()
+    exclude: tuple[str, ...] = ()
+    """Globs of files that are no notes."""
+    records: tuple[str, ...] = ()
+    """Globs of JSON and YAML files whose strings are notes."""
+    callouts: bool = True
+    deployment: tuple[Deployment, ...] = ()
+    default_software: str = "default"
+    """The software set that matrices, sentences and reports are about, unless they name one."""
 
 
 def _toml(path: Path) -> dict[str, Any]:

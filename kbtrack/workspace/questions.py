@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import force_setattr
 
-from kbtrack.analysis import layout
-from kbtrack.analysis.catalog import Table
-from kbtrack.analysis.records import Advice, Answer
+from kbtrack.selection import layout
+from kbtrack.selection.catalog import Table
+from kbtrack.selection.records import Advice, Answer
 from kbtrack.snapshot.model import Admission, Snapshot
 from kbtrack.snapshot.names import require_kernel
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from kbtrack.analysis.selection import Query
+    from kbtrack.selection.selection import Query
 
 _DTYPES = {
     "bfloat16": "bfloat16", "bf16": "bfloat16",
@@ -43,6 +43,16 @@ class Request(Table, frozen=True, forbid_unknown_fields=False):
     assume: dict[str, bool | int | str | None] = {}
     model_type: str = "llama"
     full_shape: tuple[int, int] | None = None
+    preset: str | None = None
+    """The model whose layer is asked about. None is the scheme's usual one."""
+    tp: int = 1
+    expert_parallel: bool = False
+    moe_backend: str = "auto"
+    attention_backend: str = "auto"
+    kv_cache_dtype: str = "auto"
+    block_size: int | None = None
+    settings: dict[str, bool | int | float | str | None] = {}
+    """Any parameter of the scheme's domain, such as a size that replaces the preset's."""
 
     def __post_init__(self) -> None:
         backend = self.linear_backend.strip().lower().replace("-", "_")  # As vLLM reads it.
@@ -89,7 +99,7 @@ def _env(env: Mapping[str, str | int | bool]) -> dict[str, str]:
 
 
 def to_query(workspace: Workspace, request: Request) -> Query:
-    from kbtrack.analysis.selection import Query
+    from kbtrack.selection.selection import Query
 
     dtype = request.dtype and request.dtype.strip().lower().removeprefix("torch.")
     if dtype and dtype != "auto" and dtype not in _DTYPES:

@@ -13,7 +13,7 @@ import msgspec
 
 from kbtrack.snapshot import format
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.source.base import Revision, Source
+from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.reads import Reads
 from kbtrack.support.cache import read_entry, write_entry
 from kbtrack.support.errors import InputError
@@ -25,7 +25,7 @@ _MOST_TRIED = 64
 class SnapshotCache:
     folder: Path
 
-    def _load(self, digest: str, revision: Revision) -> Snapshot | None:
+    def _load(self, digest: str, revision: RevisionId) -> Snapshot | None:
         data = read_entry(self.folder / f"{digest}.snapshot")
         with suppress(OSError):  # What is in use stays among the recent ones.
             now = time.time_ns()  # The file system's own clock is too coarse to order them.
@@ -35,7 +35,7 @@ class SnapshotCache:
         except InputError:
             return None
 
-    def of(self, revision: Revision) -> Snapshot | None:
+    def of(self, revision: RevisionId) -> Snapshot | None:
         return self._load(revision.digest, revision)
 
     def _recent(self) -> Iterator[tuple[str, Reads]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from kbtrack.analysis.records import Definition, Kernel, Registry
+from kbtrack.selection.records import Definition, Kernel, Registry
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import find_definitions, find_kernel, find_registry
 from kbtrack.support.errors import InputError, SourceError, did_you_mean

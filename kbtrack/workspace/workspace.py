@@ -13,24 +13,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kbtrack import devices
-from kbtrack.analysis.catalog import Catalog, Hardware, load_catalog
+from kbtrack.selection.catalog import Catalog, Hardware, load_catalog
 from kbtrack.snapshot import format
 from kbtrack.snapshot.build import analyser_digest, build_snapshot, with_hardware
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import matching
 from kbtrack.snapshot.store import Store
-from kbtrack.source.base import Revision, Source
+from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.resolve import Sources
 from kbtrack.source.spelling import COMMIT_NAME_LENGTH, commit_hash, is_local_name, release_name
 from kbtrack.support.cache import cache_root
 from kbtrack.support.errors import InputError, SourceError
 from kbtrack.support.files import write_atomically
 from kbtrack.workspace.config import Config, additions, find_config
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.snapshot_cache import SnapshotCache
 
 if TYPE_CHECKING:
-    from kbtrack.analysis.analysis import Analysis
-    from kbtrack.analysis.program import SharedUnits
+    from kbtrack.selection.analysis import Analysis
+    from kbtrack.selection.program import SharedUnits
 
 
 def _to_stderr(message: str) -> None:
@@ -105,6 +106,9 @@ class Workspace:
             return chosen  # With --repo, v0.31.0 is that repository's tag if it has one.
         return release_name(chosen) or chosen
 
+    def revision(self, rev: str | None = None) -> Revision:
+        return Revision(self, self.rev(rev))
+
     def source(self, rev: str | None = None) -> Source:
         rev = self.rev(rev)
         if rev not in self._opened:
@@ -137,7 +141,7 @@ class Workspace:
             return names[0] if len(names) == 1 else None
         return rev if (release_name(rev) or is_local_name(rev)) and self.store.has(rev) else None
 
-    def stored_revision(self, rev: str) -> Revision | None:
+    def stored_revision(self, rev: str) -> RevisionId | None:
         """The stored snapshot's revision, for a release or any spelling of a commit's hash."""
         if (name := self._stored_name(rev)) is None:
             return None
@@ -145,7 +149,7 @@ class Workspace:
         revision = format.decode_revision(path.read_bytes(), str(path))
         return revision if revision.digest.startswith(commit_hash(rev) or "") else None
 
-    def revision_at_hand(self, rev: str) -> Revision | None:
+    def revision_at_hand(self, rev: str) -> RevisionId | None:
         """For a revision that only a note names: None where that would contact a repository."""
         if not self.sources.is_git(rev):
             return self.snapshot(rev).revision
@@ -165,7 +169,7 @@ class Workspace:
 
     def analysis(self, rev: str | None = None) -> Analysis:
         """The live analysis, for questions that a snapshot does not answer."""
-        from kbtrack.analysis.analysis import Analysis
+        from kbtrack.selection.analysis import Analysis
 
         source = self.source(rev)
         if source not in self._analyses:
@@ -251,7 +255,7 @@ class Workspace:
     def snapshot_of(self, source: Source) -> Snapshot:
         snapshot = self._known(source)
         if snapshot is None:
-            from kbtrack.analysis.analysis import Analysis
+            from kbtrack.selection.analysis import Analysis
 
             # The analyses of dropped forks are large cycles, which a long walk would pile up.
             gc.collect()

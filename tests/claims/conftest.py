@@ -3,8 +3,8 @@ import dataclasses
 import msgspec
 import pytest
 
-from kbtrack.claims import Claims
 from kbtrack.snapshot import format
+from kbtrack.wiki.claims import Claims
 from kbtrack.workspace.workspace import Workspace
 from tests import tiny
 

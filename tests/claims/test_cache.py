@@ -31,7 +31,7 @@ def test_a_warm_run_needs_neither_the_solver_nor_an_analysis(run, monkeypatch):
     cold = run()
     monkeypatch.delattr(Workspace, "analysis")
     monkeypatch.delattr("kbtrack.conditions.solver.counterexample")
-    monkeypatch.delattr("kbtrack.claims.symbols.Symbols")
+    monkeypatch.delattr("kbtrack.wiki.claims.symbols.Symbols")
     assert run() == cold
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from kbtrack.claims import Undecided
 from kbtrack.support.errors import InputError
+from kbtrack.wiki.claims import Undecided
 from tests import tiny
 from tests.claims.conftest import EMULATION, FAST, LOOSE, MYSTERY, PACKED
 

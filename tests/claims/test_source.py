@@ -2,7 +2,7 @@
 
 import pytest
 
-from kbtrack.claims import constants, texts
+from kbtrack.wiki.claims import constants, texts
 from tests import tiny
 
 FILE = "vllm/serving/queue.py"
@@ -229,7 +229,7 @@ def test_unchanged_at_the_edges(claims, tree, plain, rev):
 
 
 def test_unchanged_beyond_its_limit(claims, tree, rev, monkeypatch, tmp_path):
-    monkeypatch.setattr("kbtrack.claims.limits.DEFINITIONS", 3)
+    monkeypatch.setattr("kbtrack.wiki.claims.limits.DEFINITIONS", 3)
     monkeypatch.setattr(claims._workspace.sources, "cache", tmp_path)
     far = tree(*EXTRA, (TOOLS, "STEP = 8", "STEP = 16"))
     assert claims.check('unchanged("Queue.admit")', far, rev).status == "unknown"

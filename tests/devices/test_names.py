@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kbtrack.analysis.catalog import Additions, Hardware, load_catalog
 from kbtrack.devices import everyday_names, find_in_text, resolve
+from kbtrack.selection.catalog import Additions, Hardware, load_catalog
 from kbtrack.support.errors import InputError
 
 CATALOG = load_catalog()

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from kbtrack.diff import compare
+from kbtrack.drift.diff import compare
 from kbtrack.support.errors import KbtrackError
 from tests import tiny
 from tests.tiny import ENVS, HELPERS, KERNELS, LOADER, PLATFORMS, SELECTORS

@@ -3,7 +3,7 @@ from textwrap import dedent
 
 import pytest
 
-from kbtrack.diff.refactors import normal_form
+from kbtrack.drift.diff.refactors import normal_form
 from tests.tiny import SELECTORS
 
 LOOP = """

@@ -1,6 +1,6 @@
 import pytest
 
-from kbtrack.history import breaking_commit
+from kbtrack.drift.history import breaking_commit
 from tests.history.edits import EMULATION_FIRST, LOOSE_FIRST, NEW_KERNEL, UNREAD, UNREAD_LIMIT_2
 from tests.source.helpers import FLOOR_80, FLOOR_90, Run, knowledge_base, pin
 
@@ -14,7 +14,7 @@ def blamed(result):
 
 @pytest.mark.parametrize("most", [16, 4])
 def test_each_change_gets_its_commit(kb, repo, monkeypatch, most):
-    monkeypatch.setattr("kbtrack.history.blame.MOST_COMMITS", most)
+    monkeypatch.setattr("kbtrack.drift.history.blame.MOST_COMMITS", most)
     base = repo.tiny("First")
     added = repo.tiny("Add", *NEW_KERNEL)
     repo.commit("Documents", {"docs/a.md": "a"})
@@ -55,7 +55,7 @@ def test_releases_are_blamed_only_with_a_repository(kb, index, upstream, fetches
 
 @pytest.mark.parametrize("most", [16, 0])
 def test_the_commit_that_broke_a_claim(repo, monkeypatch, most):
-    monkeypatch.setattr("kbtrack.history.blame.MOST_COMMITS", most)
+    monkeypatch.setattr("kbtrack.drift.history.blame.MOST_COMMITS", most)
     base = repo.tiny("First", UNREAD)
     edited = repo.tiny("Edit", UNREAD, UNREAD_LIMIT_2)
     raised = repo.tiny("Raise", UNREAD, UNREAD_LIMIT_2, FLOOR_80)

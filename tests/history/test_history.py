@@ -1,6 +1,6 @@
 import pytest
 
-from kbtrack.history import history
+from kbtrack.drift.history import history
 from tests import tiny
 from tests.history.edits import LOOSE_FIRST, NEW_KERNEL, UNREAD, UNREAD_LIMIT_2
 from tests.history.repos import big_history, git

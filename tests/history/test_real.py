@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 
-from kbtrack.history import history
+from kbtrack.drift.history import history
 from kbtrack.support.cache import remove
 from tests import tiny
 from tests.history.repos import MISPLACED, NVFP4_ORDER, files_of, misplace

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kbtrack.claims import Claims, memory
+from kbtrack.wiki.claims import Claims, memory
 from kbtrack.workspace.workspace import Workspace
 
 OTHER, NOISE = "vllm/other.py", "vllm/noise.py"

@@ -1,6 +1,6 @@
-from kbtrack.history.follow import History, ValueChange
-from kbtrack.history.report import history_blocks
-from kbtrack.report.document import to_text
+from kbtrack.drift.history.follow import History, ValueChange
+from kbtrack.output.report.history import history_blocks
+from kbtrack.support.document import to_text
 
 
 def test_a_long_list_is_told_by_what_moved():

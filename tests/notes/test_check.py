@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
-from kbtrack.notes import check_notes
-from kbtrack.notes.graph import add_notes, note_node
 from kbtrack.snapshot.graph import build_graph
+from kbtrack.wiki.notes import check_notes
+from kbtrack.wiki.notes.graph import add_notes, note_node
 from kbtrack.workspace.workspace import Workspace
 from tests.notes.base import FALSE, ON_SM80, PACKED_FIRST, RAISED_FLOOR, TRUE
 

@@ -9,14 +9,14 @@ import re
 
 import pytest
 
-from kbtrack.notes.accept import stamped
-from kbtrack.notes.callouts import callout_edits
-from kbtrack.notes.markers import fill
-from kbtrack.notes.model import Coverage, Item, NoteResult, Stamp
-from kbtrack.notes.parse import parse_note, same_blocks
-from kbtrack.notes.text import Content
-from kbtrack.report.document import Code, Listing, Paragraph, Table, to_markdown
+from kbtrack.support.document import Code, Listing, Paragraph, Table, to_markdown
 from kbtrack.support.errors import InputError
+from kbtrack.wiki.notes.accept import stamped
+from kbtrack.wiki.notes.callouts import callout_edits
+from kbtrack.wiki.notes.markers import fill
+from kbtrack.wiki.notes.model import Coverage, Item, NoteResult, Stamp
+from kbtrack.wiki.notes.parse import parse_note, same_blocks
+from kbtrack.wiki.notes.text import Content
 
 BLOCK = "<!-- kbtrack: matrix -->\n<!-- /kbtrack -->\n"
 PIECES = [

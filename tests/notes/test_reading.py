@@ -2,8 +2,8 @@ import codecs
 
 import pytest
 
-from kbtrack.notes.parse import parse_note
-from kbtrack.notes.text import Content
+from kbtrack.wiki.notes.parse import parse_note
+from kbtrack.wiki.notes.text import Content
 
 
 def parse(text, path="notes/a.md"):

@@ -1,10 +1,10 @@
 import pytest
 
-from kbtrack.notes.parse import parse_note
-from kbtrack.notes.stamps import Stamps
-from kbtrack.notes.text import Content
-from kbtrack.source.base import Revision
+from kbtrack.source.base import RevisionId
 from kbtrack.source.resolve import Sources
+from kbtrack.wiki.notes.parse import parse_note
+from kbtrack.wiki.notes.stamps import Stamps
+from kbtrack.wiki.notes.text import Content
 from kbtrack.workspace.workspace import Workspace
 from tests.notes.base import TRUE
 
@@ -52,7 +52,7 @@ def test_resolution(empty, text, revision, basis, said):
 
 
 def test_a_late_date_is_looked_up_on_the_index(empty, monkeypatch):
-    late = Revision("9.0.0", "release", "", "9.0.0", None, "2099-01-01")
+    late = RevisionId("9.0.0", "release", "", "9.0.0", None, "2099-01-01")
     monkeypatch.setattr(Sources, "releases", lambda self: [late])
     assert resolve(empty, "Read from vLLM main 2098-12-01.").revision == "9.0.0"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kbtrack.prose import Prose
+from kbtrack.wiki.prose import Prose
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from kbtrack.prose import Prose
+from kbtrack.wiki.prose import Prose
 from kbtrack.workspace.workspace import Workspace
 from tests.prose import edits
 from tests.prose.edits import fixed, status

@@ -2,10 +2,10 @@
 
 import pytest
 
-from kbtrack.notes.judge import Judge
-from kbtrack.notes.model import Stamp
-from kbtrack.notes.parse import parse_note
-from kbtrack.notes.text import Content
+from kbtrack.wiki.notes.judge import Judge
+from kbtrack.wiki.notes.model import Stamp
+from kbtrack.wiki.notes.parse import parse_note
+from kbtrack.wiki.notes.text import Content
 from tests.prose import edits
 
 

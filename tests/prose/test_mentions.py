@@ -1,7 +1,7 @@
 import pytest
 
-from kbtrack.prose import split_sentences
-from kbtrack.prose.scope import find_hardware, find_schemes
+from kbtrack.wiki.prose import split_sentences
+from kbtrack.wiki.prose.scope import find_hardware, find_schemes
 from tests.prose.edits import status
 
 FAST, PACKED = "FastNvFp4LinearKernel", "PackedNvFp4LinearKernel"

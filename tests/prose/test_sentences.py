@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kbtrack.prose import split_sentences
-from kbtrack.prose.text import without_markup
+from kbtrack.wiki.prose import split_sentences
+from kbtrack.wiki.prose.text import without_markup
 
 FILLER = "and so it goes on " * 5
 MARKUP = st.text("aB_ .;'\"“`*()[]^\\\n\u00a0~=", max_size=80)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kbtrack.diff import diff_revisions
+from kbtrack.drift.diff import diff_revisions
 
 pytestmark = pytest.mark.real
 RELEASE = "0.35.0"

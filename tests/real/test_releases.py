@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from kbtrack.diff import compare, diff_revisions
-from kbtrack.findings import lint
+from kbtrack.drift.diff import compare, diff_revisions
+from kbtrack.drift.findings import lint
 from kbtrack.workspace.questions import Request, select
 from kbtrack.workspace.workspace import Workspace
 from tests import recorded

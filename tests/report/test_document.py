@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from kbtrack.report.document import Code, Listing, Paragraph, Table, bullets, to_markdown, to_text
+from kbtrack.support.document import Code, Listing, Paragraph, Table, bullets, to_markdown, to_text
 from tests.tiny import KERNELS
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

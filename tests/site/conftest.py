@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from kbtrack.site.build import build_site
+from kbtrack.output.site.build import build_site
 from tests.site import base as bases
 
 # Chromium must not call its maker's servers while it is tested.

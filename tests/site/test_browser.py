@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 import pytest
 from playwright.sync_api import expect
 
-from kbtrack.site.build import build_site
+from kbtrack.output.site.build import build_site
 from tests.site.base import MARKUP
 
 PHONE = {"width": 360, "height": 740}

@@ -3,7 +3,7 @@ import json
 import networkx as nx
 import pytest
 
-from kbtrack.report.graphs import to_dot, to_graphml, to_mermaid
+from kbtrack.output.report.graphs import to_dot, to_graphml, to_mermaid
 
 PACKED = "kernel:PackedNvFp4LinearKernel"
 ODD = 'a "b" <i>&lt; `c` _d_e_ %%{x}%% \\N\n\x01]'

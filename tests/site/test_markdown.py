@@ -3,9 +3,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kbtrack.notes.parse import parse_note
-from kbtrack.notes.text import Content
-from kbtrack.site.markdown import Span, parse
+from kbtrack.output.site.markdown import Span, parse
+from kbtrack.wiki.notes.parse import parse_note
+from kbtrack.wiki.notes.text import Content
 
 PIECES = [
     *"word|other. |*|**|_|~~|`|[|]|](a.md)|![|[[a]]|[^a]|\n[^a]: |&amp;|\\|<!--|-->|%%| ^b".split(

@@ -5,11 +5,11 @@ from html import unescape
 
 import pytest
 
-from kbtrack.notes import check_notes
-from kbtrack.notes.markers import new_block
-from kbtrack.site.content import Content
-from kbtrack.site.notes import note_page
-from kbtrack.site.pictures import read_pictures
+from kbtrack.output.site.content import Content
+from kbtrack.output.site.notes import note_page
+from kbtrack.output.site.pictures import read_pictures
+from kbtrack.wiki.notes import check_notes
+from kbtrack.wiki.notes.markers import new_block
 
 FALSE = '`kb: selects("nvfp4_w4a4", "sm75") == "PackedNvFp4LinearKernel"`'
 TRUE = '`kb: selects("nvfp4_w4a4", "sm80") == "PackedNvFp4LinearKernel"`'

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from kbtrack.site import output
-from kbtrack.site.output import MANIFEST, write_files
+from kbtrack.output.site import output
+from kbtrack.output.site.output import MANIFEST, write_files
 from kbtrack.support.errors import InputError
 
 

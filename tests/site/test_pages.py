@@ -6,9 +6,9 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from kbtrack.site.addresses import file_names, upstream
-from kbtrack.site.build import build_site
-from kbtrack.source.base import Revision
+from kbtrack.output.site.addresses import file_names, upstream
+from kbtrack.output.site.build import build_site
+from kbtrack.source.base import RevisionId
 from tests import tiny
 from tests.history.edits import LOOSE_FIRST
 from tests.site import base as bases
@@ -87,11 +87,11 @@ def test_a_kernel_that_is_gone_keeps_its_page(tmp_path):
     "revision, address",
     [
         (
-            Revision("0.31.0", "release", "ff", commit="abc"),
+            RevisionId("0.31.0", "release", "ff", commit="abc"),
             f"{GITHUB}/v0.31.0/vllm/a%20b.py#L3-L9",
         ),
-        (Revision("abc", "commit", "abcd", commit="abcd"), f"{GITHUB}/abcd/vllm/a%20b.py#L3-L9"),
-        (Revision("0.31.0+local.ff", "local", "ff", "0.31.0"), None),
+        (RevisionId("abc", "commit", "abcd", commit="abcd"), f"{GITHUB}/abcd/vllm/a%20b.py#L3-L9"),
+        (RevisionId("0.31.0+local.ff", "local", "ff", "0.31.0"), None),
     ],
 )
 def test_upstream_links(revision, address):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from kbtrack.notes.writing import locked
 from kbtrack.update import run
+from kbtrack.wiki.notes.writing import locked
 from kbtrack.workspace.workspace import Workspace
 from tests.notes.base import ON_SM80, RAISED_FLOOR
 

@@ -3,9 +3,9 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import emit
-from kbtrack.notes import Acceptance, accept_notes
-from kbtrack.notes.report import by_place, entry, note_json
-from kbtrack.report.document import Block, Bullets, Code, Paragraph, bullets
+from kbtrack.output.report.notes import by_place, entry, note_json
+from kbtrack.support.document import Block, Bullets, Code, Paragraph, bullets
+from kbtrack.wiki.notes import Acceptance, accept_notes
 from kbtrack.workspace.workspace import Workspace
 
 

@@ -3,8 +3,8 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import emit
-from kbtrack.report.document import Block, Code, Paragraph, Table
 from kbtrack.support import cache
+from kbtrack.support.document import Block, Code, Paragraph, Table
 from kbtrack.workspace.workspace import Workspace
 
 

@@ -4,10 +4,10 @@ import argparse
 import sys
 
 from kbtrack.cli.output import add_at, emit
-from kbtrack.notes import Review, check_notes, fix_notes, offered_patch
-from kbtrack.notes.report import check_blocks, fix_offer, review_json
-from kbtrack.notes.text import for_terminal
-from kbtrack.report.document import Block, Listing, Paragraph
+from kbtrack.output.report.notes import check_blocks, fix_offer, review_json
+from kbtrack.support.document import Block, Listing, Paragraph
+from kbtrack.wiki.notes import Review, check_notes, fix_notes, offered_patch
+from kbtrack.wiki.notes.text import for_terminal
 from kbtrack.workspace.workspace import Workspace
 
 

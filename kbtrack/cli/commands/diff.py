@@ -3,9 +3,9 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import emit
-from kbtrack.diff import diff_revisions
-from kbtrack.history import blame_diff
-from kbtrack.report.changes import diff_blocks
+from kbtrack.drift.diff import diff_revisions
+from kbtrack.drift.history import blame_diff
+from kbtrack.output.report.changes import diff_blocks
 from kbtrack.workspace.workspace import Workspace
 
 

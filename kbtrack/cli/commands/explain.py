@@ -40,8 +40,8 @@ def _machine(args: argparse.Namespace) -> Request:
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
-    from kbtrack.explain import explain
-    from kbtrack.explain.report import blocks_of
+    from kbtrack.deployments import explain
+    from kbtrack.output.report.explain import blocks_of
 
     if not args.given and sys.stdin.isatty():
         raise InputError("Give a checkpoint or a log, or pipe a log in.")

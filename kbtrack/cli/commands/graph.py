@@ -4,8 +4,8 @@ import argparse
 import sys
 
 from kbtrack.cli.output import add_at
-from kbtrack.report.graphs import EXPORTS, drawn_edges
-from kbtrack.site.graph import knowledge_graph
+from kbtrack.output.report.graphs import EXPORTS, drawn_edges
+from kbtrack.output.site.graph import knowledge_graph
 from kbtrack.workspace.workspace import Workspace
 
 FORMATS = tuple(EXPORTS)

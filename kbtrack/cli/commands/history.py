@@ -3,8 +3,8 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import emit
-from kbtrack.history import history
-from kbtrack.history.report import history_blocks
+from kbtrack.drift.history import history
+from kbtrack.output.report.history import history_blocks
 from kbtrack.workspace.workspace import Workspace
 
 

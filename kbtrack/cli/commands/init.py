@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 
 from kbtrack.cli.output import emit
-from kbtrack.report.document import Block, Code, Paragraph, bullets
+from kbtrack.support.document import Block, Code, Paragraph, bullets
 from kbtrack.support.words import count
 from kbtrack.update import Initialised, init
 from kbtrack.workspace.workspace import Workspace

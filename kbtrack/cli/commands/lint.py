@@ -3,8 +3,8 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import emit
-from kbtrack.findings import lint
-from kbtrack.report.findings import lint_blocks
+from kbtrack.drift.findings import lint
+from kbtrack.output.report.findings import lint_blocks
 from kbtrack.workspace.workspace import Workspace
 
 

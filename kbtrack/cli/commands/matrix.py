@@ -3,7 +3,7 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import add_at, emit
-from kbtrack.report.matrix import matrix_blocks, matrix_json
+from kbtrack.output.report.matrix import matrix_blocks, matrix_json
 from kbtrack.workspace.workspace import Workspace
 
 

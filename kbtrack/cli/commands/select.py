@@ -5,7 +5,7 @@ import re
 import sys
 
 from kbtrack.cli.output import add_at, emit, print_json
-from kbtrack.report.selection import selection_blocks, selection_json
+from kbtrack.output.report.selection import selection_blocks, selection_json
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.support.files import decode, read_text
 from kbtrack.workspace.batch import select_lines

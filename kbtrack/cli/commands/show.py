@@ -3,7 +3,7 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import add_at, emit
-from kbtrack.report.subjects import subject_blocks, subject_json
+from kbtrack.output.report.subjects import subject_blocks, subject_json
 from kbtrack.workspace.subjects import show
 from kbtrack.workspace.workspace import Workspace
 

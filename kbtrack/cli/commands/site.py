@@ -3,8 +3,8 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import emit
-from kbtrack.report.document import Code, Paragraph
-from kbtrack.site.build import build_site
+from kbtrack.output.site.build import build_site
+from kbtrack.support.document import Code, Paragraph
 from kbtrack.support.words import count
 from kbtrack.workspace.workspace import Workspace
 

@@ -3,7 +3,7 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import emit
-from kbtrack.report.document import Paragraph
+from kbtrack.support.document import Paragraph
 from kbtrack.workspace.workspace import Workspace
 
 

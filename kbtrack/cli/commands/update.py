@@ -5,10 +5,10 @@ import shutil
 import sys
 
 from kbtrack.cli.output import emit
-from kbtrack.notes.text import for_terminal
-from kbtrack.report.document import Listing, to_markdown
+from kbtrack.support.document import Listing, to_markdown
 from kbtrack.update import update
 from kbtrack.update.report import markdown_text, screen_text, update_json
+from kbtrack.wiki.notes.text import for_terminal
 from kbtrack.workspace.workspace import Workspace
 
 _SWITCHES = {

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from kbtrack.notes.judge import Judge
-from kbtrack.notes.model import Stamp
-from kbtrack.notes.parse import parse_note
-from kbtrack.notes.text import Content
-from kbtrack.prose import Prose
+from kbtrack.wiki.notes.judge import Judge
+from kbtrack.wiki.notes.model import Stamp
+from kbtrack.wiki.notes.parse import parse_note
+from kbtrack.wiki.notes.text import Content
+from kbtrack.wiki.prose import Prose
 
 
 @dataclass(frozen=True)

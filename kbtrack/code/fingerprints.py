@@ -1,0 +1,107 @@
+"""Digests of code that ignore how it is written, and the messages that they leave out."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+from collections.abc import Iterator, Sequence
+
+from kbtrack.code.names import FunctionNode, all_nodes, bound_names, own_nodes
+
+_IGNORED_FIELDS = frozenset({"annotation", "ctx", "kind", "returns", "simple", "type_comment"})
+
+
+def _is_log(node: ast.AST) -> bool:
+    callee = getattr(node, "func", None)
+    return isinstance(callee, ast.Attribute) and getattr(callee.value, "id", "") == "logger"
+
+
+def _is_message(node: ast.AST) -> bool:
+    if isinstance(node, ast.JoinedStr):
+        return any(map(_is_message, node.values))
+    return isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value
+
+
+def _tokens(node: object, names: dict[str, str], messages: bool, whole: bool) -> Iterator[str]:
+    pending = [node]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, list):
+            yield "["
+            pending += [Ellipsis, *reversed(item)]
+        elif not isinstance(item, ast.AST):
+            yield repr(item)
+        elif isinstance(item, ast.Name | ast.arg):
+            name = item.id if isinstance(item, ast.Name) else item.arg
+            if name in names:
+                names[name] = names[name] or f"${sum(map(bool, names.values()))}"
+            yield names.get(name, name)
+        elif isinstance(item, ast.Expr) and (
+            isinstance(item.value, ast.Constant) or (not messages and _is_log(item.value))
+        ):
+            continue
+        elif isinstance(item, ast.ImportFrom):
+            yield " ".join(alias.name for alias in item.names)  # Where a name lives is no matter.
+        elif not messages and _is_message(item):
+            yield "message"
+        elif isinstance(item, ast.AnnAssign) and item.value:
+            pending.append(ast.Assign([item.target], item.value))
+        elif isinstance(item, ast.ClassDef) and not whole:
+            fields = [n for n in item.body if isinstance(n, ast.AnnAssign) and item.decorator_list]
+            pending += [fields, item.bases, item.decorator_list]
+        else:
+            yield type(item).__name__
+            values = [value for key, value in ast.iter_fields(item) if key not in _IGNORED_FIELDS]
+            # Empty fields differ between versions of Python; a constant's None is its value.
+            keep = isinstance(item, ast.Constant | ast.Slice)
+            pending += [Ellipsis, *(v for v in reversed(values) if keep or v not in (None, []))]
+
+
+def fingerprint(nodes: Sequence[ast.AST], messages: bool = False, whole: bool = False) -> str:
+    """A digest that survives reformatting, comments, annotations and renamed locals.
+
+    Without `messages` it survives reworded messages too. Without `whole`, a class counts for its
+    header and fields alone, since its methods are definitions of their own.
+    """
+    digest = hashlib.sha256()
+    for node in nodes:
+        local: set[str] = set()
+        if isinstance(node, FunctionNode) or whole:
+            inner = all_nodes([node])
+            local = bound_names(n for n in inner if isinstance(n, ast.Name))
+            local |= {n.arg for n in inner if isinstance(n, ast.arg)}
+            local -= {name for n in inner if isinstance(n, ast.Global) for name in n.names}
+            local -= (
+                bound_names(own_nodes(getattr(node, "body", ())))
+                if type(node) is ast.ClassDef
+                else set()
+            )
+            local -= bound_names(own_nodes([node]))
+        tokens = _tokens(node, dict.fromkeys(local, ""), messages, whole)
+        digest.update("\0".join(tokens).encode(errors="replace"))
+    return digest.hexdigest()[:12]
+
+
+def template(node: ast.AST) -> str | None:
+    """The text of a string expression, with `{}` for its variable parts."""
+    if isinstance(node, ast.Constant):
+        return node.value if isinstance(node.value, str) else None
+    if isinstance(node, ast.JoinedStr):
+        return "".join(template(part) or "{}" for part in node.values)
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        left, right = template(node.left), template(node.right)
+        return None if left is right is None else (left or "{}") + (right or "{}")
+    return None
+
+
+def messages_of(nodes: Sequence[ast.AST]) -> list[str]:
+    """What a function logs or raises."""
+    calls = [
+        inner.exc if isinstance(inner, ast.Raise) else inner
+        for node in nodes
+        if isinstance(node, FunctionNode)
+        for inner in all_nodes([node])
+        if isinstance(inner, ast.Raise) or _is_log(inner)
+    ]
+    texts = (template(call.args[0]) for call in calls if isinstance(call, ast.Call) and call.args)
+    return list(dict.fromkeys(" ".join(text.split()) for text in texts if text))

@@ -1,0 +1,76 @@
+"""The few rules that are ours, each tied to a fingerprint of the code that it describes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kbtrack.code.fingerprints import fingerprint
+from kbtrack.deployments.data import data
+from kbtrack.selection.program import Program
+from kbtrack.selection.syntax import locate
+
+
+def _matching(node: ast.AST, rule: Mapping[str, Any]) -> Iterator[ast.AST]:
+    """The calls of the rule's classes, and the statements that assign its names."""
+    for inner in ast.walk(node):
+        if isinstance(inner, ast.Call) and getattr(inner.func, "id", "") in rule.get("calls", ()):
+            kept = [k for k in inner.keywords if k.arg not in rule.get("ignored_keywords", ())]
+            yield ast.Call(inner.func, inner.args, kept)
+        elif isinstance(inner, ast.Assign) and ast.unparse(inner.targets[0]) in rule["assigns"]:
+            yield inner
+        elif isinstance(inner, ast.AnnAssign) and ast.unparse(inner.target) in rule["assigns"]:
+            yield inner.value or inner
+
+
+def described_code(program: Program, rule: Mapping[str, Any]) -> list[ast.AST]:
+    places = filter(None, (locate(program, dotted) for dotted in rule["definitions"]))
+    return [found for place in places for node in place.nodes for found in _matching(node, rule)]
+
+
+def _served_by(program: Program, rule: Mapping[str, Any]) -> str | None:
+    """The module that vLLM's model registry names for the rule's architecture."""
+    unit = program.unit_at(f"{rule['registry'].replace('.', '/')}.py")
+    tables = (node for node in ast.walk(unit.tree) if isinstance(node, ast.Dict)) if unit else ()
+    for table in tables:
+        for key, value in zip(table.keys, table.values, strict=True):
+            if getattr(key, "value", None) == rule["architecture"] and isinstance(value, ast.Tuple):
+                return ast.unparse(value.elts[0]).strip("'") if value.elts else None
+    return None
+
+
+def _doubt(program: Program, rule: Mapping[str, Any]) -> str | None:
+    code = described_code(program, rule)
+    if code and fingerprint(code) in rule["checked"]:
+        return None
+    return f"the code for {rule['what']} differs from the code that it was checked against"
+
+
+def layout_doubts(program: Program, model_type: str) -> Iterator[str]:
+    """A sentence, unless the code that builds such a model is one that was checked."""
+    rules = data("rules")
+    own = next((rule for rule in rules["layout"] if model_type in rule["model_types"]), None)
+    if own is None:
+        yield (
+            f"The layers of model type {model_type} are taken to be named and sized in the usual "
+            "way; that was not checked against its code."
+        )
+        return
+    rule = rules["layouts"] | own
+    module = _served_by(program, rule)
+    if module == "transformers" and module in rule["modules"]:
+        why = _doubt(program, rules["layouts"] | rules["transformers"])
+    elif module in rule["modules"]:
+        why = _doubt(program, rule)
+    elif module:
+        why = f"vLLM builds {rule['architecture']} with its {module} module instead"
+    else:
+        why = f"vLLM's registry of models has no {rule['architecture']}"
+    if why:
+        yield f"kbtrack's rule for the names and shapes of the layers is unconfirmed here: {why}."
+
+
+def side_file_doubts(program: Program) -> Iterator[str]:
+    if why := _doubt(program, data("rules")["side_file"]):
+        yield f"kbtrack's rule for when hf_quant_config.json is read is unconfirmed here: {why}."

@@ -1,0 +1,65 @@
+"""`ungated`: on a platform that lists the kernel, no test of the hardware affects its verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kbtrack.drift.findings.model import Finding, Severity
+from kbtrack.selection.costs import fallback_reason
+from kbtrack.snapshot.model import Snapshot
+from kbtrack.snapshot.names import cells_text
+from kbtrack.support.words import listing
+
+_ONE_KIND_OF_DEVICE = ("xpu", "cpu")
+
+
+def _wins(snapshot: Snapshot, kernel: str, platforms: list[str]) -> list[tuple[str, str]]:
+    return [
+        cell for cell in snapshot.wins(kernel) if snapshot.hardware[cell[1]].platform in platforms
+    ]
+
+
+def exposure(snapshot: Snapshot, kernel: str) -> list[tuple[str, str]]:
+    """Where a kernel that should have a gate wins by default, on hardware that a loader admits."""
+    platforms = [p for p in snapshot.ungated_on(kernel) if p not in _ONE_KIND_OF_DEVICE]
+    wins = [] if fallback_reason(kernel) else _wins(snapshot, kernel, platforms)
+    return [cell for cell in wins if snapshot.admitted(*cell) is not False]
+
+
+def _reach(snapshot: Snapshot, kernel: str, platforms: list[str]) -> str:
+    wins = _wins(snapshot, kernel, platforms)
+    admitted = [cell for cell in wins if snapshot.admitted(*cell) is not False]
+    if admitted:
+        return f"It wins by default for {cells_text(snapshot, admitted)}."
+    refused = (
+        f"It would win for {cells_text(snapshot, wins)}, which no loader admits. " if wins else ""
+    )
+    for advice in snapshot.reach:
+        if advice.kernel == kernel and snapshot.hardware[advice.hardware].platform in platforms:
+            ways = ", or with ".join(map(str, advice.ways))
+            return f"{refused}{advice.scheme} on {advice.hardware} reaches it only with {ways}."
+    return f"{refused}No known scheme reaches it, with any backend, package or disabled kernel."
+
+
+def find(snapshot: Snapshot) -> Iterator[Finding]:
+    for name, kernel in snapshot.kernels.items():
+        platforms = snapshot.ungated_on(name)
+        if not platforms:
+            continue
+        serious = [platform for platform in platforms if platform not in _ONE_KIND_OF_DEVICE]
+        deliberate = fallback_reason(name)
+        severity: Severity = "error" if exposure(snapshot, name) else "warning"
+        severity = "info" if deliberate or not serious else severity
+        reach = _reach(snapshot, name, serious or platforms)
+        why = f" That is deliberate: {deliberate}." if deliberate else ""
+        place = kernel.gates[0] if kernel.gates[0].file == kernel.file else kernel
+        yield Finding(
+            rule="ungated",
+            severity=severity,
+            kernel=name,
+            message=f"No gate tests the hardware on {listing(platforms)}.{why} {reach}",
+            file=place.file,
+            line=place.line,
+            platforms=tuple(platforms),
+            reach=reach,
+        )

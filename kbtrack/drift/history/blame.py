@@ -1,0 +1,169 @@
+"""Names the commit behind a change or a broken claim, where a repository is at hand."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Hashable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from kbtrack.drift.history.footprint import Footprint, observe
+from kbtrack.snapshot.model import Snapshot
+from kbtrack.source.base import RevisionId
+from kbtrack.support.errors import KbtrackError
+from kbtrack.support.words import count
+from kbtrack.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from kbtrack.drift.diff import Change, Diff
+    from kbtrack.drift.history.line import Line
+    from kbtrack.source.repository import Commit
+
+MOST_COMMITS = 16
+"""How many commits are looked at in turn. Each may cost an analysis."""
+
+
+def _line(workspace: Workspace, old: RevisionId, new: RevisionId, asked: bool) -> Line | None:
+    """`asked` lets it fetch files from the default URL."""
+    given = bool(workspace.sources.repo)
+    if "local" in (old.kind, new.kind) or not (given or "commit" in (old.kind, new.kind)):
+        return None
+    from kbtrack.drift.history.line import Line, git_names
+
+    commits = workspace.sources.commits
+    tips = (commits.known(name, fetches=given or asked) for name in git_names(new))
+    if (tip := next(filter(None, tips), None)) is None:
+        return None
+    start = next(filter(None, map(tip.repository.lookup, git_names(old))), None)
+    return Line(workspace.sources, tip.repository.commit(start), tip) if start else None
+
+
+def _key(change: Change) -> Hashable:
+    """What stays the same about a change, whichever two revisions around it are compared."""
+    in_list = change.kind in ("added", "removed", "reordered")
+    return change.kind, change.subject, tuple(change.platforms) if in_list else ()
+
+
+def _state(snapshot: Snapshot, change: Change, value: object) -> object:
+    own = (d for d in snapshot.definitions.values() if d.short == change.subject)
+    return [d.fingerprint for d in own] if value is None else value
+
+
+class _Search:
+    def __init__(self, workspace: Workspace, line: Line, old: Snapshot, new: Snapshot) -> None:
+        self._workspace, self._line, self._old, self._new = workspace, line, old, new
+        footprint = Footprint()
+        footprint.add(old.reads)
+        footprint.add(new.reads)
+        self.suspects = [commit for commit in line.commits if line.touches(commit, footprint)]
+        self._at = cache(self._snapshot)
+        self._compared: dict[tuple[str, str], dict[Hashable, Change]] = {}
+        self.probed: set[Commit] = set()
+
+    def _snapshot(self, commit: Commit) -> Snapshot:
+        return self._workspace.fork().snapshot_of(self._line.source(commit))
+
+    def _changes(self, old: Snapshot, new: Snapshot) -> dict[Hashable, Change]:
+        from kbtrack.drift.diff import compare
+
+        ends = old.revision.name, new.revision.name
+        if ends not in self._compared:
+            self._compared[ends] = {_key(change): change for change in compare(old, new).changes}
+        return self._compared[ends]
+
+    def in_turn(self, key: Hashable) -> Commit | None:
+        """The last commit that made this change, leaving out those that were undone."""
+        standing: list[tuple[Commit, object]] = []
+        for commit in self.suspects:
+            was, now = self._at(self._line.before(commit)), self._at(commit)
+            if step := self._changes(was, now).get(key):
+                earlier = [state for _, state in standing]
+                if (state := _state(now, step, step.after)) and state in earlier:
+                    del standing[earlier.index(state) :]
+                else:
+                    standing.append((commit, _state(was, step, step.before)))
+        return standing[-1][0] if standing else None
+
+    def by_halves(self, key: Hashable) -> Commit | None:
+        """A commit that goes all the way from the old state to the new one."""
+
+        def has_changed(commit: Commit) -> bool:
+            self.probed.add(commit)
+            return key in self._changes(self._old, self._at(commit))
+
+        index = bisect_left(self.suspects, True, key=has_changed)
+        if index == len(self.suspects):
+            return None
+        commit = self.suspects[index]
+        was, now = self._at(self._line.before(commit)), self._at(commit)
+        rest = self._changes(self._old, was).keys() | self._changes(now, self._new).keys()
+        return None if key in rest else commit
+
+
+def blame_diff(
+    workspace: Workspace, diff: Diff, *, thorough: bool = False, asked: bool = False
+) -> None:
+    """Fill in each change's commit. `thorough` looks at every commit, however many there are.
+
+    `asked` says that the user named the two revisions, and not a note.
+    """
+    if not diff.changes:
+        return
+    old, new = workspace.snapshot(diff.old), workspace.snapshot(diff.new)
+    try:
+        line = _line(workspace, old.revision, new.revision, asked or diff.old == workspace.pin)
+        if line:
+            _blame(workspace, _Search(workspace, line, old, new), diff.changes, thorough)
+    except KbtrackError as error:
+        workspace.notify(f"The commits behind the changes are not named. {error}")
+
+
+def _blame(
+    workspace: Workspace, search: _Search, changes: Sequence[Change], thorough: bool
+) -> None:
+    in_turn = thorough or len(search.suspects) <= MOST_COMMITS
+    for change in changes:
+        if in_turn or (change.behavioural is not False and len(search.probed) < MOST_COMMITS):
+            commit = (search.in_turn if in_turn else search.by_halves)(_key(change))
+            change.commit = commit.hash if commit else None
+    left = sum(change.commit is None and change.behavioural is not False for change in changes)
+    if left and not in_turn:
+        workspace.notify(
+            f"No commit is named for {count(left, 'change')}; `kbtrack diff --blame all` analyses "
+            f"all {len(search.suspects)} that may matter."
+        )
+
+
+def breaking_commit(workspace: Workspace, expression: str, stamp: str, rev: str) -> str | None:
+    """The full hash of the commit since the stamp that broke a claim, if that can be told."""
+    try:
+        new = workspace.snapshot(rev).revision
+        if not (workspace.sources.repo or new.kind == "commit"):
+            return None
+        old = workspace.revision_at_hand(stamp)
+        line = old and _line(workspace, old, new, asked=False)
+        commit = _breaking(workspace, line, expression, old.name) if old and line else None
+    except KbtrackError:
+        return None  # The claim's own result stands without it.
+    return commit.hash if commit else None
+
+
+def _breaking(workspace: Workspace, line: Line, expression: str, stamp: str) -> Commit | None:
+    from kbtrack.wiki.claims import Claims
+
+    footprint = Footprint()
+
+    def ask(fork: Workspace, rev: str) -> bool:
+        return Claims(fork).check(expression, rev, stamp).status == "broken"
+
+    @cache
+    def is_broken(commit: Commit) -> bool:
+        return observe(workspace, line.source(commit), ask, footprint)
+
+    if not line.commits or is_broken(line.base) or not is_broken(line.commits[-1]):
+        return None
+    suspects = [commit for commit in line.commits if line.touches(commit, footprint)]
+    if len(suspects) > MOST_COMMITS:
+        suspects = suspects[bisect_left(suspects, True, key=is_broken) :][:1]
+    last = next((c for c in reversed(suspects) if not is_broken(line.before(c))), None)
+    return last if last and is_broken(last) else None

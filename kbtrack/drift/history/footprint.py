@@ -1,0 +1,88 @@
+"""What an answer rests on, so that a commit that leaves all of it alone can be skipped."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TypeVar
+
+from kbtrack.source.base import RevisionId, Source
+from kbtrack.source.reads import Reads, folders_of
+from kbtrack.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from kbtrack.source.repository import Edit, Repository
+
+_T = TypeVar("_T")
+
+
+@dataclass
+class Footprint:
+    files: set[str] = field(default_factory=set)
+    """Read, or looked for in vain."""
+    searches: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
+    folders: set[str] = field(default_factory=set)
+    """Those whose existence matters."""
+    listed: bool = False
+    """Whether the list of all files was consulted."""
+    everything: bool = False
+
+    def add(self, reads: Reads) -> None:
+        self.files.update(reads.files)
+        self.searches.update((search.prefix, search.needles) for search in reads.searches)
+        absent = (path for path, file_id in reads.files.items() if file_id is None)
+        self.folders.update(path.removesuffix("/__init__.py") for path in absent)
+
+    def touched_by(self, edit: Edit, repository: Repository) -> bool:
+        comes_or_goes = not (edit.before and edit.after)
+        if self.everything or edit.path in self.files:
+            return True
+        if comes_or_goes and (self.listed or self.folders.intersection(folders_of(edit.path))):
+            return True
+        searches = [needles for prefix, needles in self.searches if edit.path.startswith(prefix)]
+        if comes_or_goes and () in searches:
+            return True
+        if not any(searches):
+            return False
+        was, now = (repository.blob(i, edit.path) if i else b"" for i in (edit.before, edit.after))
+        return any(_holds(was, needles) != _holds(now, needles) for needles in searches)
+
+
+def _holds(data: bytes, needles: Sequence[str]) -> bool:
+    return any(needle.encode() in data for needle in needles)
+
+
+class _Watched(Source):
+    def __init__(self, source: Source, footprint: Footprint) -> None:
+        self._source, self._footprint = source, footprint
+
+    @property
+    def revision(self) -> RevisionId:
+        return self._source.revision
+
+    def paths(self) -> Collection[str]:
+        self._footprint.listed = True
+        return self._source.paths()
+
+    def read(self, path: str) -> bytes | None:
+        self._footprint.files.add(path)
+        return self._source.read(path)
+
+    def search(self, prefix: str, needles: Sequence[str]) -> list[str]:
+        self._footprint.searches.add((prefix, tuple(needles)))
+        return self._source.search(prefix, needles)
+
+
+def observe(
+    workspace: Workspace, source: Source, ask: Callable[[Workspace, str], _T], into: Footprint
+) -> _T:
+    """Ask about a revision, and note what the answer read. A claim can read beyond the snapshot."""
+    snapshot = workspace.fork().snapshot_of(source)
+    into.add(snapshot.reads)
+    fork = workspace.fork(_Watched(source, into), snapshot)
+    with TemporaryDirectory() as folder:
+        # An answer remembered from an earlier run would seem to read nothing.
+        fork.sources = workspace.sources.with_scratch(Path(folder))
+        return ask(fork, source.revision.name)

@@ -1,6 +1,0 @@
-"""Values followed over releases and commits, and the commits behind changes."""
-
-from kbtrack.history.blame import blame_diff, breaking_commit
-from kbtrack.history.follow import History, ValueChange, history
-
-__all__ = ["History", "ValueChange", "blame_diff", "breaking_commit", "history"]

@@ -1,0 +1,1 @@
+"""Results as reports and as a static site. Nothing here decides anything."""

@@ -1,0 +1,121 @@
+"""Templates, and report blocks as HTML. Any text given here stays text."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import msgspec
+from markupsafe import Markup, escape
+
+from kbtrack import __version__
+from kbtrack.output.report.subjects import condition_listing
+from kbtrack.output.site.addresses import root_of, upstream, view
+from kbtrack.output.site.marks import KINDS
+from kbtrack.source.base import RevisionId
+from kbtrack.support import document
+from kbtrack.support.document import Block, Item, Listing, Span, Text
+from kbtrack.support.words import count, listing, short_path
+from kbtrack.wiki.notes.model import RELATIONS
+
+
+@cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("kbtrack.output.site"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(KINDS=KINDS, RELATIONS=RELATIONS, view=view, version=__version__)
+    environment.filters.update(counted=count, listing=listing, condition=condition_listing)
+    return environment
+
+
+def script(name: str, data: Any) -> str:
+    """Data as a script, which a page can load from file:// where it can't fetch."""
+    text = json.dumps(msgspec.to_builtins(data), separators=(",", ":"))
+    return f"kbtrack.data.set({json.dumps(name)}, {text});\n"
+
+
+def _join(parts: Iterable[str]) -> Markup:
+    return Markup().join(parts)
+
+
+def _tag(name: str, inner: str) -> Markup:
+    return Markup("<{0}>{1}</{0}>").format(name, inner)
+
+
+def link(address: str | None, inner: str) -> Markup:
+    return Markup('<a href="{}">{}</a>').format(address, inner) if address else escape(inner)
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Writes the pieces of one page, and links the kernels and places that they name."""
+
+    page: str
+    kernel_pages: Mapping[str, str]
+    places: Mapping[str, str | None] = field(default_factory=dict)
+    """The address of each `file:line`."""
+
+    def url(self, page: str) -> str:
+        return root_of(self.page) + quote(page)
+
+    def words(self, text: str) -> Markup:
+        def word(part: str) -> str:
+            page = self.kernel_pages.get(part, self.page)
+            return part if page == self.page else link(self.url(page), part)
+
+        return _join(map(word, re.split(r"(\w+)", text)))
+
+    def place(self, revision: RevisionId, file: str, line: int, end_line: int = 0) -> Markup:
+        if not file:
+            return Markup()
+        where = link(upstream(revision, file, line, end_line), f"{short_path(file)}:{line}")
+        return Markup('<span class="place">{}</span>').format(where)
+
+    def _span(self, span: Span) -> Markup:
+        match span:
+            case document.Code(text) if text in self.places:
+                return Markup('<span class="place">{}</span>').format(link(self.places[text], text))
+            case document.Code(text):
+                return _tag("code", self.words(text))
+            case document.Strong(text):
+                return _tag("strong", self.words(text))
+        return self.words(document.plain(span))
+
+    def text(self, text: Text) -> Markup:
+        return self._span(text) if isinstance(text, Span) else _join(map(self._span, text))
+
+    def item(self, item: Item) -> Markup:
+        details = (
+            self.block(detail if isinstance(detail, Listing) else document.Paragraph(detail))
+            for detail in item.details
+        )
+        return _tag("li", self.text(item.text) + _join(details))
+
+    def block(self, block: Block) -> Markup:
+        match block:
+            case document.Heading(text):
+                return _tag("h2", self.text(text))
+            case document.Paragraph(text):
+                return _tag("p", self.text(text))
+            case Listing(text):
+                return _tag("pre", _tag("code", text))
+            case document.Bullets(items):
+                return Markup('<ul class="items">{}</ul>').format(_join(map(self.item, items)))
+        rows = [_join(_tag("th", self.text(cell)) for cell in block.header)]
+        rows += [_join(_tag("td", self.text(cell)) for cell in row) for row in block.rows]
+        return _tag("table", _join(_tag("tr", row) for row in rows))
+
+    def blocks(self, blocks: Iterable[Block]) -> Markup:
+        return Markup("\n").join(map(self.block, blocks))

@@ -1,0 +1,212 @@
+"""The analysis of one revision: the entry point for the later stages."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from kbtrack.evaluator import Class, edges_touched
+from kbtrack.evaluator.paths import Touch
+from kbtrack.selection import protocols
+from kbtrack.selection.advice import advise
+from kbtrack.selection.catalog import Catalog, Scheme
+from kbtrack.selection.costs import has_compute
+from kbtrack.selection.definitions import attributes_asked, describe_definitions
+from kbtrack.selection.inventory import Inventory
+from kbtrack.selection.kernels import analyse_kernel
+from kbtrack.selection.loaders import Loaders
+from kbtrack.selection.program import Program, SharedUnits
+from kbtrack.selection.records import (
+    Advice,
+    Answer,
+    Definition,
+    Kernel,
+    Unknown,
+    Vocabulary,
+    ungated_platforms,
+)
+from kbtrack.selection.selection import Query, Selector, Trial
+from kbtrack.selection.story import Story
+from kbtrack.selection.symbolic import Explorer
+from kbtrack.selection.world import World, unknown_from_stop
+from kbtrack.source.base import Source
+
+
+class Analysis:
+    """Everything is worked out on first use, so a single question stays cheap."""
+
+    def __init__(self, source: Source, catalog: Catalog, shared: SharedUnits | None = None) -> None:
+        self.source = source
+        self.catalog = catalog
+        self.program = Program(source, shared)
+        self.world = World(self.program, catalog)
+        self.explorer = Explorer(self.world)
+        self._selectors: dict[tuple[tuple[str, Any], ...], Selector] = {(): Selector(self.world)}
+        self._asked_touches: set[Touch] = set()
+        self._runs: dict[str, dict[tuple[Story, int | None], None]] = defaultdict(dict)
+
+    def select(self, query: Query) -> Answer:
+        key = tuple(sorted(query.assume.items()))
+        if key not in self._selectors:  # What is memoised rests on the assumptions.
+            self._selectors[key] = Selector(World(self.program, self.catalog, query.assume))
+        return self._selectors[key].answer(query)
+
+    @cached_property
+    def capabilities(self) -> dict[str, int | None]:
+        return {name: self.world.capability_of(h) for name, h in self.catalog.hardware.items()}
+
+    @cached_property
+    def outcomes(self) -> dict[tuple[str, str, str], Answer]:
+        """The answer for each scheme, hardware and software set of the catalogue."""
+        selector, installation = self._selectors[()], self.world.installation
+        answers: dict[tuple[str, str, str], Answer] = {}
+        for scheme in self.catalog.scheme.values():
+            for hardware in self.catalog.hardware.values():
+                same: dict[frozenset[str], Answer] = {}
+                for software in self.catalog.software:
+                    packages = installation.optional(software, hardware.platform)
+                    if packages not in same:
+                        query = Query(scheme, hardware, software)
+                        trials = selector.trials(query)
+                        answer = same[packages] = selector.answer(query, trials)
+                        self._record(trials, answer, self.capabilities[hardware.name])
+                    answers[scheme.name, hardware.name, software] = same[packages]
+        return answers
+
+    def _record(self, trials: list[Trial], answer: Answer, capability: int | None) -> None:
+        for trial in trials:
+            self.explorer.touched |= trial.path.run.touched
+            self._asked_touches |= trial.story.gate_touches
+            if answer.registry:
+                self._runs[answer.registry][trial.story, capability] = None
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        return Inventory(self.world)
+
+    @cached_property
+    def loaders(self) -> Loaders:
+        selectors = [s for r in self.inventory.registries.values() for s in r.selectors]
+        return Loaders(self.world, selectors)
+
+    @cached_property
+    def _protocols(self) -> dict[str, protocols.Protocol]:
+        self.outcomes  # noqa: B018 - records the runs
+        return {
+            name: protocols.learn(
+                self._runs[name] or protocols.probe(self.world, registry.selectors)
+            )
+            for name, registry in self.inventory.registries.items()
+        }
+
+    def _registries_of(self, kernel: str) -> list[str]:
+        return [
+            registry.name
+            for registry in self.inventory.registries.values()
+            if any(kernel in registry.order(platform) for platform in registry.platforms)
+        ]
+
+    def _protocol_of(self, cls: Class) -> protocols.Protocol:
+        """That of its registry or, failing that, of its nearest relative's."""
+        for base in cls.mro:
+            for name, relative in self.inventory.listed.items():
+                if base.definition and (relative is cls if base is cls else base in relative.mro):
+                    for registry in self._registries_of(name):
+                        if self._protocols[registry]:
+                            return self._protocols[registry]
+        return []
+
+    @cached_property
+    def kernels(self) -> dict[str, Kernel]:
+        inventory = self.inventory
+        asked = {own.name: attributes_asked(self.world, own) for own in self.world.written}
+        return {
+            name: analyse_kernel(
+                self.explorer,
+                cls,
+                self._protocol_of(cls),
+                self._registries_of(name),
+                inventory.named_by(name) if name in inventory.unlisted else (),
+                (attribute for own in self._registries_of(name) for attribute in asked[own]),
+            )
+            for name, cls in sorted({**inventory.unlisted, **inventory.listed}.items())
+        }
+
+    def advise(self, query: Query, kernel: Kernel) -> Advice:
+        return advise(self.select, self.world, query, kernel)
+
+    @cached_property
+    def reach(self) -> list[Advice]:
+        found: list[Advice] = []
+        for registry in self.inventory.registries.values():
+            used = {cell[0] for cell, a in self.outcomes.items() if a.registry == registry.name}
+            schemes = [scheme for name, scheme in self.catalog.scheme.items() if name in used]
+            for platform in registry.platforms:
+                for kernel in filter(None, map(self.kernels.get, registry.order(platform))):
+                    if ungated_platforms(kernel, [platform]):
+                        tried = (self.advise(q, kernel) for q in self._telling(schemes, platform))
+                        found += islice((advice for advice in tried if advice.ways), 1)
+        return found
+
+    def _telling(self, schemes: list[Scheme], platform: str) -> list[Query]:
+        """Cases that a loader admits. First those where a missing gate matters: on hardware
+        that is in common use, and lacks the scheme's compute."""
+        queries = []
+        for scheme in schemes:
+            floors = [x.min_capability or 0 for x in self.loaders.all if scheme.name in x.schemes]
+            for name, hardware in self.catalog.hardware.items():
+                capability = self.capabilities[name]
+                admitted = capability is None or capability >= min(floors, default=0)
+                if hardware.platform == platform and admitted:
+                    queries.append(Query(scheme, hardware))
+        return sorted(
+            queries,
+            key=lambda q: (
+                q.scheme.compute is None or has_compute(q.hardware, q.scheme.compute),
+                q.hardware.dtype != "bfloat16",
+            ),
+        )
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        gates = [gate for kernel in self.kernels.values() for gate in kernel.gates]
+        own = {gate.definition for gate in gates}
+        policies = {name for kernel in self.kernels.values() for name in kernel.policies.values()}
+        names = own.union(
+            *(gate.uses for gate in gates),
+            *(answer.definitions for answer in self.outcomes.values()),
+            *(registry.selectors for registry in self.inventory.registries.values()),
+            policies,
+            (kernel.definition for kernel in self.kernels.values()),
+        )
+        return describe_definitions(self.explorer, names, own, self._helpers_of(policies, names))
+
+    def _helpers_of(self, policies: set[str], known: set[str]) -> Iterator[tuple[str, str]]:
+        """What these methods ran in the outcomes, as far as no gate or selector runs it too."""
+        uses: dict[str, set[str]] = defaultdict(set)
+        for user, used in edges_touched(self._asked_touches if policies else ()):
+            uses[user].add(used)
+        pending, seen = list(policies), set(policies)
+        while pending:
+            user = pending.pop()
+            helpers = self.world.definitions_in(uses[user] - known, "cuda")
+            yield from ((user, used) for used in helpers)
+            pending += helpers - seen
+            seen |= helpers
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return self.explorer.vocabulary(self._conditions())
+
+    def _conditions(self) -> Iterator[str]:
+        for kernel in self.kernels.values():
+            yield from (gate.condition for gate in kernel.gates)
+
+    @property
+    def unfollowed(self) -> list[Unknown]:
+        """What kept a registry or a file from being read."""
+        found = [*self.inventory.unknowns, *map(unknown_from_stop, self.program.syntax_errors)]
+        return list({(unknown.file, unknown.line): unknown for unknown in found}.values())

@@ -1,0 +1,214 @@
+"""Records the helpers, constants and variables that gates and selectors use."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from kbtrack.code.fingerprints import fingerprint, messages_of
+from kbtrack.code.names import all_nodes
+from kbtrack.conditions.notation import PLATFORMS
+from kbtrack.evaluator import GiveUp, Open, Raised, Unit, describe, edges_touched
+from kbtrack.evaluator.text import structure
+from kbtrack.selection import layout
+from kbtrack.selection.catalog import shipped
+from kbtrack.selection.program import Program
+from kbtrack.selection.records import Definition
+from kbtrack.selection.registries import WrittenRegistry
+from kbtrack.selection.symbolic import Explorer, Verdict
+from kbtrack.selection.syntax import Located, locate
+from kbtrack.selection.world import World
+
+_LONGEST_VALUE = 600
+_LITERALS = (ast.Constant, ast.Dict, ast.List, ast.Set, ast.Tuple)
+_OPEN_FLAG = "True or False"
+
+
+def describe_definitions(
+    explorer: Explorer, names: set[str], gates: set[str], more: Iterable[tuple[str, str]]
+) -> dict[str, Definition]:
+    """`more` holds further pairs of a definition and one that it uses."""
+    uses: dict[str, set[str]] = defaultdict(set)
+    for user, used in (*_written_uses(explorer.world), *more):
+        uses[user].add(used)
+        names = names | {used}
+    for user, used in edges_touched(explorer.touched):
+        if used in names:
+            uses[user].add(used)
+    found = {}
+    for name in sorted(names):
+        located = locate(explorer.world.program, name)
+        if located is not None:
+            found[name] = _definition(explorer, name, located, sorted(uses[name]), name in gates)
+    return {**found, **dict(_probes(explorer.world.program))}
+
+
+def _written_uses(world: World) -> Iterator[tuple[str, str]]:
+    """What the selectors name in their own module, since flags reach parts that outcomes don't."""
+    for unit in dict.fromkeys(registry.unit for registry in world.written):
+        registries = [registry for registry in world.written if registry.unit is unit]
+        pending = [name for registry in registries for name in registry.selectors]
+        seen = {*pending, *(registry.name for registry in registries)}
+        while pending:
+            user = pending.pop()
+            for name in _named(unit, user):
+                if name.startswith(f"{layout.ENVS_MODULE}."):
+                    yield f"{unit.name}.{user}", name
+                else:
+                    yield f"{unit.name}.{user}", f"{unit.name}.{name}"
+                    pending += {name} - seen
+                    seen.add(name)
+
+
+def attributes_asked(world: World, registry: WrittenRegistry) -> set[str]:
+    """What a registry's selectors and their helpers in that module name, under any flag."""
+    unit, pending, seen = registry.unit, list(registry.selectors), set(registry.selectors)
+    while pending:
+        more = {name for name in _named(unit, pending.pop()) if name in unit.outline.groups} - seen
+        seen |= more
+        pending += more
+    statements = (node for name in seen for node in unit.outline.groups[name].statements)
+    return set[str]().union(*map(world.program.names_in, statements))
+
+
+def _named(unit: Unit, definition: str) -> list[str]:
+    """The module's own functions and constants, and the variables, that a definition names."""
+    groups, found = unit.outline.groups, set()
+    for node in all_nodes(groups[definition].statements):
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "envs":
+            found.add(f"{layout.ENVS_MODULE}.{node.attr}")
+        elif isinstance(node, ast.Name) and node.id in groups and node.id != definition:
+            first = groups[node.id].statements[0]
+            is_data = isinstance(getattr(first, "value", None), _LITERALS)
+            found.update([node.id] if is_data or isinstance(first, ast.FunctionDef) else [])
+    return sorted(found)
+
+
+def _definition(
+    explorer: Explorer, name: str, located: Located, uses: list[str], is_gate: bool
+) -> Definition:
+    world, node = explorer.world, located.nodes[-1]
+    value = condition = None
+    kind: Any = "constant"
+    if isinstance(node, ast.expr):
+        kind, value = "variable", _text(world.default_of(located.short))
+    elif isinstance(node, ast.ClassDef):
+        kind = "class"
+    elif isinstance(node, ast.FunctionDef):
+        kind = "function"
+        if not is_gate and name in explorer.used_on and _is_plain_test(node):
+            condition = _helper_condition(explorer, name, node)
+    elif name in explorer.used_on:
+        value, condition = _constant(explorer, name)
+    line, end_line = located.span
+    return Definition(
+        kind=kind,
+        short=located.short,
+        file=located.unit.path,
+        line=line,
+        end_line=end_line,
+        fingerprint=fingerprint(located.nodes),
+        value=value,
+        condition=condition,
+        messages=tuple(messages_of(located.nodes)),
+        uses=tuple(uses),
+    )
+
+
+def _text(value: Any) -> str | None:
+    try:
+        text = describe(value)
+    except (GiveUp, Raised):
+        return None
+    return text if len(text) <= _LONGEST_VALUE else None
+
+
+def _is_plain_test(node: ast.FunctionDef) -> bool:
+    """A function that needs no argument, and that gives a flag as far as its syntax tells."""
+    decorators = {getattr(decorator, "id", "") for decorator in node.decorator_list}
+    needed = len(node.args.args) - len(node.args.defaults) - ("classmethod" in decorators)
+    on_self = [arg.arg for arg in node.args.args[:1]] == ["self"] and node.name.startswith("is_")
+    if node.returns is None:
+        return needed == 0 and bool(re.search(r"^_?(is|has|on)_|support", node.name))
+    return (needed == 0 or (needed == 1 and on_self)) and ast.unparse(node.returns) == "bool"
+
+
+def _helper_condition(explorer: Explorer, name: str, node: ast.FunctionDef) -> str | None:
+    world = explorer.world
+    on_platform = name.startswith(f"{layout.PLATFORMS_MODULE}.")
+    is_method = bool(node.args.args) and node.args.args[0].arg in ("self", "cls")
+    if is_method and node.args.args[0].arg == "self" and not on_platform:
+        return None
+
+    def call() -> Any:
+        if on_platform and is_method:
+            return world.vm.call(world.vm.attribute(world.current_platform(), node.name), ())
+        return world.vm.call(world.resolve(name), ())
+
+    used = set(explorer.used_on[name])
+    # Where nothing calls it, it may need a module that only another platform can import.
+    explored = {
+        platform: explorer.explore(lambda: Verdict(bool(call())), [platform])
+        for platform in PLATFORMS
+    }
+    kept = [found for platform, found in explored.items() if platform in used or not found.unknowns]
+    space = explorer.space(kept)
+    return space.text(space.union(route for found in kept for route in found.passing))
+
+
+def _constant(explorer: Explorer, name: str) -> tuple[str | None, str | None]:
+    """Its value if it has one on every machine, or else its condition if it is a flag."""
+    world = explorer.world
+    platforms = [platform for platform in PLATFORMS if platform in explorer.used_on[name]]
+
+    def show() -> str:
+        value = world.resolve(name)
+        if isinstance(value, Open):
+            return _OPEN_FLAG if getattr(value, "cells", None) and _is_flag(value) else ""
+        return describe_constant(value)
+
+    texts = {
+        path.value
+        for platform in platforms
+        for path in world.vm.explore(world.open[platform], show)
+    }
+    if texts <= {"True", "False", _OPEN_FLAG} and (len(texts) > 1 or _OPEN_FLAG in texts):
+        return None, explorer.condition(partial(world.resolve, name), platforms)
+    text = texts.pop() if len(texts) == 1 else None
+    return (text if text and len(text) <= _LONGEST_VALUE else None), None
+
+
+def _is_flag(table: Any) -> bool:
+    return all(type(cell) is bool for cell in table.cells.values())
+
+
+def describe_constant(value: Any) -> str:
+    """Like `describe`, but a named record shows its fields rather than its own name."""
+    return structure(value) if getattr(value, "fields", None) else describe(value)
+
+
+def _probes(program: Program) -> Iterable[tuple[str, Definition]]:
+    """The C++ bodies of the probes that the machine data models."""
+    for path in program.reader.search("csrc/"):
+        text = program.reader.text(path) or ""
+        for name in shipped("libraries")["probes"]["names"]:
+            found = re.search(rf"^bool {name}\([^;{{]*\{{.*?^\}}", text, re.MULTILINE | re.DOTALL)
+            if found:
+                code = re.sub(r"//[^\n]*|/\*.*?\*/|\s+", "", found[0], flags=re.DOTALL)
+                line = text.count("\n", 0, found.start()) + 1
+                yield (
+                    f"csrc.{name}",
+                    Definition(
+                        kind="probe",
+                        short=f"{name} (C++)",
+                        file=path,
+                        line=line,
+                        end_line=line + found[0].count("\n"),
+                        fingerprint=hashlib.sha256(code.encode()).hexdigest()[:12],
+                    ),
+                )

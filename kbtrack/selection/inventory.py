@@ -1,0 +1,124 @@
+"""Which registries and kernel classes a revision has, and who names them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import cached_property, partial
+from itertools import chain
+
+from kbtrack.conditions.notation import PLATFORMS
+from kbtrack.evaluator import Class, Instance, Path, Term
+from kbtrack.selection import layout
+from kbtrack.selection.kernels import is_abstract
+from kbtrack.selection.records import Entry, Registry, Unknown
+from kbtrack.selection.registries import WrittenRegistry, entry_comments
+from kbtrack.selection.world import World, unknown_from, unknown_from_path
+
+
+class Inventory:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.listed: dict[str, Class] = {}
+        self.unknowns: list[Unknown] = []
+        self.registries = {written.name: self._registry(written) for written in world.written}
+
+    def _entries(self, written: WrittenRegistry, platform: str) -> list[str] | None:
+        """The list as it stands once the module is imported. None if the platform has none.
+
+        Of a list that depends on the machine, it gives every entry that some machine has.
+        """
+        world = self._world
+        machine = world.open.get(platform) or world.typical()
+        paths = world.vm.explore(machine, partial(world.resolve, written.definition))
+        found = [self._on_path(written, platform, path) for path in paths]
+        if all(names == found[0] for names in found):
+            return found[0]
+        self.unknowns.append(
+            Unknown(
+                expression=f"the order of {written.name}, which is not the same on every machine",
+                file=written.unit.path,
+                line=written.statement.lineno,
+                fact=written.name,
+            )
+        )
+        plain = list(written.names.get(platform, ()))
+        # The longest list that keeps the written order gives the places.
+        ranked = sorted(
+            filter(None, found),
+            key=lambda names: ([name for name in names if name in plain] != plain, -len(names)),
+        )
+        return list(dict.fromkeys(chain.from_iterable(ranked)))
+
+    def _on_path(self, written: WrittenRegistry, platform: str, path: Path) -> list[str] | None:
+        as_written = list(written.names[platform]) if platform in written.names else None
+        if type(path.value) is not dict:
+            self.unknowns += filter(None, [unknown_from_path(path)])
+            return as_written
+        for key, kernels in path.value.items():
+            if type(key) is Instance and str(key.attrs.get("name")).lower() == platform:
+                is_list = type(kernels) in (list, tuple)
+                return [self._name(kernel) for kernel in kernels] if is_list else as_written
+        return None
+
+    def _name(self, kernel: object) -> str:
+        if isinstance(kernel, Class):
+            self.listed.setdefault(kernel.name, kernel)
+            return kernel.name
+        if isinstance(kernel, Term) and kernel.origin:
+            self.unknowns.append(unknown_from(kernel.origin, kernel.text))
+            return kernel.text.rpartition(".")[2]
+        return "?"
+
+    def _registry(self, written: WrittenRegistry) -> Registry:
+        comments = entry_comments(self._world.program, written)
+        lines, platforms = written.names, {}
+        for platform in dict.fromkeys([*PLATFORMS, *lines]):
+            names = self._entries(written, platform)
+            if names is not None:
+                platforms[platform] = tuple(
+                    Entry(
+                        kernel=name,
+                        line=lines.get(platform, {}).get(name, written.statement.lineno),
+                        comment=comments.get((platform, name), ""),
+                    )
+                    for name in names
+                )
+        return Registry(
+            name=written.name,
+            definition=written.definition,
+            file=written.unit.path,
+            line=written.statement.lineno,
+            platforms=platforms,
+            selectors=tuple(f"{written.unit.name}.{name}" for name in written.selectors),
+        )
+
+    @cached_property
+    def unlisted(self) -> dict[str, Class]:
+        """The concrete kernel classes of the directory that are in no registry."""
+        world = self._world
+        bases = {base for cls in self.listed.values() for base in cls.mro[1:] if base.definition}
+        found: dict[str, Class] = {}
+        for path in world.program.kernel_files:
+            text = world.program.reader.text(path) or ""
+            names = [n for n in re.findall(r"^class (\w+)\(", text, re.M) if n not in self.listed]
+            for name in names:
+                cls = world.value(partial(world.resolve, f"{layout.module_name(path)}.{name}"))
+                if isinstance(cls, Class) and world.is_kernel(cls) and bases.intersection(cls.mro):
+                    found[name] = cls
+        bases |= {base for cls in found.values() for base in cls.mro[1:]}
+        return {
+            name: cls for name, cls in found.items() if cls not in bases and not is_abstract(cls)
+        }
+
+    def named_by(self, name: str) -> list[str]:
+        """The functions and classes that use a name, its own class and subclassing aside."""
+        program = self._world.program
+        found = []
+        for path in (*program.kernel_files, *program.kernel_users):
+            unit = program.unit_at(path) if name in (program.reader.text(path) or "") else None
+            for node in unit.tree.body if unit else ():
+                own = node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else name
+                if own != name and name in program.names_in(node):
+                    found.append(f"{layout.module_name(path)}.{own}")
+        return found

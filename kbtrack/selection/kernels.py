@@ -1,0 +1,181 @@
+"""Each kernel's gates, as conditions with their reasons for refusing."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from kbtrack.conditions.diagram import FALSE, TRUE
+from kbtrack.conditions.notation import CAPABILITIES, PLATFORMS
+from kbtrack.conditions.space import Decisions, Route, Space, is_about_layer
+from kbtrack.evaluator import Atom, Class, Term, Where, as_message
+from kbtrack.evaluator.operators import get_item
+from kbtrack.selection import layout
+from kbtrack.selection.protocols import Protocol, Question
+from kbtrack.selection.records import Gate, Kernel, Refusal
+from kbtrack.selection.symbolic import Exploration, Explorer, Verdict
+from kbtrack.selection.world import World
+
+Machines = dict[str, Decisions]
+"""Platforms, each with the tests for those of its machines that count."""
+_SOFTWARE_FACTS = ("env(", "installed(", "on_path(")
+_HARDWARE_FACTS = ("cpu_has(", "cpu_arch")
+
+
+def _definer(cls: Class, method: str) -> tuple[str, Where] | None:
+    """The class in which a method is written, and its place."""
+    for base in cls.mro:
+        group = base.scope.outline.groups.get(method) if base.scope else None
+        if base.scope and group:
+            return f"{base.definition}.{method}", base.scope.module.where(group.statements[-1])
+    return None
+
+
+def is_abstract(cls: Class) -> bool:
+    seen: set[str] = set()
+    for base in cls.mro:
+        for name, group in base.scope.outline.groups.items() if base.scope else ():
+            decorators = getattr(group.statements[-1], "decorator_list", ())
+            if name not in seen and any("abstractmethod" in ast.unparse(d) for d in decorators):
+                return True
+            seen.add(name)
+    return False
+
+
+def _capabilities(routes: Iterable[Decisions]) -> Atom:
+    found: set[int] = set()
+    for decisions in routes:
+        own = set(CAPABILITIES)
+        for atom, answer in decisions:
+            if atom.subject == "capability":
+                own = own & atom.values if answer else own - atom.values
+        found |= own
+    return Atom("capability", frozenset(found), frozenset(CAPABILITIES))
+
+
+def _is_software(atom: Atom) -> bool:
+    return atom.origin is None and atom.subject.startswith(_SOFTWARE_FACTS)
+
+
+def _machines(routes: Sequence[Route]) -> Machines:
+    """What all these routes have in common on each platform."""
+    found: Machines = {}
+    for platform in dict.fromkeys(platform for platform, _ in routes):
+        own = [decisions for other, decisions in routes if other == platform]
+        common = [d for d in own[0] if _is_software(d[0]) and all(d in route for route in own)]
+        found[platform] = [(_capabilities(own), True), *common] if platform == "cuda" else common
+    return found
+
+
+def _ask(
+    world: World, kernel: str, question: Question, floors: set[int], machines: Machines
+) -> Verdict:
+    vm = world.vm
+    if any(vm.run.decide(atom) != answer for atom, answer in machines[vm.fact("platform")]):
+        return Verdict(False)
+    args = [argument.open(world) for argument in question.args]
+    kwargs = {key: argument.open(world) for key, argument in question.kwargs.items()}
+    result: Any = vm.call(vm.attribute(world.resolve(kernel), question.method), args, kwargs)
+    file, line = vm.returned_at
+    if type(result) is int:
+        floors.add(result)
+        capability = world.capability()
+        holds, reason = capability is None or capability >= result, f"needs capability {result}"
+    elif type(result) is tuple and len(result) == 2:
+        holds, reason = result[0], as_message(result[1] or "")
+    elif type(result) is Term and result.kind is not bool and result.origin:
+        holds, reason = get_item(vm, result, 0), ""
+    else:
+        holds, reason = result, ""
+    return Verdict(bool(holds), Refusal(reason=" ".join(reason.split()), file=file, line=line))
+
+
+def _is_gated(space: Space, node: int, platform: str) -> bool:
+    remains = space.on(node, platform)
+    facts = (fact for child in remains for fact in space.subjects(child))
+    return len(remains) > 1 or any(fact.startswith(_HARDWARE_FACTS) for fact in facts)
+
+
+def analyse_kernel(
+    explorer: Explorer,
+    cls: Class,
+    protocol: Protocol,
+    registries: Sequence[str],
+    named_by: Sequence[str] = (),
+    may_be_asked: Iterable[str] = (),
+) -> Kernel:
+    world, dotted = explorer.world, cls.definition or cls.name
+    floors: set[int] = set()
+    asked = [(q, place) for q in protocol if (place := _definer(cls, q.method))]
+    explored: list[Exploration] = []
+    reached: list[Machines] = [dict.fromkeys(PLATFORMS, ())]
+    for question, _ in asked:
+        # Like the selector, don't ask on a machine where an earlier gate always refuses.
+        ask = partial(_ask, world, dotted, question, floors, reached[-1])
+        explored.append(explorer.explore(ask, reached[-1]))
+        reached.append(_machines(explored[-1].passing))
+    space = explorer.space(explored)
+    whole, gates = TRUE, []
+    for (question, (definition, where)), found, machines in zip(
+        asked, explored, reached, strict=False
+    ):
+        node = space.widen(space.union(found.passing), list(machines.items()))
+        whole = space.diagram.both(whole, node)
+        refusals = sorted(found.refusals.items(), key=lambda r: (r[0].file != where.file, r[0]))
+        facts = sorted(subject for subject in space.subjects(node) if not is_about_layer(subject))
+        variables = re.findall(r"env\('(\w+)'", " ".join(facts))
+        uses = found.uses | {f"{layout.ENVS_MODULE}.{name}" for name in variables}
+        gates.append(
+            Gate(
+                method=question.method,
+                definition=definition,
+                file=where.file,
+                line=where.line,
+                condition=space.text(node),
+                refusals=tuple(refusal for _, refusal in refusals),
+                uses=tuple(sorted(uses - {definition, *world.kernel_classes(uses)})),
+                facts=tuple(facts),
+            )
+        )
+    floor = floors.pop() if len(floors) == 1 else _min_capability(world, dotted, cls)
+    unknowns = {
+        subject: unknown for found in explored for subject, unknown in found.unknowns.items()
+    }
+    passes_on = [platform for platform in PLATFORMS if space.on(whole, platform) != {FALSE}]
+    return Kernel(
+        name=cls.name,
+        definition=dotted,
+        file=cls.where.file,
+        line=cls.where.line,
+        registries=tuple(registries),
+        condition=space.text(whole) if gates else "unknown('what the selector asks of it')",
+        machine_condition=space.text(space.without(whole, is_about_layer))
+        if gates
+        else "unknown('what the selector asks of it')",
+        gates=tuple(gates),
+        min_capability=floor,
+        passes_on=tuple(passes_on),
+        gated_on=tuple(
+            platform
+            for platform in passes_on
+            if _is_gated(space, whole, platform) or (platform == "rocm" and (floor or 0) > 1)
+        ),
+        unknowns=tuple(unknowns[subject] for subject in space.subjects(whole, unknown=True)),
+        named_by=tuple(named_by),
+        policies={
+            name: place[0]
+            for name in sorted(set(may_be_asked) - {gate.method for gate in gates})
+            if (place := _definer(cls, name))
+        },
+    )
+
+
+def _min_capability(world: World, dotted: str, cls: Class) -> int | None:
+    """The floor that a kernel declares for its own gate to test, by the loaders' convention."""
+    if _definer(cls, layout.FLOOR_METHOD) is None:
+        return None
+    found = world.value(lambda: world.vm.call(world.resolve(f"{dotted}.{layout.FLOOR_METHOD}"), ()))
+    return found if type(found) is int else None

@@ -1,0 +1,156 @@
+"""Loaders: the routes by which a checkpoint reaches a selector, and their floors."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from kbtrack.code.fingerprints import fingerprint
+from kbtrack.code.names import all_nodes
+from kbtrack.evaluator import MISSING, Class, Descriptor, Where
+from kbtrack.selection import layout
+from kbtrack.selection.catalog import Scheme, shipped
+from kbtrack.selection.records import Caller, Loader
+from kbtrack.selection.syntax import locate
+from kbtrack.selection.world import World
+
+
+@dataclass(frozen=True)
+class _Call:
+    holder: str
+    """The dotted name of the top-level class or function that makes the call."""
+    selector: str
+    where: Where
+
+
+class Loaders:
+    def __init__(self, world: World, selectors: Sequence[str]) -> None:
+        self._world = world
+        self._selectors = {name.rpartition(".")[2] for name in selectors}
+        self._selectors |= {scheme.selector for scheme in world.catalog.scheme.values()}
+        self._data = shipped("loaders")
+
+    @cached_property
+    def _calls(self) -> list[_Call]:
+        program, found = self._world.program, []
+        pattern = re.compile(rf"\b({'|'.join(map(re.escape, sorted(self._selectors)))})\(")
+        for path in program.kernel_users:
+            text = program.reader.text(path) or ""
+            lines = [text.count("\n", 0, found.start()) + 1 for found in pattern.finditer(text)]
+            unit = program.unit_at(path) if lines else None
+            for top in unit.tree.body if unit else ():
+                for node in all_nodes([top]) if _spans_any(top, lines) else ():
+                    callee = getattr(node, "func", None)
+                    name = getattr(callee, "id", None) or getattr(callee, "attr", None)
+                    if unit and isinstance(node, ast.Call) and name in self._selectors:
+                        holder = f"{unit.name}.{getattr(top, 'name', '<module>')}"
+                        found.append(_Call(holder, name, Where(path, node.lineno)))
+        return found
+
+    @cached_property
+    def _configs(self) -> dict[str, str]:
+        """The dotted name of each config class that the routes name."""
+        reader = self._world.program.reader
+        names = [name for loader in self._data["loader"] for name in loader["configs"]]
+        found = {}
+        for path in reader.search(layout.QUANTIZATION_DIR, *(f"class {name}(" for name in names)):
+            for name in re.findall(r"^class (\w+)\(", reader.text(path) or "", re.MULTILINE):
+                if name in names:
+                    found[name] = f"{layout.module_name(path)}.{name}"
+        return found
+
+    def _floor(self, dotted: str) -> tuple[int | None, Where] | None:
+        """A class's minimum capability and its place. None if it declares none."""
+        world = self._world
+        vm = world.vm
+        place: list[Where] = []
+
+        def ask() -> Any:
+            cls = world.resolve(dotted)
+            method = cls.lookup(layout.FLOOR_METHOD) if type(cls) is Class else None
+            if method is MISSING or getattr(method, "origin", None):
+                return MISSING
+            result = vm.call(method.function if type(method) is Descriptor else method, (cls,))
+            place.append(vm.returned_at)
+            return result
+
+        value = world.value(ask)
+        if value is MISSING:
+            return None
+        return (value, place[0]) if type(value) is int else (None, Where("", 0))
+
+    def routing_fingerprint(self, config: str) -> str:
+        located = locate(self._world.program, config)
+        if located is None:
+            return ""
+        holder = located.nodes[-1]
+        bases = {getattr(base, "id", "") for base in getattr(holder, "bases", ())}
+        body = located.unit.tree.body
+        classes = [
+            n for n in body if isinstance(n, ast.ClassDef) and (n is holder or n.name in bases)
+        ]
+        nodes = [*body, *(node for cls in classes for node in cls.body)]
+        return fingerprint([n for n in nodes if getattr(n, "name", "") in self._data["routing"]])
+
+    def configs(self) -> Iterator[tuple[dict[str, Any], str]]:
+        for loader in self._data["loader"]:
+            for name in loader["configs"]:
+                if name in self._configs:
+                    yield loader, self._configs[name]
+
+    def _routes(self) -> Iterator[tuple[dict[str, Any], str, dict[str, Any], str, list[_Call]]]:
+        for loader, config in self.configs():
+            for route in loader["routes"]:
+                for name in route["classes"]:
+                    own = [c for c in self._calls if c.holder.rpartition(".")[2] == name]
+                    via = [
+                        c for c in self._calls if c.holder.rpartition(".")[2] == route.get("via")
+                    ]
+                    if own or via:
+                        module = (own or via)[0].holder.rpartition(".")[0]
+                        yield loader, config, route, f"{module}.{name}", own + via
+
+    @cached_property
+    def all(self) -> list[Loader]:
+        schemes, found = self._world.catalog.scheme, []
+        for loader, config, route, scheme_class, calls in self._routes():
+            floors = [floor for floor in map(self._floor, (config, scheme_class)) if floor]
+            known = floors and all(value is not None for value, _ in floors)
+            value, where = max(floors, key=lambda f: f[0] or 0) if known else (None, calls[0].where)
+            called = {call.selector for call in calls}
+            checked = shipped("loader_code").get(loader["name"], ())
+            found.append(
+                Loader(
+                    name=loader["name"],
+                    config=config.rpartition(".")[2],
+                    scheme_class=scheme_class.rpartition(".")[2],
+                    schemes=tuple(name for name, s in schemes.items() if _serves(route, s, called)),
+                    min_capability=value,
+                    file=where.file,
+                    line=where.line,
+                    confirmed=self.routing_fingerprint(config) in checked,
+                )
+            )
+        return found
+
+    @cached_property
+    def uncovered(self) -> list[Caller]:
+        covered = {call for *_, calls in self._routes() for call in calls}
+        return [
+            Caller(definition=c.holder, selector=c.selector, file=c.where.file, line=c.where.line)
+            for c in self._calls
+            if c not in covered
+        ]
+
+
+def _spans_any(statement: ast.stmt, lines: Sequence[int]) -> bool:
+    first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+    return any(first <= line <= (statement.end_lineno or line) for line in lines)
+
+
+def _serves(route: dict[str, Any], scheme: Scheme, called: set[str]) -> bool:
+    return (scheme.loaders_of or scheme.name) in route["schemes"] and scheme.selector in called

@@ -1,0 +1,227 @@
+"""The facts of a machine: all given for a selection, or left open for a condition."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any
+
+from kbtrack.conditions.notation import CAPABILITIES
+from kbtrack.evaluator import Interpreter, Table, Term, Unknowable
+from kbtrack.selection.catalog import Catalog, Hardware
+from kbtrack.source.reads import Reader
+
+_CUDA_HOME = "/usr/local/cuda"
+_ABSENT_FILES = ("/etc/nv_tegra_release", "/sys/class/tegra-firmware")
+_ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "s390x", "riscv64")
+_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)(?:\[[^]]*\])?\s*(?:[=>~]=\s*([\d.]+))?")
+unknowable = cache(Unknowable)  # Memos tell answers apart by identity.
+
+
+def _requirement(line: str) -> tuple[str, tuple[int, ...]] | None:
+    found = _REQUIREMENT.match(line.strip())
+    if found is None:
+        return None
+    version = tuple(int(part) for part in (found[2] or "").split(".") if part)
+    return re.sub(r"[-_.]+", "_", found[1].lower()), version
+
+
+class Installation:
+    """What the software sets hold at one revision."""
+
+    def __init__(self, catalog: Catalog, reader: Reader) -> None:
+        self.catalog = catalog
+        self._reader = reader
+        self.required = cache(self._required)
+        self.optional = cache(self._optional)
+
+    def _required(self, platform: str) -> dict[str, tuple[int, ...]]:
+        lines = [
+            line
+            for name in ("common", platform)
+            for line in (self._reader.text(f"requirements/{name}.txt") or "").splitlines()
+        ]
+        return dict(filter(None, map(_requirement, lines)))
+
+    def _optional(self, name: str, platform: str) -> frozenset[str]:
+        """The optional packages and programs in a software set."""
+        software = self.catalog.software[name]
+        found = set(self.optional(software.extends, platform) if software.extends else ())
+        required = self.required(platform) if software.requirements else {}
+        for package, bringers in self.catalog.packages.items():
+            for distribution, version in filter(None, map(_requirement, bringers)):
+                if distribution in required and required[distribution] >= version:
+                    found.add(package)
+        for own, added in software.add.items():
+            found.update(added if own == platform else ())
+        return frozenset(found - set(software.remove))
+
+    def always(self, name: str, platform: str) -> bool | None:
+        """Whether a package that is not optional is there. None if nothing says."""
+        by_platform = self.catalog.platform_packages
+        if any(name in names for names in by_platform.values()):
+            return name in by_platform.get(platform, ())
+        return True if name.lower() in self.required(platform) else None
+
+
+@dataclass
+class Machine:
+    """Answers the evaluator's questions for given hardware and software."""
+
+    installation: Installation
+    hardware: Hardware
+    has: Mapping[str, bool]
+    """Optional packages and programs, and whatever else the user adds or takes away."""
+    dtype: str = "bfloat16"
+    env: Mapping[str, str] = field(default_factory=dict)
+    linear_backend: str = "auto"
+    model_type: str = "llama"
+    assumed: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._answers: dict[str, Any] = {}
+
+    def __call__(self, fact: str) -> Any:
+        try:
+            return self._answers[fact]
+        except KeyError:
+            kind, _, name = fact.partition(":")
+            answer = getattr(self, f"_{kind}", None)
+            value = self._answers[fact] = answer(name) if answer else unknowable(fact)
+            return value
+
+    def _platform(self, _: str) -> Any:
+        return self.hardware.platform
+
+    def _capability(self, _: str) -> Any:
+        return self.hardware.capability or unknowable("capability")
+
+    def _gfx(self, _: str) -> Any:
+        return self.hardware.gfx
+
+    def _cpu(self, feature: str) -> Any:
+        return feature in self.hardware.features
+
+    def _cpu_arch(self, _: str) -> Any:
+        return self.hardware.arch
+
+    def _dtype(self, _: str) -> Any:
+        return self.dtype
+
+    def _linear_backend(self, _: str) -> Any:
+        return self.linear_backend
+
+    def _model_type(self, _: str) -> Any:
+        return self.model_type
+
+    def _env(self, name: str) -> Any:
+        return self.env.get(name)
+
+    def _library(self, name: str) -> Any:
+        return self.assumed.get(name)
+
+    def _installed(self, name: str) -> Any:
+        known = self.has.get(name)
+        if known is None and name in self.installation.catalog.packages:
+            return False
+        if known is None:
+            known = self.installation.always(name, self.hardware.platform)
+        return unknowable(f"installed({name!r})") if known is None else known
+
+    def _program(self, name: str) -> Any:
+        program = self.installation.catalog.programs.get(name)
+        usual = unknowable(f"on_path({name!r})") if program is None else not program.optional
+        return self.has.get(name, usual)
+
+    def _output(self, command: str) -> Any:
+        program = self.installation.catalog.programs.get(command.removesuffix(" --version"))
+        return (program and program.version) or unknowable(f"output({command!r})")
+
+    def _version(self, name: str) -> Any:
+        if name != "vllm":
+            return unknowable(f"version({name!r})")
+        # Platform detection reads the build's suffix, and nothing reads the number.
+        return "0+cpu" if self.hardware.platform == "cpu" else "0"
+
+    def _file(self, path: str) -> Any:
+        if path == "/proc/cpuinfo":
+            return ""  # It exists; the model of `open` answers for its words.
+        if path.rstrip("/") == _CUDA_HOME:
+            return self._choose(self("program:nvcc"), {True: "", False: None})
+        return None if path in _ABSENT_FILES else unknowable(f"file({path!r})")
+
+    def _choose(self, fact: Any, options: Mapping[bool, Any]) -> Any:
+        if isinstance(fact, Table):
+            return Table(fact.vm, fact.subject, dict(options))
+        return options[fact]
+
+
+class OpenMachine(Machine):
+    """Any machine of a platform: its capability, packages and variables are left open."""
+
+    def __init__(
+        self,
+        vm: Interpreter,
+        installation: Installation,
+        platform: str,
+        default_of: Callable[[str], Any],
+        shared: dict[str, Any],
+    ) -> None:
+        known = installation.catalog.hardware.values()
+        super().__init__(installation, next(h for h in known if h.platform == platform), {})
+        self._vm = vm
+        self._default_of = default_of
+        self._shared = shared
+
+    def _open(self, subject: str, values: Any = (False, True)) -> Any:
+        """One value for all platforms, so that they share what is computed from it."""
+        if subject not in self._shared:
+            cells = None if values is None else {value: value for value in values}
+            self._shared[subject] = (
+                Table(self._vm, subject, cells) if cells else Term(self._vm, subject)
+            )
+        return self._shared[subject]
+
+    def _capability(self, _: str) -> Any:
+        return self._open("capability", CAPABILITIES)
+
+    def _gfx(self, _: str) -> Any:
+        return self._open("gfx", self.installation.catalog.gfx_names)
+
+    def _cpu(self, feature: str) -> Any:
+        return self.hardware.platform == "cpu" and self._open(f"cpu_has({feature!r})")
+
+    def _cpu_arch(self, _: str) -> Any:
+        return self._open("cpu_arch", _ARCHITECTURES)
+
+    def _dtype(self, _: str) -> Any:
+        return self._open("default_dtype", None).typed(None)
+
+    def _linear_backend(self, _: str) -> Any:
+        term = self._open("linear_backend", None).typed(str)
+        term.template = "{linear_backend}"  # Never empty.
+        return term
+
+    def _model_type(self, _: str) -> Any:
+        return self._open("model_type", None).typed(str)
+
+    def _env(self, name: str) -> Any:
+        if any(fnmatchcase(name, glob) for glob in self.installation.catalog.fixed_variables):
+            return None
+        is_switch = isinstance(self._default_of(name), bool)
+        return self._open(f"env({name!r})", (None, "0", "1") if is_switch else None)
+
+    def _library(self, name: str) -> Any:
+        return self._open(f"library({name!r})")
+
+    def _installed(self, name: str) -> Any:
+        always = self.installation.always(name, self.hardware.platform)
+        if always is None or name in self.installation.catalog.packages:
+            return self._open(f"installed({name!r})")
+        return always
+
+    def _program(self, name: str) -> Any:
+        return self._open(f"on_path({name!r})")

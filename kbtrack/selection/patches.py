@@ -1,0 +1,204 @@
+"""Module-level statements that change another module: late registrations and monkey patches.
+
+The evaluator runs a module's statements only when their names are needed, and nothing needs these.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from kbtrack.code.names import all_nodes, own_nodes, root_name
+from kbtrack.evaluator import Interpreter, Term, Unit, Where
+from kbtrack.evaluator.effects import MUTATORS
+from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.imports import absolute_name
+from kbtrack.selection import layout
+from kbtrack.selection.program import Program
+
+_TOP_LEVEL = re.compile(r"\n(?=[^\s#)\]}])")
+_DEFINING = ("def ", "class ", "async ", "import ", "from ", "if TYPE_CHECKING", "__all__", '"""')
+_NAMES = r"[\w.]* (?:import|as) (\([^)]*\)|.*)"
+_KERNEL_IMPORT = re.compile(rf"kernels\b{_NAMES}")
+_RELATIVE_IMPORT = re.compile(rf"from \.{_NAMES}")
+_STORE = re.compile(rf"(?:\.\w+|\]) [+|-]?= |\.(?:{'|'.join(sorted(MUTATORS))})\(|setattr\(|del ")
+_HOPS = 4
+
+
+@dataclass(frozen=True)
+class Patch:
+    unit: Unit
+    statement: ast.stmt
+    variables: tuple[tuple[str, str], ...]
+    """The variables of other modules that it changes, each with its module."""
+
+    @property
+    def where(self) -> Where:
+        return Where(self.unit.path, self.statement.lineno)
+
+
+class Patches:
+    def __init__(self, program: Program, vm: Interpreter, registry_modules: set[str]) -> None:
+        self._vm = vm
+        self._certain: list[Patch] = []
+        self._possible: list[Patch] = []
+        finder = _Finder(program)
+        paths = program.remembered("patches", lambda aside: _Finder(aside).files())
+        found = [patch for path in paths for patch in finder.patches_in(path)]
+        imported = finder.imported() if found else []
+        for patch in found:
+            early = [(m, name) for m, name in patch.variables if m not in registry_modules]
+            for module, name in early:
+                # Other modules may read it before or after, and that order is not followed.
+                unknown = partial(vm.unfollowed, name, "another module changes it", patch.where)
+                vm.importer.presets.setdefault(module, {})[name] = unknown
+            if not early:
+                (self._certain if patch.unit.name in imported else self._possible).append(patch)
+        self._certain.sort(key=lambda patch: imported.index(patch.unit.name))
+
+    def apply_certain(self) -> None:
+        """Those of the modules that importing the kernels imports."""
+        for patch in self._certain:
+            self._apply(patch)
+
+    def apply_possible(self) -> None:
+        """The others. Whether their module has been imported by now is unknown."""
+        for patch in self._possible:
+            if self._vm.unknown(f"imported({patch.unit.name!r})", where=patch.where):
+                self._apply(patch)
+
+    def _apply(self, patch: Patch) -> None:
+        vm = self._vm
+        module = vm.importer.require(patch.unit.name)
+        groups = patch.unit.outline.groups
+        name = next((name for name, g in groups.items() if patch.statement in g.statements), None)
+        if name is None or isinstance(patch.statement, ast.Assign):  # Twice does no harm.
+            vm.execute(patch.statement, Frame(vm, module, {}, None))
+        elif type(value := module.get(name)) is Term and value.origin is not None:
+            value.refuse()  # Evaluating the name ran the statement, or failed to.
+
+
+class _Finder:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def files(self) -> list[str]:
+        program = self._program
+        paths = (*program.kernel_files, *program.kernel_users)
+        acting = (path for path in paths if _may_act(path, program.reader.text(path) or ""))
+        return [
+            path for path in acting if program.unit_at(path) is None or any(self.patches_in(path))
+        ]
+
+    def patches_in(self, path: str) -> Iterator[Patch]:
+        unit = self._program.unit_at(path)
+        if unit is None:
+            return
+        imports = _imports(unit)
+        inside = path.startswith(layout.KERNELS_DIR)
+        scope = (f"{layout.PACKAGE}.", "os.") if inside else (f"{layout.KERNELS_MODULE}.",)
+        foreign = {
+            n: d for n, d in imports.items() if f"{d}.".startswith(scope) or d == layout.PACKAGE
+        }
+        for statement in unit.tree.body if foreign else ():
+            nodes = list(own_nodes([statement]))
+            written = [
+                variable
+                for callee in _callees(nodes)
+                if (root := root_name(callee)) in foreign
+                for variable in self._written_by(foreign[root] + _attributes(callee))
+            ]
+            changed = unit.outline.effects.of(nodes).changes & foreign.keys()
+            if written or changed:
+                data = filter(None, (self._variable(foreign[name]) for name in sorted(changed)))
+                yield Patch(unit, statement, (*written, *data))
+
+    def _definition(self, dotted: str) -> tuple[Unit, str, ast.stmt] | None:
+        """Where a name of the kernels' package is bound, through re-exports."""
+        for _ in range(_HOPS):
+            module, _, name = dotted.rpartition(".")
+            inside = module.startswith(layout.KERNELS_MODULE)
+            unit = self._program.unit_at(module.replace(".", "/") + ".py") if inside else None
+            if unit is None or name not in unit.outline.groups:
+                return None
+            if name not in (imports := _imports(unit)):
+                return unit, name, unit.outline.groups[name].statements[0]
+            dotted = imports[name]
+        return None
+
+    def _variable(self, dotted: str) -> tuple[str, str] | None:
+        found = self._definition(dotted)
+        is_data = found and found[1] in found[0].outline.groups[found[1]].variables
+        return (found[0].name, found[1]) if found and is_data else None
+
+    def _written_by(self, function: str) -> list[tuple[str, str]]:
+        found = self._definition(function)
+        if found is None:
+            return []
+        unit, name, _ = found
+        summary = unit.outline.effects.of([ast.Call(ast.Name(name, ast.Load()), [], [])])
+        names = (summary.changes | summary.rebinds) & unit.outline.groups.keys()
+        return [(unit.name, name) for name in sorted(names)]
+
+    def imported(self) -> list[str]:
+        """The kernels' modules that importing the package imports, as each one finishes."""
+        order: list[str] = []
+        seen: set[str] = set()
+
+        def visit(name: str) -> None:
+            if name in seen or not name.startswith(layout.KERNELS_MODULE):
+                return
+            seen.add(name)
+            visit(name.rpartition(".")[0])
+            if unit := self._program.unit_at(name.replace(".", "/") + ".py"):
+                for node in unit.tree.body:
+                    for imported in _imported_by(unit, node):
+                        visit(imported)
+                order.append(name)
+
+        visit(layout.KERNELS_MODULE)
+        return order
+
+
+def _may_act(path: str, text: str) -> bool:
+    """Spares parsing the many files that only import and define."""
+    acts = "\n".join(part for part in _TOP_LEVEL.split(text) if not part.startswith(_DEFINING))
+    lists = _KERNEL_IMPORT.findall(text)
+    if "/kernels/" in path:  # Elsewhere a relative import has to name that package too.
+        lists += _RELATIVE_IMPORT.findall(text)
+    imported = set(re.findall(r"\w+", " ".join(lists))) - {"as"}
+    if "kernels." in acts or not imported.isdisjoint(re.findall(r"\w+", acts)):
+        return True
+    return path.startswith(layout.KERNELS_DIR) and _STORE.search(acts) is not None
+
+
+def _imported_by(unit: Unit, node: ast.AST) -> list[str]:
+    if isinstance(node, ast.ImportFrom):
+        return [f"{absolute_name(unit, node)}.{alias.name}" for alias in node.names]
+    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+
+
+def _imports(unit: Unit) -> dict[str, str]:
+    """The dotted name behind each name that a module imports."""
+    found = {}
+    for node in own_nodes(unit.tree.body):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias, dotted in zip(node.names, _imported_by(unit, node), strict=True):
+                whole = alias.asname or isinstance(node, ast.ImportFrom)
+                top = dotted.partition(".")[0]
+                found[alias.asname or alias.name if whole else top] = dotted if whole else top
+    return found
+
+
+def _callees(nodes: Sequence[ast.AST]) -> Iterator[ast.expr]:
+    for node in nodes:
+        yield from (
+            [node.func] if isinstance(node, ast.Call) else getattr(node, "decorator_list", ())
+        )
+
+
+def _attributes(node: ast.expr) -> str:
+    return "".join(f".{n.attr}" for n in reversed(all_nodes([node])) if type(n) is ast.Attribute)

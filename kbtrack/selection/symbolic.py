@@ -1,0 +1,138 @@
+"""Runs a piece of vLLM with the machine left open, and tells when it gives true."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+from kbtrack.conditions.notation import PLATFORMS
+from kbtrack.conditions.space import Route, Space
+from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe
+from kbtrack.evaluator.paths import Touch
+from kbtrack.selection.catalog import Hardware
+from kbtrack.selection.records import Refusal, Unknown, Vocabulary
+from kbtrack.selection.world import World, unknown_from, unknown_from_stop
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the work says on one path."""
+
+    holds: bool
+    refusal: Refusal | None = None
+
+
+@dataclass
+class Exploration:
+    routes: list[Route] = field(default_factory=list)
+    passing: list[Route] = field(default_factory=list)
+    refusals: dict[Where, Refusal] = field(default_factory=dict)
+    unknowns: dict[str, Unknown] = field(default_factory=dict)
+    """By the subject under which each appears in conditions."""
+    uses: set[str] = field(default_factory=set)
+
+
+class Explorer:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.touched: set[Touch] = set()
+        self.used_on: dict[str, set[str]] = {}
+        self._values: dict[str, tuple[dict[str, str], str | None]] = {}
+
+    @cached_property
+    def gfx(self) -> dict[str, int | None]:
+        world = self.world
+        return {n: world.capability_of(Hardware("rocm", n, gfx=n)) for n in world.catalog.gfx_names}
+
+    def explore(
+        self, work: Callable[[], Verdict], platforms: Iterable[str] = PLATFORMS
+    ) -> Exploration:
+        world, found = self.world, Exploration()
+        for platform in platforms:
+            world.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
+            paths = world.vm.explore(world.open[platform], work)
+            touched = set[Touch]().union(*(path.run.touched for path in paths))
+            uses = world.definitions_in(world.name_sets.of(touched), platform)
+            for path in paths:
+                self._add(found, platform, path)
+            self.touched |= touched
+            found.uses |= uses
+            for name in uses:
+                self.used_on.setdefault(name, set()).add(platform)
+            for label, value in list(world.vm.labels.values()):
+                if label not in self._values:
+                    self._values[label] = dict(_fields(value, "")), value.home
+        return found
+
+    def _add(self, found: Exploration, platform: str, path: Path) -> None:
+        decisions = list(path.run.forks)
+        verdict = path.value or Verdict(False, _crash(path.raised))
+        if path.gave_up is not None:
+            unknown = unknown_from_stop(path.gave_up)
+            origin = Origin(unknown.expression, Where(unknown.file, unknown.line), None)
+            decisions.append((Atom(unknown.expression, origin=origin), True))
+            found.unknowns[unknown.expression] = unknown
+            verdict = Verdict(True)
+        for atom, _ in decisions:
+            if atom.origin is not None and atom.subject not in found.unknowns:
+                found.unknowns[atom.subject] = unknown_from(atom.origin, atom.subject)
+        found.routes.append((platform, decisions))
+        if verdict.holds:
+            found.passing.append((platform, decisions))
+        elif verdict.refusal is not None:
+            found.refusals.setdefault(
+                Where(verdict.refusal.file, verdict.refusal.line), verdict.refusal
+            )
+
+    def space(self, explorations: Sequence[Exploration]) -> Space:
+        return Space([route for found in explorations for route in found.routes], self.gfx)
+
+    def condition(self, work: Callable[[], Any], platforms: Iterable[str] = PLATFORMS) -> str:
+        """When the work gives a true value."""
+        found = self.explore(lambda: Verdict(bool(work())), platforms)
+        space = self.space([found])
+        return space.text(space.union(found.passing))
+
+    def vocabulary(self, conditions: Iterable[str]) -> Vocabulary:
+        vm, text = self.world.vm, " ".join(conditions)
+        predicates: dict[str, str] = {}
+        while pending := sorted(p for p in vm.predicates if p in text and p not in predicates):
+            for name in pending:
+                predicates[name] = self.condition(partial_call(self.world, vm.predicates[name]))
+                text += f" {predicates[name]}"
+        values = {label: self._usual(label) for label in sorted(self._values) if label in text}
+        return Vocabulary(gfx=self.gfx, predicates=predicates, values=values)
+
+    def _usual(self, label: str) -> dict[str, str]:
+        """A constant's fields on CUDA. They can differ elsewhere, as the FP8 dtype does."""
+        seen, home = self._values[label]
+        value = self.world.value(partial(self.world.resolve, home)) if home else None
+        return dict(_fields(value, "")) if type(value) is Instance else seen
+
+
+def partial_call(world: World, function: Any) -> Callable[[], Any]:
+    return lambda: world.vm.call(function, ())
+
+
+def _crash(raised: Raised | None) -> Refusal | None:
+    if raised is None:
+        return None
+    return Refusal(reason=f"raises {raised.name}", file=raised.where.file, line=raised.where.line)
+
+
+def _fields(value: Instance, prefix: str, depth: int = 0) -> Iterable[tuple[str, str]]:
+    for name in value.fields or value.attrs:
+        item = value.attrs.get(name)
+        if type(item) is Instance and (item.fields or type(item.base) is tuple) and depth < 4:
+            yield f"{prefix}{name}", "..."
+            yield from _fields(item, f"{prefix}{name}.", depth + 1)
+        else:
+            yield f"{prefix}{name}", _plain(item)
+
+
+def _plain(value: Any) -> str:
+    if type(value) is Instance:
+        return value.attrs.get("__label__") or value.label or value.cls.name
+    return describe(value) if isinstance(value, bool | int | float | str | None) else "..."

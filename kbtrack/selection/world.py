@@ -1,0 +1,168 @@
+"""A revision with its interpreter and machines: what every part of the analysis works on."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping, Set
+from functools import cache, cached_property
+from typing import Any
+
+from kbtrack.conditions.notation import PLATFORMS
+from kbtrack.evaluator import (
+    Class,
+    GiveUp,
+    Interpreter,
+    NameSets,
+    Open,
+    Origin,
+    Path,
+    names_touched,
+)
+from kbtrack.selection import layout
+from kbtrack.selection.catalog import Catalog, Hardware
+from kbtrack.selection.machine import Installation, Machine, OpenMachine
+from kbtrack.selection.patches import Patches
+from kbtrack.selection.program import Program, resolve
+from kbtrack.selection.records import Unknown
+from kbtrack.selection.registries import WrittenRegistry, find_registries
+
+
+class World:
+    def __init__(
+        self, program: Program, catalog: Catalog, assumed: Mapping[str, Any] | None = None
+    ) -> None:
+        self.program = program
+        self.catalog = catalog
+        self.installation = Installation(catalog, program.reader)
+        self.vm = program.interpreter(assumed)
+        self.vm.is_inert = self.is_kernel
+        self.written: list[WrittenRegistry] = find_registries(program)
+        self.patches = Patches(program, self.vm, {registry.unit.name for registry in self.written})
+        self.vm.prelude = self.patches.apply_certain
+        self._listed = {
+            name for registry in self.written for names in registry.names.values() for name in names
+        }
+        self._kernels: dict[Class, bool] = {}
+        self.name_sets = NameSets()
+        self._detection: dict[str, frozenset[str]] = {}
+        self._defaults: dict[str, Any] = {}
+        shared: dict[str, Any] = {}
+        self.open = {
+            platform: OpenMachine(self.vm, self.installation, platform, self.default_of, shared)
+            for platform in PLATFORMS
+        }
+
+    def machine(self, hardware: Hardware, software: str = "default") -> Machine:
+        has = dict.fromkeys(self.installation.optional(software, hardware.platform), True)
+        return Machine(self.installation, hardware, has, hardware.dtype)
+
+    def typical(self, platform: str = "cuda") -> Machine:
+        """A machine for evaluating what should not depend on the machine."""
+        return self.machine(self.open[platform].hardware)
+
+    def value(self, work: Callable[[], Any], machine: Machine | None = None) -> Any:
+        """What the work gives on one machine, or None if that is not one known value."""
+        paths = self.vm.explore(machine or self.typical(), work)
+        return None if len(paths) > 1 or isinstance(paths[0].value, Open) else paths[0].value
+
+    def resolve(self, dotted: str) -> Any:
+        return resolve(self.vm, dotted)
+
+    def is_kernel(self, cls: Class) -> bool:
+        """Whether a class is listed in a registry, or derives from a base class beside them."""
+        if cls not in self._kernels:
+            plain = not cls.flavour and cls.inherited_record() is None
+            inside = (base.scope.module.unit.path for base in cls.mro[1:] if base.scope)
+            derived = plain and any(path.startswith(layout.KERNELS_DIR) for path in inside)
+            self._kernels[cls] = cls.name in self._listed or derived
+        return self._kernels[cls]
+
+    def default_of(self, variable: str) -> Any:
+        """The value of `envs.VARIABLE` when it is not set."""
+        if variable not in self._defaults:
+            # This is asked in the middle of a path, so it needs an interpreter of its own.
+            vm = self._plain_vm
+            paths = vm.explore(
+                self.typical(), lambda: resolve(vm, f"{layout.ENVS_MODULE}.{variable}")
+            )
+            known = len(paths) == 1 and not isinstance(paths[0].value, Open)
+            self._defaults[variable] = paths[0].value if known else None
+        return self._defaults[variable]
+
+    @cached_property
+    def _plain_vm(self) -> Interpreter:
+        return self.program.interpreter()
+
+    def current_platform(self) -> Any:
+        return self.resolve(f"{layout.PLATFORMS_MODULE}.current_platform")
+
+    def capability(self) -> Any:
+        """What vLLM takes the capability to be, on the current path."""
+        vm = self.vm
+        found = vm.call(vm.attribute(self.current_platform(), "get_device_capability"), ())
+        return None if found is None else vm.call(vm.attribute(found, "to_int"), ())
+
+    def capability_of(self, hardware: Hardware) -> int | None:
+        found = self.value(self.capability, self.machine(hardware))
+        return found if isinstance(found, int) else None
+
+    def detection(self, platform: str) -> frozenset[str]:
+        """The definitions that detecting a platform runs. Everything uses them."""
+        if platform not in self._detection:
+            paths = self.vm.explore(self.typical(platform), self.current_platform)
+            self._detection[platform] = frozenset(names_touched(paths[0].run.touched))
+        return self._detection[platform]
+
+    def definitions_in(self, names: Set[str], platform: str) -> set[str]:
+        """Of the names that paths touched, vLLM's definitions that are worth recording."""
+        return set(filter(_is_recorded, names - self.detection(platform)))
+
+    def kernel_classes(self, names: set[str]) -> set[str]:
+        """Merely naming a kernel evaluates its class, which says nothing of what decided."""
+        classes = self.vm.classes
+        return {name for name in names & classes.keys() if self.is_kernel(classes[name])}
+
+    @cached_property
+    def backends(self) -> list[str] | None:
+        """The values of `--linear-backend`. None if the source doesn't list them."""
+        module, name = layout.BACKENDS
+        unit = self.program.unit_at(module.replace(".", "/") + ".py")
+        if unit is None:
+            return None
+        group = unit.outline.groups.get(name)
+        if group is None:
+            text = self.program.reader.text(unit.path) or ""
+            return None if "linear_backend" in text else ["auto"]
+        nodes = (node for statement in group.statements for node in ast.walk(statement))
+        return [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+
+
+@cache
+def _is_recorded(name: str) -> bool:
+    is_table = name == f"{layout.ENVS_MODULE}.{layout.ENVS_TABLE}"
+    own = name.startswith(f"{layout.PACKAGE}.")
+    return own and not is_table and not name.startswith(layout.UNINTERESTING)
+
+
+def unknown_from(origin: Origin, subject: str) -> Unknown:
+    return Unknown(
+        expression=origin.expression if ": " in origin.expression else subject,
+        file=origin.where.file,
+        line=origin.where.line,
+        fact=origin.fact or subject,
+    )
+
+
+def unknown_from_stop(stop: GiveUp) -> Unknown:
+    file, line = stop.where or ("", 0)
+    return Unknown(expression=stop.reason, file=file, line=line)
+
+
+def unknown_from_path(path: Path) -> Unknown | None:
+    """Why a path has no known result, if it has none."""
+    if path.gave_up is not None:
+        return unknown_from_stop(path.gave_up)
+    if path.raised is not None:
+        return unknown_from_stop(GiveUp(f"code that raises {path.raised.name}", path.raised.where))
+    origin = getattr(path.value, "origin", None)
+    return unknown_from(origin, path.value.text) if origin else None

@@ -1,0 +1,1 @@
+"""People's notes, and the claims, sentences and citations in them."""

@@ -1,0 +1,101 @@
+"""The value of any module or class constant, or the default of an environment variable."""
+
+from __future__ import annotations
+
+import ast
+import math
+from typing import Any, NamedTuple
+
+from kbtrack.conditions.notation import PLATFORMS
+from kbtrack.wiki.claims.memory import memory_of
+from kbtrack.wiki.claims.results import Mistyped, Undecided
+from kbtrack.wiki.claims.values import Value, frozen
+from kbtrack.workspace.workspace import Workspace
+
+
+class Constant(NamedTuple):
+    definition: str
+    file: str
+    line: int
+    value: Value
+    """Sequences are tuples. An object is its name as text, such as `"scalar_types.uint4"`."""
+
+
+def lookup(workspace: Workspace, name: str, rev: str | None = None) -> Constant:
+    """Raises `InputError` if the name means no constant or several, and `Undecided` if the value
+    is unknown or depends on the machine."""
+    memory = memory_of(workspace, rev)
+    dotted, file, line, text = memory.recall(
+        ["constant", name], lambda: _find(workspace, name, rev)
+    )
+    return Constant(dotted, file, line, frozen(ast.literal_eval(text)))
+
+
+def _find(workspace: Workspace, name: str, rev: str | None) -> tuple[str, str, int, str]:
+    from kbtrack.wiki.claims.symbols import definition_named, symbols_of
+
+    dotted = definition_named(workspace, name, rev)
+    known = workspace.snapshot(rev).definitions.get(dotted)
+    if known and known.value not in (None, "None") and _is_literal(known.value or ""):
+        return dotted, known.file, known.line, known.value or ""
+    located = symbols_of(workspace, rev).located(dotted)
+    code = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+    if located is None or isinstance(located.nodes[-1], code):
+        raise Mistyped(f"{name} is a module, class or function, not a constant.")
+    file, line = located.unit.path, located.span[0]
+    values = _evaluate(workspace, dotted, rev, is_variable=isinstance(located.nodes[0], ast.expr))
+    if None in values or not values:
+        raise Undecided(f"The value of {name} ({file}:{line}) can't be worked out from the source.")
+    if len(values) > 1:
+        raise Undecided(f"The value of {name} ({file}:{line}) depends on the machine.")
+    return dotted, file, line, values.pop() or ""
+
+
+def _is_literal(text: str) -> bool:
+    try:
+        ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return False
+    return "b'" not in text
+
+
+def _evaluate(
+    workspace: Workspace, dotted: str, rev: str | None, is_variable: bool
+) -> set[str | None]:
+    """The value on each path, as a literal. None stands for one that is not known."""
+    world = workspace.analysis(rev).world
+
+    def work() -> str | None:
+        value = world.resolve(dotted)
+        world.vm.labels.clear()  # So that an object's name doesn't depend on what ran before.
+        return _literal(value)
+
+    machines = [world.typical(p) if is_variable else world.open[p] for p in PLATFORMS]
+    paths = [path for machine in machines for path in world.vm.explore(machine, work)]
+    # A module that can't be imported on one platform still has its constants on the others.
+    return {path.value for path in paths if path.raised is None}
+
+
+def _literal(value: Any) -> str | None:
+    from kbtrack.evaluator import Table, Term, describe, limits
+
+    if isinstance(value, Table):
+        value = value.settle()
+    if isinstance(value, Term):
+        return None
+    if value is None or type(value) in (bool, int, str):
+        return repr(value)
+    if type(value) is float and math.isfinite(value):
+        return repr(value)
+    if type(value) not in (dict, list, tuple, set, frozenset, range):
+        return repr(describe(value))
+    limits.weigh(value)
+    flat = [part for pair in value.items() for part in pair] if type(value) is dict else value
+    parts = [part for part in map(_literal, flat) if part is not None]
+    if len(parts) < len(flat):
+        return None
+    if type(value) is dict:
+        return "{" + ", ".join(map(": ".join, zip(parts[::2], parts[1::2], strict=True))) + "}"
+    if type(value) in (set, frozenset):
+        return "{" + ", ".join(sorted(parts)) + "}" if parts else "set()"
+    return f"({''.join(f'{part}, ' for part in parts)})"

@@ -1,0 +1,41 @@
+"""People's notes: reading them, checking them, and the few edits that kbtrack makes to them."""
+
+from kbtrack.wiki.notes.accept import Acceptance, accept_notes
+from kbtrack.wiki.notes.check import check_notes
+from kbtrack.wiki.notes.fixes import fix_notes, offered_patch
+from kbtrack.wiki.notes.model import (
+    RELATIONS,
+    STATUSES,
+    Claim,
+    Coverage,
+    Item,
+    Link,
+    Mention,
+    Note,
+    NoteResult,
+    Notice,
+    Review,
+    Sentence,
+    Stamp,
+)
+
+__all__ = [
+    "RELATIONS",
+    "STATUSES",
+    "Acceptance",
+    "Claim",
+    "Coverage",
+    "Item",
+    "Link",
+    "Mention",
+    "Note",
+    "NoteResult",
+    "Notice",
+    "Review",
+    "Sentence",
+    "Stamp",
+    "accept_notes",
+    "check_notes",
+    "fix_notes",
+    "offered_patch",
+]

@@ -1,0 +1,106 @@
+"""Resolves links as Obsidian does, and relative Markdown links as GitHub does."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import unicodedata
+from dataclasses import replace
+
+from kbtrack.support.errors import did_you_mean
+from kbtrack.support.words import listing
+from kbtrack.wiki.notes.folder import Folder
+from kbtrack.wiki.notes.model import Link, Note, Notice
+
+_MOST_SUGGESTIONS = 50
+"""Each one compares a name with every note's."""
+
+
+def _fold(path: str) -> str:
+    return unicodedata.normalize("NFC", path).replace("\xa0", " ").casefold()
+
+
+def _heading_key(heading: str) -> str:
+    """The same for a heading, for Obsidian's spelling of it and for GitHub's."""
+    return re.sub(r"[\W_]+", "", _fold(re.sub(r"\]\([^()]*+\)", "", heading)))
+
+
+class Resolver:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._exact: dict[str, list[str]] = {}
+        self._endings: dict[str, list[str]] = {}
+        self._anchors: dict[str, set[str]] = {}
+        self._hints: dict[str, str] = {}
+        for path in (*folder.notes, *folder.attachments):
+            stem = folder.prefix + folder.name_of(path)
+            for spelling in {_fold(path), _fold(stem)}:
+                self._exact.setdefault(spelling, []).append(path)
+                parts = spelling.split("/")
+                for index in range(len(parts)):
+                    self._endings.setdefault("/".join(parts[index:]), []).append(path)
+
+    def _at(self, folder: str, target: str) -> list[str]:
+        path = posixpath.normpath(posixpath.join(folder, target))
+        found = self._exact.get(_fold(path), [])
+        return [own for own in found if own in (path, f"{path}.md")] or found
+
+    def candidates(self, note: Note, link: Link) -> list[str]:
+        if not link.target:
+            return [note.path]
+        target, here = link.target.lstrip("/"), posixpath.dirname(note.path)
+        if link.target.startswith("/"):
+            bases = [self.folder.prefix, ""]
+        elif link.wiki and not target.startswith(("./", "../")):
+            bases = [self.folder.prefix, here]
+        else:
+            bases = [here, self.folder.prefix]
+        for base in bases:
+            if found := self._at(base, target):
+                return found
+        if not link.wiki:
+            path = posixpath.normpath(posixpath.join("" if link.target[0] == "/" else here, target))
+            if "\0" not in path and os.path.lexists(self.folder.root / path):
+                return [path]
+        return self._endings.get(_fold(target), [])
+
+    def _has_anchor(self, note: Note, anchor: str) -> bool:
+        if anchor.startswith("^"):
+            return anchor[1:].lower() in note.block_ids
+        if note.path not in self._anchors:
+            self._anchors[note.path] = {_heading_key(heading) for heading in note.headings}
+        known = self._anchors[note.path]
+        return _heading_key(anchor) in known or all(
+            _heading_key(part) in known or _heading_key(re.sub(r"-\d+$", "", part)) in known
+            for part in anchor.split("#")
+        )
+
+    def _hint(self, target: str) -> str:
+        if target not in self._hints and len(self._hints) < _MOST_SUGGESTIONS:
+            names = [note.name for note in self.folder.notes.values()]
+            hint = did_you_mean(target, names)
+            self._hints[target] = hint or did_you_mean(target, map(posixpath.basename, names))
+        return self._hints.get(target, "")
+
+    def _fault(self, link: Link, found: list[str]) -> str | None:
+        written = f"{link.target}#{link.anchor}" if link.anchor else link.target
+        shown = f"[[{written}]]" if link.wiki else f"({written})"
+        if not found:
+            return f"Dead link {shown}.{self._hint(link.target)}"
+        if len(found) > 1:
+            return f"Ambiguous link {shown}: it may be {listing(found, 4, 'or')}."
+        other = self.folder.notes.get(found[0])
+        if other and link.anchor and not other.errors and not self._has_anchor(other, link.anchor):
+            what = "block" if link.anchor.startswith("^") else "heading"
+            return f"Dead link {shown}: {other.name} has no such {what}."
+        return None
+
+    def resolve(self, note: Note, warn: bool = True) -> tuple[list[Link], list[Notice]]:
+        links, warnings = [], []
+        for link in note.links:
+            found = self.candidates(note, link)
+            links.append(replace(link, resolved=found[0]) if len(found) == 1 else link)
+            if warn and not link.generated and (fault := self._fault(link, found)):
+                warnings.append(Notice(note.content.line_at(link.start), fault))
+        return links, warnings

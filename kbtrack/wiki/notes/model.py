@@ -1,0 +1,229 @@
+"""A note as read, and what checking it finds. Spans are offsets into `Note.text`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from kbtrack.wiki.notes.markers import Generated
+from kbtrack.wiki.notes.properties import Properties
+from kbtrack.wiki.notes.text import Content, Edit
+from kbtrack.wiki.prose import Position
+
+ItemStatus = Literal["holds", "review", "broken", "unknown"]
+NoteStatus = Literal["holds", "review", "broken", "unknown", "untracked"]
+STATUSES: tuple[NoteStatus, ...] = ("broken", "review", "unknown", "holds", "untracked")
+"""The worst first."""
+RELATIONS = {
+    "corrects": "corrected by",
+    "limits": "limited by",
+    "refutes": "refuted by",
+    "supersedes": "superseded by",
+    "depends-on": "depended on by",
+}
+"""The types of link, each with how it reads from the other end."""
+_CAPTIONS = 4
+"""How many headings and sentences a generated note may have around its blocks."""
+
+
+@dataclass(frozen=True)
+class Sentence:
+    start: int
+    end: int
+    prose: str
+    """Its Markdown, with claims, citations, comments and quote marks turned into spaces."""
+    paragraph: int
+    position: Position
+
+
+@dataclass(frozen=True)
+class Claim:
+    start: int
+    end: int
+    """The span of the code, backticks included."""
+    expression: str
+    expression_span: tuple[int, int]
+    backs: tuple[int, ...] = ()
+    """Indices into the note's sentences."""
+    footnote: str | None = None
+
+
+@dataclass(frozen=True)
+class Link:
+    start: int
+    end: int
+    target: str
+    """As written, without the anchor. Empty for a place in the same note."""
+    anchor: str = ""
+    """A heading, or `^id` for a block."""
+    label: str = ""
+    wiki: bool = True
+    embed: bool = False
+    relation: str | None = None
+    generated: bool = False
+    resolved: str | None = None
+    """The `path` of the note or other file that it leads to. Set by checking."""
+
+
+@dataclass(frozen=True)
+class WrittenStamp:
+    start: int
+    end: int
+    name: str | None = None
+    """The value of `verified`."""
+    commit: str | None = None
+    version: str | None = None
+    date: str | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong with a note's form."""
+
+    start: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Note:
+    path: str
+    """From the top of the knowledge base: `notes/quantization/gates.md`."""
+    name: str
+    """As links name it: `quantization/gates`."""
+    content: Content
+    title: str
+    title_end: int | None = None
+    """Where the title's line ends, if the text starts with one."""
+    properties: Properties = field(default_factory=Properties)
+    blocks: Sequence[Generated] = ()
+    sentences: Sequence[Sentence] = ()
+    claims: Sequence[Claim] = ()
+    links: Sequence[Link] = ()
+    headings: Sequence[str] = ()
+    block_ids: frozenset[str] = frozenset()
+    stamp: WrittenStamp | None = None
+    errors: Sequence[Problem] = ()
+    """A note with any can't be read in full, and is never written to."""
+    warnings: Sequence[Problem] = ()
+
+    @property
+    def text(self) -> str:
+        return self.content.text
+
+    @property
+    def body_start(self) -> int:
+        return self.properties.end
+
+
+@dataclass(frozen=True)
+class Stamp:
+    revision: str | None
+    """What the note is compared with. None if the stamp leads to no revision."""
+    basis: Literal["exact", "version", "date", "pin", "none"]
+    explanation: str = ""
+    """Says so when the revision only stands in for the one that the note names."""
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: Literal["claim", "checked", "watched", "dependency", "stamp", "form"]
+    line: int
+    start: int
+    end: int
+    text: str
+    status: ItemStatus
+    evidence: str
+    fix: Edit | None = None
+    backs: tuple[tuple[int, int], ...] = ()
+    """For a claim: the spans of the sentences that it backs."""
+    commit: str | None = None
+    """The commit that broke a claim."""
+    mistake: bool = False
+    """A mistyped claim or a fault of form, which needs a person whatever its status."""
+
+    @property
+    def needs_person(self) -> bool:
+        return self.mistake or self.status in ("broken", "review")
+
+
+@dataclass(frozen=True)
+class Mention:
+    kind: str
+    name: str
+    node: str | None
+    line: int
+    start: int
+    end: int
+    """The span of the name, or of the claim that holds it."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning, which changes no status."""
+
+    line: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Numbers of sentences."""
+
+    checked: int = 0
+    watched: int = 0
+    neither: int = 0
+
+
+@dataclass
+class NoteResult:
+    note: Note
+    stamp: Stamp
+    items: list[Item]
+    mentions: list[Mention]
+    coverage: Coverage
+    links: list[Link] = field(default_factory=list)
+    backlinks: list[tuple[str | None, Note]] = field(default_factory=list)
+    """The notes that link here in their own text, each with the link's type."""
+    warnings: list[Notice] = field(default_factory=list)
+
+    @property
+    def path(self) -> str:
+        return self.note.path
+
+    @property
+    def status(self) -> NoteStatus:
+        found = {item.status for item in self.items}
+        rest: NoteStatus = "holds" if self.mentions else "untracked"
+        return next((status for status in STATUSES if status in found), rest)
+
+    @property
+    def needs_person(self) -> bool:
+        return any(item.needs_person for item in self.items)
+
+    @property
+    def is_generated(self) -> bool:
+        """It is little but generated blocks, so there is nothing in it to verify."""
+        filled = any(block.kind != "review" for block in self.note.blocks)
+        return filled and self.status == "untracked" and len(self.note.sentences) <= _CAPTIONS
+
+    @property
+    def qualified_by(self) -> list[tuple[str, Note]]:
+        """The notes that correct, limit, refute or supersede this one."""
+        return [(r, note) for r, note in self.backlinks if r and r != "depends-on"]
+
+
+@dataclass
+class Review:
+    revision: str
+    notes: list[NoteResult]
+
+    @property
+    def needs_person(self) -> bool:
+        return any(result.needs_person for result in self.notes)
+
+    @property
+    def counts(self) -> dict[NoteStatus, int]:
+        found = Counter(result.status for result in self.notes)
+        return {status: found[status] for status in STATUSES}
