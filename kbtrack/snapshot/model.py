@@ -17,6 +17,7 @@ from kbtrack.selection.records import (
     Registry,
     Unknown,
     Vocabulary,
+    domain_of,
     ungated_platforms,
 )
 from kbtrack.source.base import RevisionId
@@ -70,6 +71,11 @@ class Snapshot:
     reach: tuple[Advice, ...]
     """For each ungated kernel and platform, one way to get it, if there is any."""
     reads: Reads
+
+    @property
+    def domains(self) -> tuple[str, ...]:
+        """The domains that it covers."""
+        return tuple(dict.fromkeys(map(domain_of, self.schemes)))
 
     def cells(self, software: str = "default") -> Iterator[tuple[str, str, Answer]]:
         for (scheme, hardware, own), answer in self.outcomes.items():
