@@ -58,6 +58,8 @@ def compile_try(compiler: Compiler, node: ast.Try) -> Statement:
         except Raised as raised:
             for kinds, handler in handlers:
                 if unknowns.catches(kinds(frame), raised):
+                    if caught := getattr(vm.observer, "caught", None):
+                        caught(raised)
                     vm.handling.append(raised)
                     try:
                         return handler(frame)

@@ -55,6 +55,8 @@ class Interpreter:
         self.prelude: Callable[[], None] = lambda: None
         """Runs at the start of each path."""
         self.observer: Observer | None = None
+        self.branching: Callable[[ast.If, Callable[[], bool]], bool] | None = None
+        """If set, it decides each `if` statement of this path, given the test to evaluate."""
         self.run = Run(lambda name: None)
         self.where = self.returned_at = self._forked_at = NOWHERE
         self.definition: str | None = None
@@ -120,7 +122,7 @@ class Interpreter:
             return Path(run, gave_up=GiveUp("nesting that is too deep", self.where))
         finally:
             self.budget.settle(outer)
-            self.observer = None
+            self.observer = self.branching = None
             run.undo()
 
     def weigh(self, value: Any) -> Any:
@@ -150,13 +152,14 @@ class Interpreter:
         saved = self.where, self.definition, self.stack, self.guards, self.observer, self.importing
         self.definition, self.stack, self.guards, self.observer = None, [], 0, None
         changes, outer = self.changes, self.budget.grant()
+        branching, self.branching = self.branching, None
         try:
             with run.before_its_changes(not self.importing):
                 self.importing = True
                 return memo.compute(run, work, self.heap.share)
         finally:
             self.budget.settle(outer)
-            self.changes = changes
+            self.changes, self.branching = changes, branching
             self.where, self.definition, self.stack, self.guards, self.observer = saved[:-1]
             self.importing = saved[-1]
 

@@ -115,9 +115,15 @@ class Compiler(ExpressionCompiler):
 
     def _If(self, node: ast.If) -> Statement:
         test, body, orelse = self.expression(node.test), *map(self.block, (node.body, node.orelse))
-        if not node.orelse:
-            return lambda frame: body(frame) if test(frame) else None
-        return lambda frame: body(frame) if test(frame) else orelse(frame)
+        has_else = bool(node.orelse)
+
+        def run(frame: Frame) -> Any:
+            decide = frame.vm.branching
+            if test(frame) if decide is None else decide(node, lambda: bool(test(frame))):
+                return body(frame)
+            return orelse(frame) if has_else else None
+
+        return run
 
     def _For(self, node: ast.For | ast.While) -> Statement:
         return loops.compile_loop(self, node)
