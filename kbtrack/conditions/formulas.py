@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
+from kbtrack.conditions.condition import Condition, Vocabulary, facts_in
 from kbtrack.conditions.notation import CAPABILITIES, PLATFORMS, parse
 
 _ORDERINGS: dict[type, Callable[[Any, Any], Any]] = {
@@ -19,25 +19,6 @@ _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.FloorDiv: operator.truediv, ast.Mod: operator.mod,
 }  # fmt: skip
 _FACT_CALLS = ("installed", "on_path", "cpu_has", "library", "bool")
-
-
-class Vocabulary(Protocol):
-    @property
-    def gfx(self) -> Mapping[str, int | None]: ...
-    @property
-    def predicates(self) -> Mapping[str, str]: ...
-    @property
-    def values(self) -> Mapping[str, Mapping[str, str]]: ...
-    @property
-    def measures(self) -> Mapping[str, Mapping[str, int]]: ...
-
-
-@dataclass(frozen=True)
-class Condition:
-    """A condition's text, with the revision's meaning of the names in it."""
-
-    text: str
-    vocabulary: Vocabulary
 
 
 @cache
@@ -67,7 +48,7 @@ class Formulas:
         if key not in self._formulas:
             tests: dict[str, Any] = {}
             self._formulas[key] = (
-                self._boolean(parse(condition.text), condition.vocabulary, tests),
+                self._boolean(condition.tree, condition.vocabulary, tests),
                 tests,
             )
         return self._formulas[key][0]
@@ -99,7 +80,7 @@ class Formulas:
                 return z3.And([self._comparison(*side, words, tests) for side in sides])
         text = ast.unparse(node)
         if text in words.predicates:
-            tests[text] = self._boolean(parse(words.predicates[text]), words, {})
+            tests[text] = self._boolean(Condition(words.predicates[text]).tree, words, {})
         else:
             tests[text] = self._flag(node)
         return tests[text]
@@ -234,16 +215,18 @@ class Formulas:
         return facts
 
     def defaults(self) -> Any:
-        """No variable is set and no backend is asked for."""
+        """No variable is set, and every setting is left to vLLM."""
         unset = [self._is(s, "None") for s in list(self._choices) if s.startswith("env(")]
-        return self.z3.And([*unset, self._is("linear_backend", "'auto'")])
+        for subject, labels in list(self._choices.items()):
+            if subject.isidentifier() and Condition(subject).names("setting"):
+                takes_none = "None" in labels and "'auto'" not in labels
+                unset.append(self._is(subject, "None" if takes_none else "'auto'"))
+        return self.z3.And(unset)
 
 
 def _is_constant(node: ast.expr) -> bool:
     """Anything that names no fact: a literal, a dtype or a constant of vLLM's."""
-    facts = {"layer", "capability", "gfx", "cpu_arch", "default_dtype", "model_type"}
-    facts |= {"linear_backend", "env", "unknown"}
-    return not any(getattr(inner, "id", None) in facts for inner in ast.walk(node))
+    return not any(facts_in(node))
 
 
 def _is_numeric(node: ast.expr) -> bool:

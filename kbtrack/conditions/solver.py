@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kbtrack.conditions.formulas import Condition, Formulas
+from kbtrack.conditions.condition import Condition
+from kbtrack.conditions.formulas import Formulas
 from kbtrack.conditions.notation import PLATFORMS
 
 __all__ = ["Case", "Condition", "Problem", "counterexample", "difference", "same_text"]
@@ -167,8 +168,7 @@ def same_text(first: Condition, second: Condition) -> bool:
     return first.text == second.text and all(
         a.get(name) == b.get(name)
         for a, b in ((ours.predicates, theirs.predicates), (ours.values, theirs.values))
-        for name in {*a, *b}
-        if name in first.text
+        for name in first.terms & {*a, *b}
     )
 
 
