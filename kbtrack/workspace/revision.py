@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kbtrack.selection.catalog import Catalog, Hardware
+from kbtrack.snapshot.build import analyser_digest
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.source.base import RevisionId, Source
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from kbtrack.selection.analysis import Analysis
     from kbtrack.workspace.questions import Request, Selection
     from kbtrack.workspace.workspace import Workspace
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -24,9 +27,9 @@ class Revision:
     _workspace: Workspace
     _spelling: str
 
-    @property
+    @cached_property
     def id(self) -> RevisionId:
-        return self.snapshot.revision
+        return self._workspace.stored_revision(self._spelling) or self.source.revision
 
     @property
     def name(self) -> str:
@@ -59,3 +62,15 @@ class Revision:
         from kbtrack.workspace.questions import select
 
         return select(self._workspace, request, self._spelling, want)
+
+    def recall(self, question: Sequence[object], work: Callable[[], T], kind: Any) -> T:
+        """What the work gave for this revision before, or gives now: see `Results.recall`."""
+        return self._workspace.results.recall((self._basis, question), work, kind)
+
+    @cached_property
+    def _basis(self) -> tuple[object, ...]:
+        """What every answer about this revision rests on."""
+        basis = self.id, self.catalog.digest, analyser_digest()
+        if self._workspace.stored_revision(self._spelling) is None:
+            return basis
+        return *basis, self.snapshot.analyser, self.snapshot.machine_data

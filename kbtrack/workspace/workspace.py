@@ -25,6 +25,7 @@ from kbtrack.source.spelling import COMMIT_NAME_LENGTH, commit_hash, is_local_na
 from kbtrack.support.cache import cache_root
 from kbtrack.support.errors import InputError, SourceError
 from kbtrack.support.files import write_atomically
+from kbtrack.support.results import Results
 from kbtrack.workspace.config import Config, additions, find_config
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.snapshot_cache import SnapshotCache
@@ -65,6 +66,8 @@ class Workspace:
             notify=lambda message: self.notify(message),
             repo_base=None if repo else self.root,
         )
+        self.results = Results(self.sources.cache)
+        """The cache, for what is not about one revision."""
         self._prefers_tags = bool(repo)
         self._snapshot_cache = self.sources.cache / "snapshots"
         self._opened: dict[str, Source] = {}

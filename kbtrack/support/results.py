@@ -1,0 +1,136 @@
+"""The cache of results: one SQLite file, which several processes and versions can share.
+
+A result is found again only by the code that made it. A cache that is damaged, full or read-only
+costs time, and never changes an answer.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, cast
+
+import msgspec
+
+from kbtrack.support.own_code import code_digest
+
+T = TypeVar("T")
+FILE_NAME = "results.sqlite"
+DAYS_KEPT = 60
+DAYS_KEPT_FOR_OTHER_CODE = 7
+"""Two versions of kbtrack may take turns on one cache."""
+_SETUP = """
+PRAGMA synchronous = OFF;
+PRAGMA auto_vacuum = FULL;
+CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, module, code, used, value);
+CREATE INDEX IF NOT EXISTS by_use ON results (used);
+"""
+
+
+class Key(NamedTuple):
+    module: str
+    """The module that does the work."""
+    digest: bytes
+
+
+def key_for(module: str, question: Sequence[object]) -> Key:
+    # Unlike JSON, repr copes with file names that aren't UTF-8.
+    plain = msgspec.to_builtins([module, code_digest(module), question], order="deterministic")
+    return Key(module, hashlib.sha256(ascii(plain).encode()).digest()[:16])
+
+
+def _module_of(work: Callable[[], object]) -> str:
+    while isinstance(work, partial):
+        work = work.func
+    return work.__module__
+
+
+def _today() -> int:
+    return int(time.time() // 86400)
+
+
+class Results:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        self._connection: sqlite3.Connection | None = None
+        self._process = os.getpid()
+        self._pruned: set[str] = set()
+
+    def recall(self, question: Sequence[object], work: Callable[[], T], kind: Any) -> T:
+        """What the work gave before, or gives now. `kind` is the result's type, for msgspec.
+
+        The question holds all that the result rests on, apart from the code and data that the
+        work's module imports. Errors are not kept.
+        """
+        key = key_for(_module_of(work), question)
+        known = self.get(key, tuple[kind])
+        if known is None:
+            result = work()
+            try:
+                # Through the encoding at first too, so that the first answer equals the later ones.
+                known = msgspec.msgpack.decode(msgspec.msgpack.encode([result]), type=tuple[kind])
+            except (UnicodeEncodeError, OverflowError):
+                return result
+            self.put(key, known)
+        return cast(T, known[0])
+
+    def get(self, key: Key, kind: Any) -> Any:
+        """The value, or None if there is none."""
+        for used, packed in self._run("SELECT used, value FROM results WHERE key = ?", key.digest):
+            with suppress(zlib.error, TypeError, msgspec.DecodeError):
+                data = zlib.decompress(packed)  # Its checksum notices damage.
+                if data.startswith(key.digest):
+                    if used != _today():
+                        self._run("UPDATE results SET used = ? WHERE key = ?", _today(), key.digest)
+                    return msgspec.msgpack.decode(data[len(key.digest) :], type=kind)
+        return None
+
+    def put(self, key: Key, value: object) -> bool:
+        """False if it can't be kept."""
+        try:
+            packed = zlib.compress(key.digest + msgspec.msgpack.encode(value), 1)
+        except (UnicodeEncodeError, OverflowError):
+            return False
+        code = code_digest(key.module)
+        if key.module not in self._pruned:
+            self._pruned.add(key.module)
+            self._run(
+                "DELETE FROM results WHERE used < ? AND (used < ? OR module = ? AND code != ?)",
+                *(_today() - DAYS_KEPT_FOR_OTHER_CODE, _today() - DAYS_KEPT, key.module, code),
+            )
+        row = key.digest, key.module, code, _today(), packed
+        self._run("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?)", *row)
+        return self._connection is not None
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        try:
+            if self._connection is None or self._process != os.getpid():
+                self._process = os.getpid()  # A connection doesn't survive a fork.
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self._connection = sqlite3.connect(
+                    self.path, timeout=10, isolation_level=None, check_same_thread=False
+                )
+                for setup in _SETUP.split(";"):
+                    with suppress(sqlite3.OperationalError):  # A read-only cache is still read.
+                        self._connection.execute(setup)
+            return self._connection.execute(statement, values).fetchall()
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+            self.close()
+            if type(error) is sqlite3.DatabaseError:  # It is damaged.
+                with suppress(OSError):
+                    self.path.unlink()
+            return []
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+        self._connection = None
+
+    __del__ = close
