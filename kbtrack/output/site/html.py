@@ -15,9 +15,9 @@ import msgspec
 from markupsafe import Markup, escape
 
 from kbtrack import __version__
+from kbtrack.output.report.marks import KINDS
 from kbtrack.output.report.subjects import condition_listing
 from kbtrack.output.site.addresses import root_of, upstream, view
-from kbtrack.output.site.marks import KINDS
 from kbtrack.source.base import RevisionId
 from kbtrack.support import document
 from kbtrack.support.document import Block, Item, Listing, Span, Text

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from kbtrack.output.report.changes import change_item, diff_blocks
+from kbtrack.output.report.marks import Mark, mark
 from kbtrack.output.site.addresses import upstream
 from kbtrack.output.site.content import Content, Step
 from kbtrack.output.site.drawing import draw
 from kbtrack.output.site.html import Writer
-from kbtrack.output.site.marks import Mark, mark
 from kbtrack.snapshot.graph import node_id
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import cells_text, hardware_span

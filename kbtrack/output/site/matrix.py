@@ -7,11 +7,11 @@ from typing import Any, Generic, TypeVar
 
 from kbtrack.deployments.prediction import is_ungated
 from kbtrack.devices.table import devices, everyday_names
+from kbtrack.output.report.marks import Mark, mark
 from kbtrack.output.report.selection import verdict_text
 from kbtrack.output.site.addresses import file_names
 from kbtrack.output.site.content import Content, Step, maker
 from kbtrack.output.site.html import Writer, script, templates
-from kbtrack.output.site.marks import Mark, mark
 from kbtrack.selection.catalog import Software
 from kbtrack.snapshot.model import Cell, Snapshot
 from kbtrack.support.words import listing
