@@ -5,10 +5,10 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from kbtrack.deployments import inputs
-from kbtrack.deployments.log import Log
-from kbtrack.deployments.model import CheckpointReport, LogReport
-from kbtrack.deployments.prediction import Predictor
-from kbtrack.deployments.review import review
+from kbtrack.deployments.checkpoints.prediction import Predictor
+from kbtrack.deployments.logs.reader import Log
+from kbtrack.deployments.logs.review import review
+from kbtrack.deployments.records import CheckpointReport, LogReport
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.workspace.questions import Request, to_query
 from kbtrack.workspace.workspace import Workspace

@@ -11,11 +11,11 @@ from functools import partial
 from itertools import chain
 from typing import IO
 
-from kbtrack.deployments import checkpoint
-from kbtrack.deployments.checkpoint import Checkpoint
-from kbtrack.deployments.hub import from_hub
-from kbtrack.deployments.lines import CHUNK, JSON_TEXT
-from kbtrack.deployments.log import Log, read_log
+from kbtrack.deployments.checkpoints import files as checkpoint
+from kbtrack.deployments.checkpoints.files import Checkpoint
+from kbtrack.deployments.checkpoints.hub import from_hub
+from kbtrack.deployments.logs.lines import CHUNK, JSON_TEXT
+from kbtrack.deployments.logs.reader import Log, read_log
 from kbtrack.support.errors import InputError
 from kbtrack.support.files import sniff_encoding
 from kbtrack.workspace.workspace import Workspace

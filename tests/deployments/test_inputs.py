@@ -6,10 +6,10 @@ import huggingface_hub
 import pytest
 
 from kbtrack.deployments import inputs
-from kbtrack.deployments.blocks import reduced, sorts_of_blocks
-from kbtrack.deployments.checkpoint import assemble
-from kbtrack.deployments.layers import Architecture
-from kbtrack.deployments.log import Log
+from kbtrack.deployments.checkpoints.blocks import reduced, sorts_of_blocks
+from kbtrack.deployments.checkpoints.files import assemble
+from kbtrack.deployments.checkpoints.layers import Architecture
+from kbtrack.deployments.logs.reader import Log
 from kbtrack.support.errors import InputError
 from tests.deployments.checkpoints import CHECKPOINTS, LLAMA_8B, quantized, write
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kbtrack.deployments.lines import CHUNK
-from kbtrack.deployments.log import MOST, Log, Named, Run, read_log
-from kbtrack.deployments.surroundings import release_of
+from kbtrack.deployments.logs.lines import CHUNK
+from kbtrack.deployments.logs.reader import MOST, Log, Named, Run, read_log
+from kbtrack.deployments.logs.surroundings import release_of
 from tests.deployments.logs import FAILURE, MARLIN_FP4, NO_FP4, TABLE, environment, log, start
 
 MESSAGES = start("0.31.0"), MARLIN_FP4, NO_FP4, TABLE, FAILURE

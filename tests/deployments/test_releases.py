@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from kbtrack.deployments import explain, rules
+from kbtrack.deployments import explain
+from kbtrack.deployments.checkpoints import rules
 from kbtrack.deployments.data import data
 from kbtrack.output.report.explain import blocks_of
 from kbtrack.selection.program import Program

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from kbtrack.deployments.model import CheckpointReport, Layer, LoggedLayer, LogReport, Prediction
+from kbtrack.deployments.records import CheckpointReport, Layer, LoggedLayer, LogReport, Prediction
 from kbtrack.output.report.selection import candidate_text
 from kbtrack.selection.layout import QUANTIZATION_DIR
 from kbtrack.selection.records import Candidate, Cost

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from kbtrack.deployments.checkpoint import Checkpoint
+from kbtrack.deployments.checkpoints.files import Checkpoint
 from kbtrack.support.errors import InputError
 
 _MOST_BLOCKS = 1_000

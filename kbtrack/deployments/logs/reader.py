@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import TypeVar
 
 from kbtrack.deployments.data import data
-from kbtrack.deployments.lines import numbered_lines
+from kbtrack.deployments.logs.lines import numbered_lines
 
 MOST = 200
 """Different entries that are kept of each kind. A real log has about ten."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kbtrack.deployments import rules
-from kbtrack.deployments.checkpoint import MODELOPT, Checkpoint
-from kbtrack.deployments.layers import Architecture
-from kbtrack.deployments.model import Layer
-from kbtrack.deployments.routes import Route
+from kbtrack.deployments.checkpoints import rules
+from kbtrack.deployments.checkpoints.files import MODELOPT, Checkpoint
+from kbtrack.deployments.checkpoints.layers import Architecture
+from kbtrack.deployments.checkpoints.routes import Route
+from kbtrack.deployments.records import Layer
 from kbtrack.selection.program import Program
 from kbtrack.support.words import listing
 

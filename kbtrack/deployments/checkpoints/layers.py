@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from kbtrack.deployments.checkpoint import Checkpoint
-from kbtrack.deployments.linears import Linear, fused, linears_of
-from kbtrack.deployments.sizes import Sizes
+from kbtrack.deployments.checkpoints.files import Checkpoint
+from kbtrack.deployments.checkpoints.linears import Linear, fused, linears_of
+from kbtrack.deployments.checkpoints.sizes import Sizes
 from kbtrack.support.words import count, listing
 
 _OTHER_TOWERS = re.compile(r"vis|audio|mtp|encoder|[*\\]|^re:")

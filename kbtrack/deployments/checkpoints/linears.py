@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from kbtrack.deployments.sizes import Sizes
+from kbtrack.deployments.checkpoints.sizes import Sizes
 
 Blocks = tuple[int, ...]
 _COLUMN, _MERGED = "ColumnParallelLinear", "MergedColumnParallelLinear"

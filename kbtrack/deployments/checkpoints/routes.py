@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
-from kbtrack.deployments.blocks import reduced, sorts_of_blocks
-from kbtrack.deployments.calls import scheme_of
-from kbtrack.deployments.checkpoint import MODELOPT, Checkpoint
-from kbtrack.deployments.layers import Architecture
-from kbtrack.deployments.linears import Linear
-from kbtrack.deployments.loading import LoadingMachine, LoadingWorld
+from kbtrack.deployments.checkpoints.blocks import reduced, sorts_of_blocks
+from kbtrack.deployments.checkpoints.calls import scheme_of
+from kbtrack.deployments.checkpoints.files import MODELOPT, Checkpoint
+from kbtrack.deployments.checkpoints.layers import Architecture
+from kbtrack.deployments.checkpoints.linears import Linear
+from kbtrack.deployments.checkpoints.loading import LoadingMachine, LoadingWorld
 from kbtrack.evaluator import Function, GiveUp, Instance, Native, Path, Raised, Where, as_message
 from kbtrack.evaluator.functions import bind
 from kbtrack.evaluator.text import format_value

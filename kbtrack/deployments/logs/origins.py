@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
-from kbtrack.deployments.model import LoggedLayer
+from kbtrack.deployments.records import LoggedLayer
 from kbtrack.selection.program import Program
 
 _WORDS = "native support for"

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from msgspec.structs import replace as changed
 
-from kbtrack.deployments.model import Agreement, LoggedLayer, Prediction
-from kbtrack.deployments.prediction import varied
+from kbtrack.deployments.checkpoints.prediction import varied
+from kbtrack.deployments.records import Agreement, LoggedLayer, Prediction
 from kbtrack.selection import layout
 from kbtrack.selection.analysis import Analysis
 from kbtrack.selection.catalog import Hardware

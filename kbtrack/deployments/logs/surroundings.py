@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from msgspec.structs import replace as changed
 
-from kbtrack.deployments.log import Log
+from kbtrack.deployments.logs.reader import Log
 from kbtrack.selection.analysis import Analysis
 from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.selection import Query

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from kbtrack.deployments.checkpoint import CONFIG, SIDE_FILES, Checkpoint, assemble, parse_json
+from kbtrack.deployments.checkpoints.files import (
+    CONFIG,
+    SIDE_FILES,
+    Checkpoint,
+    assemble,
+    parse_json,
+)
 from kbtrack.support.errors import InputError
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace as changed
 
-from kbtrack.deployments import origins
-from kbtrack.deployments.comparison import Comparison, reroute_remark, schemes_for, usual_cost
-from kbtrack.deployments.log import MOST, Log, Run
-from kbtrack.deployments.model import LoggedLayer, LogReport, Message, Reason
-from kbtrack.deployments.prediction import is_ungated
-from kbtrack.deployments.surroundings import Warn, hardware_of, query_of, release_of
+from kbtrack.deployments.checkpoints.prediction import is_ungated
+from kbtrack.deployments.logs import origins
+from kbtrack.deployments.logs.comparison import Comparison, reroute_remark, schemes_for, usual_cost
+from kbtrack.deployments.logs.reader import MOST, Log, Run
+from kbtrack.deployments.logs.surroundings import Warn, hardware_of, query_of, release_of
+from kbtrack.deployments.records import LoggedLayer, LogReport, Message, Reason
 from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.program import Program
 from kbtrack.support.errors import SourceError

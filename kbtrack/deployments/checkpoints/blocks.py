@@ -10,7 +10,7 @@ from typing import Any
 
 import regex
 
-from kbtrack.deployments.layers import Architecture, strings_in
+from kbtrack.deployments.checkpoints.layers import Architecture, strings_in
 
 _NUMBER = re.compile(r"(?<=\.)\d{1,9}(?=\.)")
 _ONE_EXPERT = re.compile(r"\.experts\.\d+\.")

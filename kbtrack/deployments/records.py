@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from kbtrack.selection.records import Candidate, Cost, CostKind, Record, Unknown
+from kbtrack.selection.records import LINEAR, Candidate, Cost, CostKind, Hazard, Record, Unknown
 
 LayerStatus = Literal["selected", "bypassed", "unquantized", "refused", "crashes", "unknown"]
 Agreement = Literal["as predicted", "depends on the scheme", "differs", "unknown"]
@@ -34,7 +34,7 @@ class Option(Record, frozen=True):
 
 
 class Layer(Record, frozen=True):
-    """One kind of linear layer, in the blocks where it fares alike."""
+    """One kind of layer (linear, routed experts or attention), in the blocks that fare alike."""
 
     name: str
     scheme: str | None
@@ -56,6 +56,26 @@ class Layer(Record, frozen=True):
     options: tuple[Option, ...] = ()
     selector: str | None = None
     arguments: dict[str, str] = {}
+    backend: str | None = None
+    """For experts and attention: the name of the enum member that is chosen."""
+    hazards: tuple[Hazard, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """What was decided for the layer before the selector was asked."""
+
+    @property
+    def choice(self) -> str | None:
+        """What runs the layer, by the name that people use for it."""
+        if self.status == "bypassed":
+            return self.backend or self.kernel or self.loader.name
+        return self.backend or self.kernel
+
+
+class Obstacle(Record, frozen=True):
+    """Why vLLM won't start, in its own words where it has any."""
+
+    message: str
+    file: str = ""
+    line: int = 0
 
 
 class CheckpointReport(Record, frozen=True, tag="checkpoint", tag_field="kind"):
@@ -75,6 +95,49 @@ class CheckpointReport(Record, frozen=True, tag="checkpoint", tag_field="kind"):
     warnings: tuple[str, ...]
     layout_in_doubt: bool = False
     """Whether the layers' names or sizes are a guess. `warnings` says why."""
+    experts: tuple[Layer, ...] = ()
+    attention: tuple[Layer, ...] = ()
+    gpu: str = ""
+    """The hardware as the user or the deployment named it."""
+    obstacles: tuple[Obstacle, ...] = ()
+    summary: str = ""
+    """Whether it starts and what falls back, in one line."""
+
+    @property
+    def domains(self) -> dict[str, tuple[Layer, ...]]:
+        return {LINEAR: self.layers, "moe": self.experts, "attention": self.attention}
+
+    def choices(self, domain: str) -> tuple[str, ...] | None:
+        """The kernels of the linear layers, or another domain's backends. None if not known."""
+        layers = self.domains[domain]
+        if not layers or any(layer.status == "unknown" for layer in layers):
+            return None
+        return tuple(dict.fromkeys(layer.choice for layer in layers if layer.choice))
+
+
+class DeploymentChange(Record, frozen=True):
+    kind: Literal["start", "kernel", "cost", "hazard", "undecided"]
+    text: str
+    domain: str | None = None
+    before: str | None = None
+    after: str | None = None
+
+
+class DeploymentDiff(Record, frozen=True):
+    """What an upgrade does to a deployment that the configuration names."""
+
+    name: str
+    loads_before: bool | None
+    loads_after: bool | None
+    changes: tuple[DeploymentChange, ...]
+    """Empty only if it starts as before and is known to get the same kernels."""
+    summary: str
+    gpu: str = ""
+    hardware: str = ""
+
+    @property
+    def stops(self) -> bool:
+        return self.loads_after is False and self.loads_before is not False
 
 
 class Prediction(Record, frozen=True):

@@ -1,0 +1,1 @@
+"""How vLLM is started, read from commands, scripts, compose files and manifests."""

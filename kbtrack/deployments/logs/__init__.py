@@ -1,0 +1,1 @@
+"""What a log says that vLLM chose, beside what is predicted."""

@@ -1,0 +1,94 @@
+"""What changes for one deployment between its answers at two revisions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from kbtrack.deployments.records import CheckpointReport, DeploymentChange, DeploymentDiff, Layer
+from kbtrack.deployments.wording import PARTS, outcome_of, why_it_stops
+from kbtrack.support.words import listing
+
+
+def _pairs(before: Sequence[Layer], after: Sequence[Layer]) -> Iterator[tuple[Layer, Layer]]:
+    """The same layer on both sides. Its blocks may be grouped differently."""
+    for old in before:
+        for new in after:
+            if old.name == new.name and set(old.blocks) & set(new.blocks):
+                yield old, new
+
+
+def _cost(layer: Layer) -> str | None:
+    return layer.cost.kind if layer.cost and layer.cost.kind != "unclassified" else None
+
+
+def _layer_change(domain: str, old: Layer, new: Layer) -> DeploymentChange | None:
+    part, before, after = PARTS[domain], outcome_of(old), outcome_of(new)
+    sides = {"domain": domain, "before": old.choice, "after": new.choice}
+    if "unknown" in (old.status, new.status):
+        text = f"{part}: undecided" + ("" if before == after else f" ({before} → {after})")
+        return DeploymentChange(kind="undecided", text=text, **sides)
+    if (old.status, old.choice, old.kernel) != (new.status, new.choice, new.kernel):
+        if before == after:  # One backend, with another of its classes.
+            before, after = f"{before} ({old.kernel})", f"{after} ({new.kernel})"
+        cost = f", now {_cost(new)}" if _cost(new) not in (None, _cost(old)) else ""
+        return DeploymentChange(kind="kernel", text=f"{part}: {before} → {after}{cost}", **sides)
+    if bool(old.hazards) != bool(new.hazards):
+        text = f"{part}: {after} {'can no longer' if new.hazards else 'can now'} run"
+        return DeploymentChange(kind="hazard", text=text, **sides)
+    if _cost(old) and _cost(new) and _cost(old) != _cost(new):
+        text = f"{part}: {after} goes from {_cost(old)} to {_cost(new)}"
+        return DeploymentChange(kind="cost", text=text, **sides)
+    return None
+
+
+def _changes(before: CheckpointReport, after: CheckpointReport) -> Iterator[DeploymentChange]:
+    if after.loads is False:
+        # Kernels of a deployment that doesn't start are no news.
+        if before.loads is not False:
+            yield DeploymentChange(kind="start", text=f"won't start: {why_it_stops(after)}")
+        return
+    if before.loads is False:
+        yield DeploymentChange(kind="start", text="starts now" if after.loads else "may start now")
+        return
+    undecided = False
+    for domain, layers in before.domains.items():
+        if bool(layers) != bool(after.domains[domain]):
+            text = f"{PARTS[domain]}: undecided, covered at only one of the revisions"
+            yield DeploymentChange(kind="undecided", text=text, domain=domain)
+        for old, new in _pairs(layers, after.domains[domain]):
+            if change := _layer_change(domain, old, new):
+                undecided |= change.kind == "undecided"
+                yield change
+    if None in (before.loads, after.loads) and not undecided:
+        unsure = after if after.loads is None else before
+        yield DeploymentChange(kind="undecided", text=f"undecided: {unsure.summary}")
+
+
+def compared(name: str, before: CheckpointReport, after: CheckpointReport) -> DeploymentDiff:
+    changes = tuple(dict.fromkeys(_changes(before, after)))
+    summary = "; ".join(change.text for change in changes) or "no change"
+    if not changes and after.loads is False:
+        summary += f"; it still won't start: {why_it_stops(after)}"
+    elif stuck := [outcome_of(x) for part in after.domains.values() for x in part if x.hazards]:
+        summary += f"; {listing(list(dict.fromkeys(stuck)))} is selected, but can't run"
+    return DeploymentDiff(
+        name=name,
+        loads_before=before.loads,
+        loads_after=after.loads,
+        changes=changes,
+        summary=summary,
+        gpu=after.gpu,
+        hardware=after.hardware,
+    )
+
+
+def unreadable(name: str, gpu: str, why: str) -> DeploymentDiff:
+    text = f"could not be read: {why}"
+    return DeploymentDiff(
+        name=name,
+        loads_before=None,
+        loads_after=None,
+        changes=(DeploymentChange(kind="undecided", text=text),),
+        summary=text,
+        gpu=gpu,
+    )
