@@ -18,8 +18,11 @@ from kbtrack.selection.definitions import attributes_asked, describe_definitions
 from kbtrack.selection.inventory import Inventory
 from kbtrack.selection.kernels import analyse_kernel
 from kbtrack.selection.loaders import Loaders
+from kbtrack.selection.observer import Observation
 from kbtrack.selection.program import Program, SharedUnits
+from kbtrack.selection.query import Query
 from kbtrack.selection.records import (
+    LINEAR,
     Advice,
     Answer,
     Definition,
@@ -28,30 +31,59 @@ from kbtrack.selection.records import (
     Vocabulary,
     ungated_platforms,
 )
-from kbtrack.selection.selection import Query, Selector, Trial
-from kbtrack.selection.story import Story
+from kbtrack.selection.selection import Selector
 from kbtrack.selection.symbolic import Explorer
+from kbtrack.selection.trials import Trial
 from kbtrack.selection.world import World, unknown_from_stop
 from kbtrack.source.base import Source
 
 
 class Analysis:
-    """Everything is worked out on first use, so a single question stays cheap."""
+    """One domain at one revision. Everything is worked out on first use."""
 
-    def __init__(self, source: Source, catalog: Catalog, shared: SharedUnits | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        catalog: Catalog,
+        shared: SharedUnits | None = None,
+        domain: str = LINEAR,
+    ) -> None:
+        self._shared = shared = {} if shared is None else shared
+        self._siblings = {domain: self}
+        self.domain = catalog.domain[domain]
+        self.schemes = catalog.schemes_of(domain)
         self.source = source
         self.catalog = catalog
         self.program = Program(source, shared)
-        self.world = World(self.program, catalog)
+        self.world = World(self.program, catalog, domain=domain)
         self.explorer = Explorer(self.world)
         self._selectors: dict[tuple[tuple[str, Any], ...], Selector] = {(): Selector(self.world)}
         self._asked_touches: set[Touch] = set()
-        self._runs: dict[str, dict[tuple[Story, int | None], None]] = defaultdict(dict)
+        self._runs: dict[str, dict[tuple[Observation, int | None], None]] = defaultdict(dict)
+
+    def of(self, domain: str) -> Analysis:
+        """The analysis of another domain at the same revision."""
+        if domain not in self._siblings:
+            sibling = Analysis(self.source, self.catalog, self._shared, domain)
+            self._siblings[domain], sibling._siblings = sibling, self._siblings
+        return self._siblings[domain]
+
+    @property
+    def is_covered(self) -> bool:
+        """Whether the revision has this domain's selectors."""
+        return self.world.home.exists
 
     def select(self, query: Query) -> Answer:
+        """The answer for a scheme of any domain."""
+        if query.scheme.domain != self.domain.name:
+            return self.of(query.scheme.domain).select(query)
+        if not self.is_covered:
+            error = f"This revision has no {self.domain.home}."
+            return Answer(status="inexpressible", error=error)
         key = tuple(sorted(query.assume.items()))
         if key not in self._selectors:  # What is memoised rests on the assumptions.
-            self._selectors[key] = Selector(World(self.program, self.catalog, query.assume))
+            world = World(self.program, self.catalog, query.assume, self.domain.name)
+            self._selectors[key] = Selector(world)
         return self._selectors[key].answer(query)
 
     @cached_property
@@ -63,7 +95,7 @@ class Analysis:
         """The answer for each scheme, hardware and software set of the catalogue."""
         selector, installation = self._selectors[()], self.world.installation
         answers: dict[tuple[str, str, str], Answer] = {}
-        for scheme in self.catalog.scheme.values():
+        for scheme in self.schemes.values():
             for hardware in self.catalog.hardware.values():
                 same: dict[frozenset[str], Answer] = {}
                 for software in self.catalog.software:
@@ -79,9 +111,9 @@ class Analysis:
     def _record(self, trials: list[Trial], answer: Answer, capability: int | None) -> None:
         for trial in trials:
             self.explorer.touched |= trial.path.run.touched
-            self._asked_touches |= trial.story.gate_touches
+            self._asked_touches |= trial.seen.gate_touches
             if answer.registry:
-                self._runs[answer.registry][trial.story, capability] = None
+                self._runs[answer.registry][trial.seen, capability] = None
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -136,14 +168,14 @@ class Analysis:
         }
 
     def advise(self, query: Query, kernel: Kernel) -> Advice:
-        return advise(self.select, self.world, query, kernel)
+        return advise(self.select, self.of(query.scheme.domain).world, query, kernel)
 
     @cached_property
     def reach(self) -> list[Advice]:
         found: list[Advice] = []
         for registry in self.inventory.registries.values():
             used = {cell[0] for cell, a in self.outcomes.items() if a.registry == registry.name}
-            schemes = [scheme for name, scheme in self.catalog.scheme.items() if name in used]
+            schemes = [scheme for name, scheme in self.schemes.items() if name in used]
             for platform in registry.platforms:
                 for kernel in filter(None, map(self.kernels.get, registry.order(platform))):
                     if ungated_platforms(kernel, [platform]):

@@ -13,15 +13,14 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from kbtrack.conditions.notation import CAPABILITIES, parse
+from kbtrack.selection.domain import Domain, Setting, shipped_domains
+from kbtrack.selection.domain import Table as Table
+from kbtrack.selection.records import domain_of
 from kbtrack.support.errors import InputError, did_you_mean
 
 DATA = Path(__file__).with_name("data")
 Platform = Literal["cuda", "rocm", "xpu", "cpu"]
 T = TypeVar("T")
-
-
-class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A table of a TOML file. A misspelt key is an error."""
 
 
 class Hardware(Table, frozen=True):
@@ -57,6 +56,17 @@ class Scheme(Table, frozen=True):
     """A condition that every layer in this format meets."""
     loaders_of: str | None = None
     """For a user's scheme: the shipped one whose loaders it shares."""
+    module: str | None = None
+    """Where the selector is, if not in the domain's module."""
+    positional: tuple[str, ...] = ()
+    preset: str | None = None
+    """The model that it is usually asked about."""
+    settings: dict[str, Setting] = {}
+    """Parameters of the domain that the scheme itself decides."""
+
+    @property
+    def domain(self) -> str:
+        return domain_of(self.name)
 
 
 class Program(Table, frozen=True):
@@ -71,6 +81,7 @@ class Additions(Table, frozen=True):
     software: dict[str, Software] = {}
     scheme: dict[str, Scheme] = {}
     packages: dict[str, tuple[str, ...]] = {}
+    domain: dict[str, Domain] = {}
 
 
 class Catalog(Additions, frozen=True):
@@ -100,6 +111,9 @@ class Catalog(Additions, frozen=True):
     def find_scheme(self, name: str) -> Scheme:
         return _find("scheme", self.scheme, name)
 
+    def schemes_of(self, domain: str) -> dict[str, Scheme]:
+        return {name: scheme for name, scheme in self.scheme.items() if scheme.domain == domain}
+
     def software_name(self, name: str) -> str:
         return _find("software set", {known: known for known in self.software}, name)
 
@@ -121,12 +135,14 @@ def shipped(name: str) -> dict[str, Any]:
 
 
 def load_catalog(additions: Iterable[Additions] = ()) -> Catalog:
-    catalog = msgspec.convert({**shipped("machines"), **shipped("schemes")}, Catalog)
-    for added in additions:
+    catalog = msgspec.convert(shipped("machines"), Catalog)
+    for added in (*msgspec.convert(shipped_domains(), list[Additions]), *additions):
         for table in Additions.__struct_fields__:
             getattr(catalog, table).update(getattr(added, table))
     for name, hardware in catalog.hardware.items():
         catalog.hardware[name] = msgspec.structs.replace(hardware, name=name)
+    for name, domain in catalog.domain.items():
+        catalog.domain[name] = msgspec.structs.replace(domain, name=name)
     for name, scheme in catalog.scheme.items():
         catalog.scheme[name] = msgspec.structs.replace(
             scheme, name=name, title=scheme.title or name
@@ -136,7 +152,8 @@ def load_catalog(additions: Iterable[Additions] = ()) -> Catalog:
 
 
 def _validate(catalog: Catalog) -> None:
-    for name in (*catalog.hardware, *catalog.software, *catalog.scheme):
+    schemes = (name.rpartition(":")[2] for name in catalog.scheme)
+    for name in (*catalog.hardware, *catalog.software, *catalog.domain, *schemes):
         if not re.fullmatch(r"[\w.+-]+", name):
             raise InputError(f"The name {name!r} may hold only letters, digits and _ . + -")
     for name, hardware in catalog.hardware.items():
@@ -151,8 +168,14 @@ def _validate(catalog: Catalog) -> None:
                 raise InputError(f"Software set {name} can't extend {software.extends!r}.")
             seen.add(software.extends)
             software = catalog.software[software.extends]
+    for name, domain in catalog.domain.items():
+        if domain.backend and domain.backend not in domain.parameters:
+            raise InputError(f"Domain {name}: its backend {domain.backend} is no parameter.")
     for name, scheme in catalog.scheme.items():
-        for text in (*scheme.arguments.values(), *scheme.if_accepted.values(), scheme.layers):
+        if scheme.domain not in catalog.domain:
+            raise InputError(f"Scheme {name}: there is no domain {scheme.domain!r}.")
+        arguments = (*scheme.positional, *scheme.arguments.values(), *scheme.if_accepted.values())
+        for text in (*arguments, scheme.layers):
             try:
                 parse(text)
             except SyntaxError as error:

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from kbtrack.evaluator import Class, Instance, Open, describe
 from kbtrack.evaluator.text import structure
-from kbtrack.selection import layout
 from kbtrack.selection.catalog import Hardware, shipped
 from kbtrack.selection.records import Cost
 from kbtrack.selection.world import World
 from kbtrack.support.words import short_path
 
 if TYPE_CHECKING:
-    from kbtrack.selection.selection import Query, Trial
+    from kbtrack.selection.query import Query
+    from kbtrack.selection.trials import Trial
 
 
 @cache
@@ -53,9 +53,11 @@ def _at(file: str, line: int) -> str:
 class Costs:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._data = shipped("costs")
+        self._data = shipped("costs") if world.written else {}
 
-    def of(self, query: Query, kernel: Class, trials: Sequence[Trial]) -> Cost:
+    def of(self, query: Query, kernel: Class, trials: Sequence[Trial]) -> Cost | None:
+        if not self._data:
+            return None
         rule = _first_match("rule", kernel.name)
         if (rule and rule["kind"] == "emulated") or self._says(kernel, "emulated_words"):
             return self._emulated(query, kernel, rule)
@@ -100,7 +102,7 @@ class Costs:
         calls = [
             call
             for trial in trials
-            for call in trial.story.calls
+            for call in trial.seen.calls
             if call.kernel is kernel and call.method == self._data["executed_gate"] and call.args
         ]
         if not calls or any(call.forked or isinstance(call.result, Open) for call in calls):
@@ -128,7 +130,7 @@ class Costs:
 
     @cached_property
     def _weight_only_lists(self) -> dict[str, str]:
-        unit = self._world.program.unit(layout.KERNELS_MODULE)
+        unit = self._world.program.unit(self._world.home.module)
         functions = [n for n in unit.tree.body if isinstance(n, ast.FunctionDef)] if unit else []
         return {
             entry.id: f"{target.id}, {_at(unit.path, entry.lineno)}"

@@ -90,6 +90,7 @@ class Inventory:
             file=written.unit.path,
             line=written.statement.lineno,
             platforms=platforms,
+            domain=self._world.domain.name,
             selectors=tuple(f"{written.unit.name}.{name}" for name in written.selectors),
         )
 
@@ -99,7 +100,7 @@ class Inventory:
         world = self._world
         bases = {base for cls in self.listed.values() for base in cls.mro[1:] if base.definition}
         found: dict[str, Class] = {}
-        for path in world.program.kernel_files:
+        for path in world.home.files if bases else ():
             text = world.program.reader.text(path) or ""
             names = [n for n in re.findall(r"^class (\w+)\(", text, re.M) if n not in self.listed]
             for name in names:
@@ -115,7 +116,7 @@ class Inventory:
         """The functions and classes that use a name, its own class and subclassing aside."""
         program = self._world.program
         found = []
-        for path in (*program.kernel_files, *program.kernel_users):
+        for path in (*self._world.home.files, *self._world.home.users):
             unit = program.unit_at(path) if name in (program.reader.text(path) or "") else None
             for node in unit.tree.body if unit else ():
                 own = node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else name

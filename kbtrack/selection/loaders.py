@@ -13,7 +13,8 @@ from kbtrack.code.fingerprints import fingerprint
 from kbtrack.code.names import all_nodes
 from kbtrack.evaluator import MISSING, Class, Descriptor, Where
 from kbtrack.selection import layout
-from kbtrack.selection.catalog import Scheme, shipped
+from kbtrack.selection.catalog import Scheme
+from kbtrack.selection.domain import domain_data
 from kbtrack.selection.records import Caller, Loader
 from kbtrack.selection.syntax import locate
 from kbtrack.selection.world import World
@@ -31,14 +32,16 @@ class Loaders:
     def __init__(self, world: World, selectors: Sequence[str]) -> None:
         self._world = world
         self._selectors = {name.rpartition(".")[2] for name in selectors}
-        self._selectors |= {scheme.selector for scheme in world.catalog.scheme.values()}
-        self._data = shipped("loaders")
+        self._selectors |= {
+            scheme.selector for scheme in world.catalog.schemes_of(world.domain.name).values()
+        }
+        self._data = domain_data(world.domain.name, "loaders")
 
     @cached_property
     def _calls(self) -> list[_Call]:
         program, found = self._world.program, []
         pattern = re.compile(rf"\b({'|'.join(map(re.escape, sorted(self._selectors)))})\(")
-        for path in program.kernel_users:
+        for path in self._world.home.users:
             text = program.reader.text(path) or ""
             lines = [text.count("\n", 0, found.start()) + 1 for found in pattern.finditer(text)]
             unit = program.unit_at(path) if lines else None
@@ -55,9 +58,9 @@ class Loaders:
     def _configs(self) -> dict[str, str]:
         """The dotted name of each config class that the routes name."""
         reader = self._world.program.reader
-        names = [name for loader in self._data["loader"] for name in loader["configs"]]
-        found = {}
-        for path in reader.search(layout.QUANTIZATION_DIR, *(f"class {name}(" for name in names)):
+        names = [name for loader in self._data.get("loader", ()) for name in loader["configs"]]
+        headers, found = [f"class {name}(" for name in names], {}
+        for path in reader.search(layout.QUANTIZATION_DIR, *headers) if names else ():
             for name in re.findall(r"^class (\w+)\(", reader.text(path) or "", re.MULTILINE):
                 if name in names:
                     found[name] = f"{layout.module_name(path)}.{name}"
@@ -97,7 +100,7 @@ class Loaders:
         return fingerprint([n for n in nodes if getattr(n, "name", "") in self._data["routing"]])
 
     def configs(self) -> Iterator[tuple[dict[str, Any], str]]:
-        for loader in self._data["loader"]:
+        for loader in self._data.get("loader", ()):
             for name in loader["configs"]:
                 if name in self._configs:
                     yield loader, self._configs[name]
@@ -122,7 +125,7 @@ class Loaders:
             known = floors and all(value is not None for value, _ in floors)
             value, where = max(floors, key=lambda f: f[0] or 0) if known else (None, calls[0].where)
             called = {call.selector for call in calls}
-            checked = shipped("loader_code").get(loader["name"], ())
+            checked = domain_data(self._world.domain.name, "loader_code").get(loader["name"], ())
             found.append(
                 Loader(
                     name=loader["name"],

@@ -12,6 +12,7 @@ from typing import Any
 from kbtrack.conditions.notation import CAPABILITIES
 from kbtrack.evaluator import Interpreter, Table, Term, Unknowable
 from kbtrack.selection.catalog import Catalog, Hardware
+from kbtrack.selection.domain import Parameter
 from kbtrack.source.reads import Reader
 
 _CUDA_HOME = "/usr/local/cuda"
@@ -80,6 +81,8 @@ class Machine:
     linear_backend: str = "auto"
     model_type: str = "llama"
     assumed: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The parameters of a domain."""
 
     def __post_init__(self) -> None:
         self._answers: dict[str, Any] = {}
@@ -113,6 +116,9 @@ class Machine:
 
     def _linear_backend(self, _: str) -> Any:
         return self.linear_backend
+
+    def _setting(self, name: str) -> Any:
+        return self.settings[name] if name in self.settings else unknowable(f"setting({name!r})")
 
     def _model_type(self, _: str) -> Any:
         return self.model_type
@@ -169,12 +175,14 @@ class OpenMachine(Machine):
         platform: str,
         default_of: Callable[[str], Any],
         shared: dict[str, Any],
+        parameters: Mapping[str, Parameter],
     ) -> None:
         known = installation.catalog.hardware.values()
         super().__init__(installation, next(h for h in known if h.platform == platform), {})
         self._vm = vm
         self._default_of = default_of
         self._shared = shared
+        self._parameters = parameters
 
     def _open(self, subject: str, values: Any = (False, True)) -> Any:
         """One value for all platforms, so that they share what is computed from it."""
@@ -204,6 +212,14 @@ class OpenMachine(Machine):
         term = self._open("linear_backend", None).typed(str)
         term.template = "{linear_backend}"  # Never empty.
         return term
+
+    def _setting(self, name: str) -> Any:
+        parameter = self._parameters[name]
+        term = self._open(f"layer.{name}" if parameter.about_layer else name, None)
+        kind = {"bool": bool, "int": int, "str": str}.get(parameter.type)
+        if kind is str and parameter.default:
+            term.template = f"{{{name}}}"  # Never empty.
+        return term.typed(kind, nullable=parameter.default is None)
 
     def _model_type(self, _: str) -> Any:
         return self._open("model_type", None).typed(str)

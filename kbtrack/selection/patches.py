@@ -17,12 +17,12 @@ from kbtrack.evaluator.effects import MUTATORS
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.imports import absolute_name
 from kbtrack.selection import layout
+from kbtrack.selection.home import Home
 from kbtrack.selection.program import Program
 
 _TOP_LEVEL = re.compile(r"\n(?=[^\s#)\]}])")
 _DEFINING = ("def ", "class ", "async ", "import ", "from ", "if TYPE_CHECKING", "__all__", '"""')
 _NAMES = r"[\w.]* (?:import|as) (\([^)]*\)|.*)"
-_KERNEL_IMPORT = re.compile(rf"kernels\b{_NAMES}")
 _RELATIVE_IMPORT = re.compile(rf"from \.{_NAMES}")
 _STORE = re.compile(rf"(?:\.\w+|\]) [+|-]?= |\.(?:{'|'.join(sorted(MUTATORS))})\(|setattr\(|del ")
 _HOPS = 4
@@ -41,12 +41,17 @@ class Patch:
 
 
 class Patches:
-    def __init__(self, program: Program, vm: Interpreter, registry_modules: set[str]) -> None:
+    def __init__(self, home: Home, vm: Interpreter, registry_modules: set[str]) -> None:
         self._vm = vm
         self._certain: list[Patch] = []
         self._possible: list[Patch] = []
-        finder = _Finder(program)
-        paths = program.remembered("patches", lambda aside: _Finder(aside).files())
+        if not home.domain.imported_as:
+            return
+        finder = _Finder(home, home.program)
+        # What the search reads leaves no trace, so that a snapshot is the same with any cache.
+        paths = home.program.remembered(
+            f"patches of {home.folder}", lambda aside: _Finder(home, aside).files()
+        )
         found = [patch for path in paths for patch in finder.patches_in(path)]
         imported = finder.imported() if found else []
         for patch in found:
@@ -82,13 +87,16 @@ class Patches:
 
 
 class _Finder:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, home: Home, program: Program) -> None:
+        self._home = home
         self._program = program
 
     def files(self) -> list[str]:
         program = self._program
-        paths = (*program.kernel_files, *program.kernel_users)
-        acting = (path for path in paths if _may_act(path, program.reader.text(path) or ""))
+        paths = (*self._home.files, *self._home.users)
+        acting = (
+            path for path in paths if _may_act(self._home, path, program.reader.text(path) or "")
+        )
         return [
             path for path in acting if program.unit_at(path) is None or any(self.patches_in(path))
         ]
@@ -98,8 +106,8 @@ class _Finder:
         if unit is None:
             return
         imports = _imports(unit)
-        inside = path.startswith(layout.KERNELS_DIR)
-        scope = (f"{layout.PACKAGE}.", "os.") if inside else (f"{layout.KERNELS_MODULE}.",)
+        inside = path.startswith(self._home.folder)
+        scope = (f"{layout.PACKAGE}.", "os.") if inside else (f"{self._home.module}.",)
         foreign = {
             n: d for n, d in imports.items() if f"{d}.".startswith(scope) or d == layout.PACKAGE
         }
@@ -120,7 +128,7 @@ class _Finder:
         """Where a name of the kernels' package is bound, through re-exports."""
         for _ in range(_HOPS):
             module, _, name = dotted.rpartition(".")
-            inside = module.startswith(layout.KERNELS_MODULE)
+            inside = module.startswith(self._home.module)
             unit = self._program.unit_at(module.replace(".", "/") + ".py") if inside else None
             if unit is None or name not in unit.outline.groups:
                 return None
@@ -149,7 +157,7 @@ class _Finder:
         seen: set[str] = set()
 
         def visit(name: str) -> None:
-            if name in seen or not name.startswith(layout.KERNELS_MODULE):
+            if name in seen or not name.startswith(self._home.module):
                 return
             seen.add(name)
             visit(name.rpartition(".")[0])
@@ -159,20 +167,21 @@ class _Finder:
                         visit(imported)
                 order.append(name)
 
-        visit(layout.KERNELS_MODULE)
+        visit(self._home.module)
         return order
 
 
-def _may_act(path: str, text: str) -> bool:
+def _may_act(home: Home, path: str, text: str) -> bool:
     """Spares parsing the many files that only import and define."""
     acts = "\n".join(part for part in _TOP_LEVEL.split(text) if not part.startswith(_DEFINING))
-    lists = _KERNEL_IMPORT.findall(text)
-    if "/kernels/" in path:  # Elsewhere a relative import has to name that package too.
+    parent = home.module.split(".")[-2]
+    lists = re.findall(rf"{parent}\b{_NAMES}", text)
+    if f"/{parent}/" in path:  # Elsewhere a relative import has to name that package too.
         lists += _RELATIVE_IMPORT.findall(text)
     imported = set(re.findall(r"\w+", " ".join(lists))) - {"as"}
-    if "kernels." in acts or not imported.isdisjoint(re.findall(r"\w+", acts)):
+    if f"{parent}." in acts or not imported.isdisjoint(re.findall(r"\w+", acts)):
         return True
-    return path.startswith(layout.KERNELS_DIR) and _STORE.search(acts) is not None
+    return path.startswith(home.folder) and _STORE.search(acts) is not None
 
 
 def _imported_by(unit: Unit, node: ast.AST) -> list[str]:

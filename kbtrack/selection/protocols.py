@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kbtrack.evaluator import Class, Function, Instance, Open, Term
-from kbtrack.selection.story import GateCall, Story
+from kbtrack.selection.observer import GateCall, Observation
 from kbtrack.selection.world import World
 
 
@@ -66,16 +66,17 @@ def _argument(value: Any, layer: Any, capability: int | None) -> Argument:
     return Argument("constant", value)
 
 
-def learn(runs: Iterable[tuple[Story, int | None]]) -> Protocol:
+def learn(runs: Iterable[tuple[Observation, int | None]]) -> Protocol:
     """The questions in the order asked, from runs each with its machine's capability."""
     questions: dict[str, Question] = {}
     order: list[str] = []
-    for story, capability in runs:
-        given = [value for c in story.calls for value in (*c.args, *c.kwargs.values())]
+    for seen, capability in runs:
+        given = [value for c in seen.calls for value in (*c.args, *c.kwargs.values())]
         layer = next(filter(_is_layer, reversed(given)), None)
         previous: GateCall | None = None
-        for call in story.calls:
-            if not _gives_verdict(call) or (story.order and call.kernel not in story.order):
+        for call in seen.calls:
+            listed = not seen.order or any(call.kernel is kernel for kernel, _ in seen.order)
+            if not _gives_verdict(call) or not listed:
                 continue
             if call.method not in questions and (layer is not None or not _needs_layer(call)):
                 follows = previous is not None and previous.kernel is call.kernel
@@ -94,24 +95,26 @@ def _needs_layer(call: GateCall) -> bool:
     return any(type(value) is Instance for value in (*call.args, *call.kwargs.values()))
 
 
-def probe(world: World, selectors: Sequence[str]) -> list[tuple[Story, int | None]]:
+def probe(world: World, selectors: Sequence[str]) -> list[tuple[Observation, int | None]]:
     """Runs of selectors that no scheme describes, with their arguments left open."""
     vm, runs = world.vm, []
     for selector in selectors:
         for hardware in world.catalog.hardware.values():
-            stories: list[Story] = []
+            observations: list[Observation] = []
 
-            def work(selector: str = selector, stories: list[Story] = stories) -> None:
+            def work(
+                selector: str = selector, observations: list[Observation] = observations
+            ) -> None:
                 function = world.resolve(selector)
                 if type(function) is Function:
                     needed = [p for p in function.code.parameters if p not in function.defaults]
                     texts = ["layer"] if len(needed) == 1 else [f"layer.{p}" for p in needed]
-                    stories.append(Story(world))
-                    vm.observer = stories[-1]
+                    observations.append(Observation(world))
+                    vm.observer = observations[-1]
                     vm.call(
                         function, (), {p: Term(vm, t) for p, t in zip(needed, texts, strict=True)}
                     )
 
             vm.explore(world.machine(hardware), work)
-            runs += [(story, world.capability_of(hardware)) for story in stories]
+            runs += [(seen, world.capability_of(hardware)) for seen in observations]
     return runs

@@ -9,10 +9,9 @@ from functools import cached_property
 
 from kbtrack.evaluator import GiveUp, Unit
 from kbtrack.selection import layout
+from kbtrack.selection.home import Home
 from kbtrack.selection.program import Program
 from kbtrack.support.errors import SourceError
-
-_PLATFORM_ENUM = "PlatformEnum"
 
 
 @dataclass(frozen=True)
@@ -56,13 +55,13 @@ class WrittenRegistry:
         }
 
 
-def _in_unit(unit: Unit) -> Iterator[WrittenRegistry]:
+def _in_unit(unit: Unit, enum: str) -> Iterator[WrittenRegistry]:
     for node in unit.tree.body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Dict):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             keys = [key for key in node.value.keys if key is not None]
             by_platform = all(
-                isinstance(key, ast.Attribute) and ast.unparse(key.value).endswith(_PLATFORM_ENUM)
+                isinstance(key, ast.Attribute) and ast.unparse(key.value).endswith(enum)
                 for key in keys
             )
             of_lists = not any(isinstance(v, ast.Constant | ast.Dict) for v in node.value.values)
@@ -70,21 +69,24 @@ def _in_unit(unit: Unit) -> Iterator[WrittenRegistry]:
                 yield WrittenRegistry(target.id, unit, node, node.value)
 
 
-def find_registries(program: Program) -> list[WrittenRegistry]:
+def find_registries(home: Home) -> list[WrittenRegistry]:
+    program, enum = home.program, home.domain.registry_key
+    if enum is None:
+        return []
     found: list[WrittenRegistry] = []
-    for path in program.kernel_files:
-        is_top = path == f"{layout.KERNELS_DIR}__init__.py"
-        if is_top or f"{_PLATFORM_ENUM}." in (program.reader.text(path) or ""):
+    for path in home.files:
+        is_top = path == f"{home.folder}__init__.py"
+        if is_top or f"{enum}." in (program.reader.text(path) or ""):
             try:
                 unit = program.unit(layout.module_name(path))
             except GiveUp as stop:
                 raise SourceError(
                     f"{stop.where} has {stop.reason}; fix it and try again."
                 ) from None
-            found += _in_unit(unit) if unit else ()
+            found += _in_unit(unit, enum) if unit else ()
     if not found:
         raise SourceError(
-            f"{layout.KERNELS_DIR} holds no dict from {_PLATFORM_ENUM} to a list of kernels; "
+            f"{home.folder} holds no dict from {enum} to a list of kernels; "
             "this layout of vLLM is unsupported."
         )
     return found

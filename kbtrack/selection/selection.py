@@ -1,209 +1,50 @@
-"""Runs a selector on a described machine."""
+"""A selector's answer on a described machine, put together from its trials."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
 
 import msgspec
 
-from kbtrack.evaluator import (
-    MISSING,
-    Class,
-    Function,
-    GiveUp,
-    Instance,
-    Module,
-    Path,
-    Raised,
-    as_message,
-    describe,
-    limits,
-)
-from kbtrack.evaluator.imports import model_unit
-from kbtrack.evaluator.memo import Entry, Memo
-from kbtrack.evaluator.paths import Run
-from kbtrack.evaluator.text import format_value
-from kbtrack.selection import layout
-from kbtrack.selection.catalog import Catalog, Hardware, Scheme, shipped
+from kbtrack.evaluator import describe
+from kbtrack.selection.catalog import Catalog, shipped
 from kbtrack.selection.costs import Costs
 from kbtrack.selection.machine import Machine
-from kbtrack.selection.records import Answer, Assumption, Candidate, Status, Unknown
-from kbtrack.selection.story import Story
+from kbtrack.selection.query import Query as Query
+from kbtrack.selection.records import Answer, Assumption, Candidate, Unknown
+from kbtrack.selection.trials import Trial, Trials
 from kbtrack.selection.world import World, unknown_from, unknown_from_path
-
-_ARGUMENTS = f"""
-import torch
-import {layout.KERNELS_MODULE} as linear
-import {layout.QUANT_KEYS_MODULE} as quant
-from edge import accepts
-from vllm.scalar_type import scalar_types
-
-def evaluate(name, n, k, full_n, full_k, group_size):
-    dtype = torch.get_default_dtype()
-
-    def mixed_precision(**fields):
-        config = linear.MPLinearLayerConfig
-        usual = dict(
-            full_weight_shape=(full_k, full_n), partition_weight_shape=(k, n),
-            act_type=dtype, group_size=group_size, zero_points=False,
-        )
-        if accepts(config, "has_g_idx"):
-            usual["has_g_idx"] = False
-        return config(**{{**usual, **fields}})
-"""
-
-
-@dataclass(frozen=True)
-class Query:
-    """A scheme on a machine, with the layer and the settings."""
-
-    scheme: Scheme
-    hardware: Hardware
-    software: str = "default"
-    dtype: str | None = None
-    shape: tuple[int, int] = (4096, 4096)
-    """Output and input features on one rank."""
-    full_shape: tuple[int, int] | None = None
-    """The same before tensor parallelism, if that differs."""
-    group_size: int = 128
-    env: dict[str, str] = field(default_factory=dict)
-    linear_backend: str = "auto"
-    model_type: str = "llama"
-    packages: dict[str, bool] = field(default_factory=dict)
-    """Packages and programs added to the software set, or taken from it."""
-    assume: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(eq=False)
-class Trial:
-    """One path through a selector."""
-
-    path: Path
-    story: Story
-    status: Status
-    winner: Class | None = None
-    error: str | None = None
-
-    @property
-    def result(self) -> tuple[Status, str | None]:
-        return self.status, self.winner.name if self.winner else None
-
-
-class _InexpressibleError(Exception):
-    pass
 
 
 class Selector:
     def __init__(self, world: World) -> None:
         self._world = world
         self._costs = Costs(world)
-        self._trials: dict[object, Memo] = defaultdict(Memo)
+        self._trials = Trials(world)
         self._told: dict[tuple[Trial, str], Answer] = {}
         self._definitions = cache(self._definitions_in)
         self._assumed = cache(_assumed_in)
-        self._modules = cache(self._module)
+        self._choices = cache(world.home.choices)
         self._registries = {registry.definition: registry.name for registry in world.written}
-
-    def _module(self, arguments: tuple[tuple[str, str], ...]) -> Module:
-        cases = "".join(f"    if name == {key!r}: return ({text})\n" for key, text in arguments)
-        return Module(self._world.vm, model_unit("scheme", _ARGUMENTS + cases))
 
     def machine(self, query: Query) -> Machine:
         usual = self._world.machine(query.hardware, query.software)
+        settings = query.parameters(self._world.domain)
         return Machine(
             usual.installation,
             query.hardware,
             {**usual.has, **query.packages},
             query.dtype or usual.dtype,
             query.env,
-            query.linear_backend,
-            query.model_type,
+            str(settings.get("linear_backend", "auto")),
+            str(settings["model_type"]),
             query.assume,
+            settings,
         )
 
-    def _call(self, query: Query) -> tuple[Any, dict[str, Any]]:
-        """The selector and its arguments at this revision."""
-        vm, scheme = self._world.vm, query.scheme
-        selector = vm.find_attribute(vm.importer.module(layout.KERNELS_MODULE), scheme.selector)
-        if selector is MISSING:
-            raise _InexpressibleError(f"This revision has no {scheme.selector}().")
-        wanted = {**scheme.arguments, **scheme.if_accepted}
-        evaluate = self._modules(tuple(wanted.items())).get("evaluate")
-        if type(selector) is Function and not (selector.code.star or selector.code.double_star):
-            code = selector.code
-            for name in scheme.arguments.keys() - code.parameters:
-                raise _InexpressibleError(f"{scheme.selector}() has no {name} in this revision.")
-            for name in sorted(set(code.parameters) - wanted.keys() - selector.defaults.keys()):
-                raise GiveUp(
-                    f"{scheme.selector}() needs {name}, which the scheme lacks", code.where
-                )
-            wanted = {name: text for name, text in wanted.items() if name in code.parameters}
-        layer = (*query.shape, *(query.full_shape or query.shape), query.group_size)
-        try:
-            return selector, {name: vm.call(evaluate, (name, *layer)) for name in wanted}
-        except Raised as raised:
-            where = selector.code.where if type(selector) is Function else None
-            raise GiveUp(f"the scheme's arguments: {self._message(raised)}", where) from None
-
-    def _message(self, raised: Raised) -> str:
-        lines = as_message(format_value(self._world.vm, raised.value)).strip().splitlines()
-        return lines[0].strip() if lines else ""
-
     def trials(self, query: Query) -> list[Trial]:
-        """Machines that agree on every fact that a run read share that run."""
-        machine, scheme = self.machine(query), query.scheme
-        written = (scheme.selector, *scheme.arguments.items(), None, *scheme.if_accepted.items())
-        memo = self._trials[written, query.shape, query.full_shape, query.group_size]
-        entry = memo.look_up(Run(machine))
-        if entry is None:
-            trials = self._run(query, machine)
-            facts = {name: a for trial in trials for name, a in trial.path.run.known.items()}
-            entry = Entry(trials, list(facts.items()), set())
-            if not any(trial.path.gave_up for trial in trials):  # It may have run out of steps.
-                memo.insert(entry)
-        found: list[Trial] = entry.value
-        return found
-
-    def _run(self, query: Query, machine: Machine) -> list[Trial]:
-        vm = self._world.vm
-        stories: dict[object, Story] = {}
-
-        def work() -> Any:
-            story = stories[vm.run] = Story(self._world)
-            try:
-                self._world.patches.apply_possible()
-                selector, arguments = self._call(query)
-                vm.observer = story
-                return vm.call(selector, (), arguments)
-            except _InexpressibleError as error:
-                return error
-            except Raised as raised:
-                if "__origin__" in raised.value.attrs:
-                    raise
-                vm.observer = None
-                return raised, self._message(raised)
-
-        paths = vm.explore(machine, work, limits.GIVEN_MACHINE_PATHS)
-        return [self._trial(path, stories.get(path.run) or Story(self._world)) for path in paths]
-
-    def _trial(self, path: Path, story: Story) -> Trial:
-        value = path.value
-        if isinstance(value, _InexpressibleError):
-            return Trial(path, story, "inexpressible", error=str(value))
-        if type(value) is tuple and value and isinstance(value[0], Raised):
-            raised, message = value
-            own = raised.deliberate and raised.where.file.startswith(layout.KERNELS_DIR)
-            if own and raised.is_a("ValueError") and all(call.finished for call in story.calls):
-                return Trial(path, story, "refused", error=message)
-            return Trial(path, story, "crashes", error=f"{raised.name}: {message} ({raised.where})")
-        winner = value.cls if type(value) is Instance else value
-        if type(winner) is Class and self._world.is_kernel(winner):
-            return Trial(path, story, "selected", winner)
-        return Trial(path, story, "unknown")
+        return self._trials.of(query.scheme, self.machine(query))
 
     def _registry(self, touched: frozenset[str]) -> str | None:
         # Registries that one statement changes are evaluated together; only one of them is read.
@@ -213,11 +54,20 @@ class Selector:
                     return name
         return None
 
+    def _missing_choice(self, query: Query) -> str | None:
+        """A flag with a value that this revision doesn't take."""
+        domain = self._world.domain
+        for name, value in query.parameters(domain).items():
+            parameter = domain.parameters.get(name)
+            if parameter and parameter.choices and value != parameter.default:
+                choices = self._choices(name)
+                if choices and value not in choices:
+                    return f"--{name.replace('_', '-')}={value}"
+        return None
+
     def answer(self, query: Query, trials: Sequence[Trial] | None = None) -> Answer:
-        backends = self._world.backends if query.linear_backend != "auto" else None
-        if backends and query.linear_backend not in backends:
-            error = f"This revision has no --linear-backend={query.linear_backend}."
-            return Answer(status="inexpressible", error=error)
+        if not trials and (flag := self._missing_choice(query)):
+            return Answer(status="inexpressible", error=f"This revision has no {flag}.")
         trials = trials or self.trials(query)
         first, key = trials[0], (trials[0], query.hardware.platform)
         if key not in self._told:
@@ -235,18 +85,19 @@ class Selector:
         first, names = trials[0], self._world.name_sets
         known = first.status != "unknown" and all(t.result == first.result for t in trials)
         own = names.of(*(trial.path.run.touched for trial in trials))
-        gates = names.of(*(trial.story.gate_touches for trial in trials))
+        gates = names.of(*(trial.seen.gate_touches for trial in trials))
         assumptions = self._assumed(own) | self._assumed(gates)
         possible = dict.fromkeys(trial.winner.name for trial in trials if trial.winner)
         return Answer(
             status=first.status if known else "unknown",
             kernel=first.result[1] if known else None,
+            backend=first.backend if known else None,
             error=first.error if known else None,
             possible=() if known else tuple(possible),
             unknowns=() if known else tuple(dict.fromkeys(_deciding(trials, 0))),
             registry=self._registry(own),
-            order=tuple(cls.name for cls in first.story.order),
-            reordered_by=tuple(first.story.reordered_by),
+            order=tuple(choice.kernel.name for choice in first.order),
+            reordered_by=tuple(first.seen.reordered_by),
             candidates=_merged(trials),
             assumed=tuple(
                 sorted(assumptions | _facts_assumed(trials, self._world.catalog), key=str)
@@ -274,12 +125,12 @@ def _deciding(trials: Sequence[Trial], depth: int) -> list[Unknown]:
 
 def _merged(trials: Sequence[Trial]) -> tuple[Candidate, ...]:
     """One verdict for each kernel, over all the paths that reach it."""
-    seen: dict[str, list[Candidate]] = {}
+    seen: dict[tuple[str, str | None], list[Candidate]] = {}
     for trial in trials:
-        for candidate in trial.story.candidates(trial.winner):
+        for candidate in trial.seen.candidates(trial.choice, trial.order):
             if candidate.verdict == "crashes" and trial.status == "unknown":
                 candidate = msgspec.structs.replace(candidate, verdict="unknown")
-            seen.setdefault(candidate.kernel, []).append(candidate)
+            seen.setdefault((candidate.kernel, candidate.backend), []).append(candidate)
     merged = []
     for versions in seen.values():
         reached = [c for c in versions if c.verdict != "not reached"] or versions

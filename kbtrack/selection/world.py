@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Callable, Mapping, Set
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from kbtrack.conditions.notation import PLATFORMS
@@ -12,32 +11,48 @@ from kbtrack.evaluator import (
     Class,
     GiveUp,
     Interpreter,
+    Module,
     NameSets,
     Open,
     Origin,
     Path,
     names_touched,
 )
+from kbtrack.evaluator.imports import model_unit
 from kbtrack.selection import layout
 from kbtrack.selection.catalog import Catalog, Hardware
+from kbtrack.selection.home import Home
 from kbtrack.selection.machine import Installation, Machine, OpenMachine
 from kbtrack.selection.patches import Patches
 from kbtrack.selection.program import Program, resolve
-from kbtrack.selection.records import Unknown
+from kbtrack.selection.records import LINEAR, Unknown
 from kbtrack.selection.registries import WrittenRegistry, find_registries
 
 
 class World:
     def __init__(
-        self, program: Program, catalog: Catalog, assumed: Mapping[str, Any] | None = None
+        self,
+        program: Program,
+        catalog: Catalog,
+        assumed: Mapping[str, Any] | None = None,
+        domain: str = LINEAR,
     ) -> None:
         self.program = program
         self.catalog = catalog
+        self.domain = catalog.domain[domain]
+        self.home = Home(program, self.domain)
+        self.selector_files = (self.domain.home, *self.domain.refused_in)
         self.installation = Installation(catalog, program.reader)
         self.vm = program.interpreter(assumed)
         self.vm.is_inert = self.is_kernel
-        self.written: list[WrittenRegistry] = find_registries(program)
-        self.patches = Patches(program, self.vm, {registry.unit.name for registry in self.written})
+        self.driver = Module(self.vm, model_unit(f"{domain} driver", self.domain.driver))
+        if "config" in self.driver.unit.outline.groups:
+            module, _, name = layout.CURRENT_CONFIG.rpartition(".")
+            self.vm.importer.presets[module][name] = partial(self.driver.get, "config")
+        self.written: list[WrittenRegistry] = find_registries(self.home)
+        self.patches = Patches(
+            self.home, self.vm, {registry.unit.name for registry in self.written}
+        )
         self.vm.prelude = self.patches.apply_certain
         self._listed = {
             name for registry in self.written for names in registry.names.values() for name in names
@@ -48,13 +63,24 @@ class World:
         self._defaults: dict[str, Any] = {}
         shared: dict[str, Any] = {}
         self.open = {
-            platform: OpenMachine(self.vm, self.installation, platform, self.default_of, shared)
+            platform: OpenMachine(
+                self.vm,
+                self.installation,
+                platform,
+                self.default_of,
+                shared,
+                self.domain.parameters,
+            )
             for platform in PLATFORMS
         }
 
     def machine(self, hardware: Hardware, software: str = "default") -> Machine:
         has = dict.fromkeys(self.installation.optional(software, hardware.platform), True)
-        return Machine(self.installation, hardware, has, hardware.dtype)
+        return Machine(self.installation, hardware, has, hardware.dtype, settings=self._usual)
+
+    @cached_property
+    def _usual(self) -> dict[str, Any]:
+        return self.domain.settings(next(iter(self.domain.presets), None), {})
 
     def typical(self, platform: str = "cuda") -> Machine:
         """A machine for evaluating what should not depend on the machine."""
@@ -69,13 +95,17 @@ class World:
         return resolve(self.vm, dotted)
 
     def is_kernel(self, cls: Class) -> bool:
-        """Whether a class is listed in a registry, or derives from a base class beside them."""
+        """Whether a class is listed in a registry, or derives from a base class of the domain."""
         if cls not in self._kernels:
             plain = not cls.flavour and cls.inherited_record() is None
-            inside = (base.scope.module.unit.path for base in cls.mro[1:] if base.scope)
-            derived = plain and any(path.startswith(layout.KERNELS_DIR) for path in inside)
+            derived = plain and any(map(self._is_base, cls.mro[1:]))
             self._kernels[cls] = cls.name in self._listed or derived
         return self._kernels[cls]
+
+    def _is_base(self, cls: Class) -> bool:
+        if self.domain.bases:
+            return cls.name in self.domain.bases
+        return cls.scope is not None and cls.scope.module.unit.path.startswith(self.home.folder)
 
     def default_of(self, variable: str) -> Any:
         """The value of `envs.VARIABLE` when it is not set."""
@@ -124,17 +154,8 @@ class World:
 
     @cached_property
     def backends(self) -> list[str] | None:
-        """The values of `--linear-backend`. None if the source doesn't list them."""
-        module, name = layout.BACKENDS
-        unit = self.program.unit_at(module.replace(".", "/") + ".py")
-        if unit is None:
-            return None
-        group = unit.outline.groups.get(name)
-        if group is None:
-            text = self.program.reader.text(unit.path) or ""
-            return None if "linear_backend" in text else ["auto"]
-        nodes = (node for statement in group.statements for node in ast.walk(statement))
-        return [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+        """The values of the domain's backend flag. None if the source doesn't list them."""
+        return self.home.choices(self.domain.backend) if self.domain.backend else None
 
 
 @cache

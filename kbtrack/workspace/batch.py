@@ -7,19 +7,31 @@ from typing import Any
 
 import msgspec
 
+from kbtrack.selection.records import LINEAR, domain_of
 from kbtrack.support.errors import InputError, closest
 from kbtrack.workspace.questions import Request, Selection, select
 from kbtrack.workspace.workspace import Workspace
 
-_RECORDED = ("version", "kernel", "error", "url")
+_RECORDED = ("version", "kernel", "error", "url", "backend", "layer")
 """Keys of recorded answers, which can be fed back as they are."""
+
+
+def _with_scheme(row: dict[str, Any]) -> dict[str, Any]:
+    """`layer` names the domain. Where a domain's schemes are its presets, `preset` is enough."""
+    layer = str(row.get("layer", "")).strip().lower()
+    name = row.get("scheme", row.get("preset"))
+    if not layer or not isinstance(name, str):
+        return row
+    if ":" in name and domain_of(name.strip().lower()) != layer:
+        raise InputError(f"The scheme {name} is not one of the layer {layer!r}.")
+    return {**row, "scheme": name if ":" in name or layer == LINEAR else f"{layer}:{name}"}
 
 
 def _request(line: str, assume: Mapping[str, Any]) -> tuple[Request, str | None]:
     try:
         row = msgspec.json.decode(line.removesuffix(","), type=dict[str, Any])
         row = {key.strip().lower().replace("-", "_"): v for key, v in row.items() if v is not None}
-        request = msgspec.convert(row, Request, strict=False)
+        request = msgspec.convert(_with_scheme(row), Request, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{error}; each line is one JSON object.") from None
     for key in row.keys() - {*Request.__struct_fields__, *_RECORDED}:

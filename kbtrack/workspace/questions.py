@@ -11,6 +11,7 @@ from msgspec.structs import force_setattr
 
 from kbtrack.selection import layout
 from kbtrack.selection.catalog import Table
+from kbtrack.selection.domain import Domain, Setting
 from kbtrack.selection.records import Advice, Answer
 from kbtrack.snapshot.model import Admission, Snapshot
 from kbtrack.snapshot.names import require_kernel
@@ -59,6 +60,16 @@ class Request(Table, frozen=True, forbid_unknown_fields=False):
         force_setattr(self, "linear_backend", backend or "auto")
 
 
+_NO_ROUTE = Admission(loaders=(), admitted=None, floor=None)
+_LAYER = {"shape", "full_shape", "group_size"}
+_USUAL = Request("", "")
+_PARAMETERS = (
+    "shape", "full_shape", "group_size", "model_type", "linear_backend",
+    "tp", "expert_parallel", "moe_backend", "attention_backend", "kv_cache_dtype", "block_size",
+)  # fmt: skip
+"""The keys of a request that are parameters of some domain."""
+
+
 @dataclass(frozen=True)
 class Selection:
     revision: str
@@ -98,6 +109,17 @@ def _env(env: Mapping[str, str | int | bool]) -> dict[str, str]:
     }
 
 
+def _settings(request: Request, domain: Domain) -> dict[str, Setting]:
+    """What the request sets of the domain's parameters. Setting another's is an error."""
+    given: dict[str, Setting] = {
+        name: value
+        for name in _PARAMETERS
+        if (value := getattr(request, name)) != getattr(_USUAL, name)
+    }
+    values = domain.settings(request.preset, given | request.settings)
+    return {name: values[name] for name in (*(given.keys() - _LAYER), *request.settings)}
+
+
 def to_query(workspace: Workspace, request: Request) -> Query:
     from kbtrack.selection.selection import Query
 
@@ -108,10 +130,13 @@ def to_query(workspace: Workspace, request: Request) -> Query:
         raise InputError("A shape is two positive numbers, N,K.")
     if request.group_size < 1 and request.group_size != -1:
         raise InputError("A group size is positive, or -1 for one scale per channel.")
+    scheme = workspace.catalog.find_scheme(request.scheme)
+    domain = workspace.catalog.domain[scheme.domain]
+    settings = _settings(request, domain)
     packages = {_package(workspace, name): True for name in request.with_packages}
     packages.update({_package(workspace, name): False for name in request.without_packages})
     return Query(
-        scheme=workspace.catalog.find_scheme(request.scheme),
+        scheme=scheme,
         hardware=workspace.hardware(request.hardware),
         software=workspace.catalog.software_name(request.software),
         dtype=_DTYPES.get(dtype or ""),
@@ -123,6 +148,9 @@ def to_query(workspace: Workspace, request: Request) -> Query:
         model_type=request.model_type,
         packages=packages,
         assume=dict(request.assume),
+        backend=str(settings.pop(domain.backend or "", "auto")),
+        preset=request.preset,
+        settings=settings,
     )
 
 
@@ -164,7 +192,7 @@ def select(
             snapshot, want, registry.order(hardware.platform) if registry else ()
         )
         advice = workspace.analysis(rev).advise(to_query(workspace, request), kernel)
-    admission = snapshot.admission(scheme, capability)
+    admission = snapshot.admission(scheme, capability) if scheme in snapshot.schemes else _NO_ROUTE
     return Selection(
         snapshot.revision.name, request, hardware.name, capability, answer, admission, advice
     )

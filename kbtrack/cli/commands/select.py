@@ -24,6 +24,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--group-size", type=int, default=128, help="for integer weights; -1 is per channel")
     add("--env", action="append", default=[], metavar="K=V", help="an environment variable")
     add("--linear-backend", default="auto", metavar="NAME", help="vLLM's flag of that name")
+    add("--preset", metavar="NAME", help="for experts: the model, such as deepseek_v3")
+    add("--tp", type=int, default=1, metavar="N", help="for experts and attention: the ranks")
+    add("--expert-parallel", action="store_true", help="share the experts among the ranks")
+    add("--moe-backend", default="auto", metavar="NAME", help="vLLM's flag of that name")
+    add("--attention-backend", default="auto", metavar="NAME", help="vLLM's flag of that name")
+    add("--kv-cache-dtype", default="auto", metavar="NAME", help="vLLM's flag of that name")
+    add("--block-size", type=int, metavar="N", help="vLLM's flag of that name")
     add("--with", dest="added", action="append", default=[], metavar="PACKAGE", help="add one")
     add("--without", action="append", default=[], metavar="PACKAGE", help="take one away")
     add("--assume", action="append", default=[], metavar="FACT=VALUE", help="settle an unknown")
@@ -49,6 +56,13 @@ def _request(args: argparse.Namespace) -> Request:
         group_size=args.group_size,
         env=dict(pair.split("=", 1) for pair in args.env),
         linear_backend=args.linear_backend,
+        preset=args.preset,
+        tp=args.tp,
+        expert_parallel=args.expert_parallel,
+        moe_backend=args.moe_backend,
+        attention_backend=args.attention_backend,
+        kv_cache_dtype=args.kv_cache_dtype,
+        block_size=args.block_size,
         with_packages=tuple(name for names in args.added for name in names.split(",")),
         without_packages=tuple(name for names in args.without for name in names.split(",")),
         assume=parse_assumptions(args.assume),

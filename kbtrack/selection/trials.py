@@ -1,0 +1,203 @@
+"""Calls a scheme's selector on a described machine, once for each way that unknowns come out."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from kbtrack.conditions.notation import parse
+from kbtrack.evaluator import (
+    MISSING,
+    Cached,
+    Class,
+    Function,
+    GiveUp,
+    Instance,
+    Path,
+    Raised,
+    as_message,
+    limits,
+)
+from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.memo import Entry, Memo
+from kbtrack.evaluator.paths import Run
+from kbtrack.evaluator.text import format_value
+from kbtrack.selection.catalog import Scheme
+from kbtrack.selection.machine import Machine
+from kbtrack.selection.observer import Choice, Observation, is_member
+from kbtrack.selection.records import Status
+from kbtrack.selection.world import World
+
+
+@dataclass(eq=False)
+class Trial:
+    """One path through a selector."""
+
+    path: Path
+    seen: Observation
+    status: Status
+    winner: Class | None = None
+    error: str | None = None
+    member: Instance | None = None
+    order: list[Choice] = field(default_factory=list)
+
+    @property
+    def backend(self) -> str | None:
+        return None if self.member is None else str(self.member.attrs["name"])
+
+    @property
+    def choice(self) -> Choice | None:
+        return Choice(self.winner, self.backend) if self.winner else None
+
+    @property
+    def result(self) -> tuple[Status, str | None, str | None]:
+        return self.status, self.winner.name if self.winner else None, self.backend
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """How a call of the selector ended, short of giving up."""
+
+    status: Status
+    error: str | None = None
+    member: Instance | None = None
+    winner: Class | None = None
+
+
+@cache
+def _assignment(expression: str) -> ast.stmt:
+    statement = ast.Assign([ast.Name("_", ast.Store())], parse(expression), lineno=1)
+    return ast.fix_missing_locations(statement)
+
+
+class Trials:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._memos: dict[object, Memo] = defaultdict(Memo)
+
+    def of(self, scheme: Scheme, machine: Machine, refusing: tuple[str, ...] = ()) -> list[Trial]:
+        """Machines that agree on every fact that a run read share that run."""
+        call = scheme.selector, scheme.module, scheme.positional, scheme.arguments
+        memo = self._memos[msgspec.json.encode((*call, scheme.if_accepted, refusing))]
+        entry = memo.look_up(Run(machine))
+        if entry is None:
+            trials = self._run(scheme, machine, refusing)
+            runs = [trial.path.run for trial in trials]
+            if not refusing:
+                runs += self._add_orders(trials, scheme, machine)
+            facts = {name: answer for run in runs for name, answer in run.known.items()}
+            entry = Entry(trials, list(facts.items()), set())
+            if not any(trial.path.gave_up for trial in trials):  # It may have run out of steps.
+                memo.insert(entry)
+        remembered: list[Trial] = entry.value
+        return remembered
+
+    def _add_orders(self, trials: list[Trial], scheme: Scheme, machine: Machine) -> list[Run]:
+        """Without a written list, the order is what the selector asks when every gate refuses."""
+        runs = []
+        for trial in trials:
+            seen = trial.seen
+            if self._world.written:
+                trial.order = seen.order
+                continue
+            verdicts = [call for call in seen.calls if type(call.result) is tuple]
+            gates = tuple(dict.fromkeys(call.method for call in verdicts))
+            asks_all = self._world.domain.verdict == "reasons" or trial.status != "selected"
+            if gates and not asks_all:
+                exhausted = self.of(scheme, machine, gates)[0]
+                runs.append(exhausted.path.run)
+                seen.lookups.update(exhausted.seen.lookups)
+                seen = exhausted.seen
+            trial.order = seen.asked if gates else []
+        return runs
+
+    def _argument(self, expression: str) -> Any:
+        vm, variables = self._world.vm, dict[str, Any]()
+        vm.execute(_assignment(expression), Frame(vm, self._world.driver, variables, None))
+        return variables["_"]
+
+    def _call(self, scheme: Scheme, seen: Observation) -> Any:
+        vm, module = self._world.vm, scheme.module or self._world.domain.module
+        holder = vm.importer.module(module)
+        selector = vm.find_attribute(holder, scheme.selector) if holder else MISSING
+        if selector is MISSING:
+            return _Ending("inexpressible", f"This revision has no {scheme.selector}().")
+        wanted = {**scheme.arguments, **scheme.if_accepted}
+        function = selector.function if type(selector) is Cached else selector
+        code = function.code if type(function) is Function else None
+        if code and not (code.star or code.double_star):
+            named = code.parameters[len(scheme.positional) :]
+            for name in sorted(scheme.arguments.keys() - named):
+                error = f"{scheme.selector}() has no {name} in this revision."
+                return _Ending("inexpressible", error)
+            for name in sorted(set(named) - wanted.keys() - function.defaults.keys()):
+                reason = f"{scheme.selector}() needs {name}, which the scheme lacks"
+                raise GiveUp(reason, code.where)
+            wanted = {name: text for name, text in wanted.items() if name in named}
+        try:
+            args = [self._argument(text) for text in scheme.positional]
+            kwargs = {name: self._argument(text) for name, text in wanted.items()}
+        except Raised as raised:
+            if self._is_refusal(raised):
+                raise
+            reason = f"the scheme's arguments: {self._message(raised)}"
+            raise GiveUp(reason, code.where if code else None) from None
+        vm.observer = seen
+        result = vm.call(selector, args, kwargs)
+        vm.observer = None
+        return self._read(result, seen)
+
+    def _read(self, result: Any, seen: Observation) -> Any:
+        """The ending that a selector's result stands for, or the result if it is none."""
+        world = self._world
+        if "outcome" in world.driver.unit.outline.groups:
+            result = world.vm.call(world.driver.get("outcome"), (result,))
+        parts = result if type(result) is tuple else (result,)
+        member = next(filter(is_member, parts), None)
+        for part in parts:
+            cls = part.cls if type(part) is Instance else part
+            if type(cls) is Class and world.is_kernel(cls):
+                member = seen.members.get(cls) if member is None else member
+                return _Ending("selected", None, member, cls)
+        if member is not None and all(part is None or part is member for part in parts):
+            return _Ending("refused", None, member)  # A member that stands for no backend.
+        return result
+
+    def _message(self, raised: Raised) -> str:
+        lines = as_message(format_value(self._world.vm, raised.value)).strip().splitlines()
+        return lines[0].strip() if lines else ""
+
+    def _is_refusal(self, raised: Raised) -> bool:
+        in_selector = raised.where.file.startswith(self._world.selector_files)
+        is_named = any(map(raised.is_a, self._world.domain.refusals))
+        return raised.deliberate and in_selector and is_named
+
+    def _run(self, scheme: Scheme, machine: Machine, refusing: tuple[str, ...]) -> list[Trial]:
+        world, vm = self._world, self._world.vm
+        observations: dict[Run, Observation] = {}
+
+        def work() -> Any:
+            seen = observations[vm.run] = Observation(world, refusing)
+            try:
+                world.patches.apply_possible()
+                return self._call(scheme, seen)
+            except Raised as raised:
+                if "__origin__" in raised.value.attrs:
+                    raise
+                vm.observer = None
+                message = self._message(raised)
+                if self._is_refusal(raised) and all(call.finished for call in seen.calls):
+                    return _Ending("refused", message)
+                return _Ending("crashes", f"{raised.name}: {message} ({raised.where})")
+
+        trials = []
+        for path in vm.explore(machine, work, limits.GIVEN_MACHINE_PATHS):
+            end = path.value if isinstance(path.value, _Ending) else _Ending("unknown")
+            seen = observations.get(path.run) or Observation(world)
+            trials.append(Trial(path, seen, end.status, end.winner, end.error, end.member))
+        return trials
