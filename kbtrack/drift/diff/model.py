@@ -36,6 +36,11 @@ class Change(msgspec.Struct, kw_only=True):
     commit: str | None = None
     """The commit that caused it, where a repository is at hand."""
 
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """What stays the same about it, whichever two revisions around it are compared."""
+        return self.kind, self.subject, *(self.platforms if self.kind in LIST_KINDS else ())
+
 
 class OutcomeChange(msgspec.Struct, frozen=True, kw_only=True):
     scheme: str
@@ -79,6 +84,9 @@ class Diff(msgspec.Struct, kw_only=True):
     """The hardware and schemes to which it was narrowed."""
     fleet: list[str] = []
     fleet_groups: list[OutcomeGroup] = []
+
+    def name_commit(self, change: Change, commit: str | None) -> None:
+        self.changes[self.changes.index(change)] = msgspec.structs.replace(change, commit=commit)
 
     def sort(self) -> None:
         self.changes.sort(key=lambda change: [True, None, False].index(change.behavioural))
