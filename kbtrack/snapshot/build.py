@@ -40,7 +40,7 @@ def build_snapshot(analysis: Analysis) -> Snapshot:
             name: SchemeInfo(
                 title=s.title, selector=s.selector, weight_only=s.compute is None, layers=s.layers
             )
-            for name, s in catalog.scheme.items()
+            for name, s in analysis.schemes.items()
         },
         hardware={
             name: HardwareInfo(
@@ -73,7 +73,7 @@ def with_hardware(snapshot: Snapshot, analysis: Analysis, hardware: Hardware) ->
     info = HardwareInfo(platform=hardware.platform, capability=capability, gfx=hardware.gfx)
     more = {
         (name, hardware.name, software): analysis.select(Query(scheme, hardware, software))
-        for name, scheme in analysis.catalog.scheme.items()
+        for name, scheme in analysis.schemes.items()
         for software in analysis.catalog.software
     }
     return dataclasses.replace(

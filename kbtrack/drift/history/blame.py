@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -38,12 +38,6 @@ def _line(workspace: Workspace, old: RevisionId, new: RevisionId, asked: bool) -
     return Line(workspace.sources, tip.repository.commit(start), tip) if start else None
 
 
-def _key(change: Change) -> Hashable:
-    """What stays the same about a change, whichever two revisions around it are compared."""
-    in_list = change.kind in ("added", "removed", "reordered")
-    return change.kind, change.subject, tuple(change.platforms) if in_list else ()
-
-
 def _state(snapshot: Snapshot, change: Change, value: object) -> object:
     own = (d for d in snapshot.definitions.values() if d.short == change.subject)
     return [d.fingerprint for d in own] if value is None else value
@@ -68,7 +62,7 @@ class _Search:
 
         ends = old.revision.name, new.revision.name
         if ends not in self._compared:
-            self._compared[ends] = {_key(change): change for change in compare(old, new).changes}
+            self._compared[ends] = {change.identity: change for change in compare(old, new).changes}
         return self._compared[ends]
 
     def in_turn(self, key: Hashable) -> Commit | None:
@@ -113,20 +107,18 @@ def blame_diff(
     try:
         line = _line(workspace, old.revision, new.revision, asked or diff.old == workspace.pin)
         if line:
-            _blame(workspace, _Search(workspace, line, old, new), diff.changes, thorough)
+            _blame(workspace, _Search(workspace, line, old, new), diff, thorough)
     except KbtrackError as error:
         workspace.notify(f"The commits behind the changes are not named. {error}")
 
 
-def _blame(
-    workspace: Workspace, search: _Search, changes: Sequence[Change], thorough: bool
-) -> None:
+def _blame(workspace: Workspace, search: _Search, diff: Diff, thorough: bool) -> None:
     in_turn = thorough or len(search.suspects) <= MOST_COMMITS
-    for change in changes:
+    for change in list(diff.changes):
         if in_turn or (change.behavioural is not False and len(search.probed) < MOST_COMMITS):
-            commit = (search.in_turn if in_turn else search.by_halves)(_key(change))
-            change.commit = commit.hash if commit else None
-    left = sum(change.commit is None and change.behavioural is not False for change in changes)
+            commit = (search.in_turn if in_turn else search.by_halves)(change.identity)
+            diff.name_commit(change, commit.hash if commit else None)
+    left = sum(change.commit is None and change.behavioural is not False for change in diff.changes)
     if left and not in_turn:
         workspace.notify(
             f"No commit is named for {count(left, 'change')}; `kbtrack diff --blame all` analyses "
