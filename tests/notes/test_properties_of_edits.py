@@ -12,7 +12,7 @@ import pytest
 from kbtrack.support.document import Code, Listing, Paragraph, Table, to_markdown
 from kbtrack.support.errors import InputError
 from kbtrack.wiki.notes.accept import stamped
-from kbtrack.wiki.notes.callouts import callout_edits
+from kbtrack.wiki.notes.callouts import callout_edits, takes_callout
 from kbtrack.wiki.notes.markers import fill
 from kbtrack.wiki.notes.model import Coverage, Item, NoteResult, Stamp
 from kbtrack.wiki.notes.parse import parse_note, same_blocks
@@ -113,7 +113,7 @@ def result(note, evidence):
 
 def test_a_callout_comes_and_goes_without_a_trace():
     for rng, note in notes(2):
-        if note.errors:
+        if not takes_callout(note):
             continue
         evidence = f"x{noise(rng, 6)}"
         marked = parse(note.content.edited(callout_edits(result(note, evidence))).text)

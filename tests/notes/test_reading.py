@@ -52,6 +52,8 @@ def test_a_claim_backs_its_sentence_or_those_that_cite_its_footnote(newline):
         ("| x |\n| - |\n| `kb: says(a, '\\|')` |", ["says(a, '|')"]),
         ("<details>\nText `kb: a`\n</details>", ["a"]),
         ("`kb:\xa0a`", ["a"]),
+        ('!!! note "Title"\n\n    `kb: a`\n\n\n    ??? tip\n\n        `kb: b`', ["a", "b"]),
+        ('=== "Tab"\n\n    `kb: a`\n\n    ```\n    `kb: b`\n    ```', ["a"]),
         ("<!-- kbtrack: status -->\n`kb: a`\n<!-- /kbtrack -->\n`kb: b`", ["b"]),
     ],
 )
@@ -182,16 +184,69 @@ def test_two_rules_are_not_properties():
         ("<!-- kbtrack: matrix -->\n<!-- kbtrack: status -->\n<!-- /kbtrack -->", "never closed"),
         ("<!-- /kbtrack -->", "closes no block"),
         ("<!-- kbtrack: matrix --><!-- /kbtrack -->", "alone on its line"),
-        ("---\nverified: 1\n\nText", "no line of --- closes them"),
-        ("---\na: 1\nb: [\n---\n", "properties can't be read"),
-        ("---\na: " + "[" * 5000 + "\n---\n", "nested more than"),
-        ("---\na: " + "x" * 70_000 + "\n---\n", "longer than 64 KB"),
     ],
     ids=lambda value: value[:20],
 )
 def test_faults_of_form(text, message):
     [error] = parse(text).errors
     assert message in error.message
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("---\nverified: 1\n\nText", "no line of --- closes them"),
+        ("---\na: 1\nb: [\n---\n", "properties can't be read"),
+        ("---\na: " + "[" * 5000 + "\n---\n", "nested more than"),
+        ("---\na: " + "x" * 70_000 + "\n---\n", "longer than 64 KB"),
+        ("+++\ntitle = no quotes\n+++\n", "properties can't be read"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_unreadable_properties_are_a_warning_and_the_text_is_still_read(text, message):
+    note = parse(f"{text}\n\n`kb: a`")
+    [warning] = note.warnings
+    assert message in warning.message
+    assert (note.errors, [claim.expression for claim in note.claims]) == ([], ["a"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("```sh\nserve\n\n`kb: a`", "never closed"),
+        ("- item\n  ```\n  `kb: a`\n\nText", "never closed"),
+        ("Text\n\n    `kb: a`", "indented as code"),
+        ("Text\n\n%% later\n\n`kb: a`", "No %% closes"),
+        ("<!-- later\n\n`kb: a`", "No --> closes"),
+    ],
+)
+def test_what_hides_a_claim_gets_a_warning(text, message):
+    note = parse(text)
+    [warning] = note.warnings
+    assert message in warning.message and not note.claims
+
+
+def test_mdx_has_no_indented_code_and_comments_of_its_own():
+    text = 'import T from "t";\n\n<T>\n\n    It is. `kb: a` {/* secret */}\n\n</T>'
+    note = parse(text, "notes/a.mdx")
+    assert (backed(note), note.title) == ({"a": ["It is."]}, "a")
+
+
+def test_toml_properties():
+    note = parse('+++\ntitle = "T" # x\nverified = "0.30.0"\n[extra]\ntitle = "U"\n+++\nText.')
+    assert (note.title, note.stamp.version, sentences(note)) == ("T", "0.30.0", ["Text."])
+
+
+def test_code_and_web_links_have_their_places():
+    note = parse(
+        "See `a.py:1`, [x](https://h.test/a#L1) and https://h.test/b. `kb: c`\n\n"
+        "```Python title\nx = 1\ny = 2\n```\n"
+    )
+    assert [note.text[slice(*span)] for span in note.code_spans] == ["`a.py:1`"]
+    assert [link.url for link in note.web_links] == ["https://h.test/a#L1", "https://h.test/b"]
+    [fence] = note.fences
+    assert (fence.language, note.text[fence.start : fence.end]) == ("python", "x = 1\ny = 2")
+    assert not note.warnings
 
 
 def test_a_marker_in_code_is_an_example():

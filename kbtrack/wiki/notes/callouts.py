@@ -70,12 +70,18 @@ def _insertion(note: Note, block: str) -> Edit:
     return Edit(note.body_start, note.body_start, block + gap)
 
 
+def takes_callout(note: Note) -> bool:
+    """MDX has no HTML comments, and properties that never close leave no place below them."""
+    unclosed = note.properties.error and not note.body_start
+    return not (note.errors or unclosed or note.path.lower().endswith(".mdx"))
+
+
 def callout_edits(result: NoteResult) -> list[Edit]:
     """What adds, refreshes or removes a note's callout."""
     note, places = result.note, _shown(result)
     present = next((block for block in note.blocks if block.kind == "review"), None)
     incomplete = any(item.kind == "stamp" for item in result.items)
-    if note.errors or (present and (present.foreign or incomplete)):
+    if not takes_callout(note) or (present and (present.foreign or incomplete)):
         return []
     if not places:
         return [_removal(note, present)] if present else []

@@ -88,7 +88,7 @@ def _dependency_item(result: NoteResult, link: Link, chain: Sequence[str]) -> It
         line=note.content.line_at(link.start),
         start=link.start,
         end=link.end,
-        text=note.text[link.start : link.end],
+        text=note.quote(link.start, link.end),
         status="review",
         evidence=f"It depends on a broken note: {' → '.join(chain)}.",
     )

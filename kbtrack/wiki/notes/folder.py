@@ -14,7 +14,7 @@ from kbtrack.wiki.notes.parse import parse_note
 from kbtrack.wiki.notes.text import Content
 from kbtrack.workspace.workspace import Workspace
 
-SUFFIXES = (".md", ".txt", ".markdown")
+SUFFIXES = (".md", ".txt", ".markdown", ".mdx")
 MAX_NOTE_BYTES = 4 << 20
 
 

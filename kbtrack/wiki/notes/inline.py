@@ -1,17 +1,18 @@
-"""Code spans, comments and links in one passage. markdown-it gives no offsets for these."""
+"""Code spans and links in one passage. markdown-it gives no offsets for these."""
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from kbtrack.wiki.notes.model import Link
+from kbtrack.wiki.notes.model import Link, WebLink
+from kbtrack.wiki.notes.text import Span, blank
 
-Span = tuple[int, int]
-
-_OPENS = re.compile(r"\\.|`+|<!--|%%")
+_TICKS = re.compile(r"\\.|`+")
+_SIMPLE_CODE = re.compile(r"`[^`]+`")
+_URL = re.compile(r"https?://(?:[^\s<>()\[\]`|\"]|\([^\s()]*+\))+(?<![.,;:!?*'’”])")
 _WIKILINK = re.compile(r"(?<!\\)(!?)\[\[([^\[\]\n]++)\]\]")
 _MARKDOWN_LINK = re.compile(
     r"(?<!\\)(!?)\[((?:[^\[\]]|\[[^\[\]]*+\])*+)\]"
@@ -20,24 +21,33 @@ _MARKDOWN_LINK = re.compile(
 _EXTERNAL = re.compile(r"[A-Za-z][\w+.-]*:|//")
 
 
-def code_and_comments(text: str) -> tuple[list[Span], list[Span]]:
-    runs: dict[int, list[int]] = {}
-    for run in re.finditer("`+", text):
-        runs.setdefault(len(run[0]), []).append(run.start())
-    last_close = {"<!--": text.rfind("-->"), "%%": text.rfind("%%")}
-    code, comments, position = [], [], 0
-    while found := _OPENS.search(text, position):
-        mark, position = found[0], found.end()
-        if mark[0] == "`":
-            starts = runs.get(len(mark), [])
-            if (index := bisect_right(starts, position)) < len(starts):
-                position = starts[index] + len(mark)
-                code.append((found.start(), position))
-        elif last_close.get(mark, -1) >= position:
-            close = "-->" if mark == "<!--" else "%%"
-            position = text.index(close, position) + len(close)
-            comments.append((found.start(), position))
-    return code, comments
+class Backticks:
+    """A run of backticks is closed by the next run of the same length."""
+
+    def __init__(self, text: str) -> None:
+        self._runs: dict[int, list[int]] = {}
+        for run in re.finditer("`+", text):
+            self._runs.setdefault(len(run[0]), []).append(run.start())
+
+    def closing(self, start: int, end: int, limit: int) -> int | None:
+        """Where the code that this run opens ends, if that is before `limit`."""
+        starts = self._runs.get(end - start, [])
+        index = bisect_left(starts, end)
+        closes = index < len(starts) and starts[index] < limit
+        return starts[index] + end - start if closes else None
+
+
+def code_spans(text: str) -> list[Span]:
+    """With their backticks."""
+    if "``" not in text and "\\`" not in text:
+        return [code.span() for code in _SIMPLE_CODE.finditer(text)]
+    backticks, spans, position = Backticks(text), [], 0
+    while mark := _TICKS.search(text, position):
+        position = mark.end()
+        if mark[0][0] == "`" and (end := backticks.closing(*mark.span(), len(text))):
+            spans.append((mark.start(), end))
+            position = end
+    return spans
 
 
 def wikilink(start: int, end: int, inside: str, embed: bool = False) -> Link:
@@ -58,7 +68,7 @@ def markdown_link(
 
 
 def find_links(text: str, masked: str, offset: int) -> Iterator[Link]:
-    """`masked` is the text with its code and comments overwritten."""
+    """`masked` is the text with its code overwritten."""
     if "[[" in masked:
         for found in _WIKILINK.finditer(masked):
             inside = text[slice(*found.span(2))]
@@ -72,3 +82,17 @@ def find_links(text: str, masked: str, offset: int) -> Iterator[Link]:
             link = markdown_link(start, end, destination, label, bool(found[1]))
             if link and not label.startswith(("^", "[")):
                 yield link
+
+
+def find_web_links(text: str, masked: str, offset: int) -> Iterator[WebLink]:
+    """Written as Markdown links or bare, outside code."""
+    if "://" not in masked:
+        return
+    labelled = [
+        link for link in _MARKDOWN_LINK.finditer(masked) if _URL.match(link[3] or link[4] or "")
+    ]
+    for link in labelled:
+        label = text[slice(*link.span(2))]
+        yield WebLink(offset + link.start(), offset + link.end(), link[3] or link[4], label)
+    for url in _URL.finditer(blank(masked, (link.span() for link in labelled))):
+        yield WebLink(offset + url.start(), offset + url.end(), url[0])

@@ -23,7 +23,7 @@ def form_item(note: Note, start: int, message: str) -> Item:
     """A fault in the line that holds an offset."""
     line = note.content.line_at(start)
     start, end = note.content.lines[line - 1]
-    return Item("form", line, start, end, note.text[start:end], "unknown", message, mistake=True)
+    return Item("form", line, start, end, note.quote(start, end), "unknown", message, mistake=True)
 
 
 def block_fault(workspace: Workspace, snapshot: Snapshot, block: Generated) -> str | None:

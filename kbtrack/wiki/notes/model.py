@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from kbtrack.wiki.notes.markers import Generated
 from kbtrack.wiki.notes.properties import Properties
-from kbtrack.wiki.notes.text import Content, Edit
+from kbtrack.wiki.notes.text import Content, Edit, Published, Span, blank_lines
 from kbtrack.wiki.prose import Position
 
 ItemStatus = Literal["holds", "review", "broken", "unknown"]
@@ -68,6 +69,24 @@ class Link:
 
 
 @dataclass(frozen=True)
+class WebLink:
+    start: int
+    end: int
+    url: str
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Fence:
+    """The content of a code block, without its fences."""
+
+    start: int
+    end: int
+    language: str
+    """Empty if it names none, or is only indented."""
+
+
+@dataclass(frozen=True)
 class WrittenStamp:
     start: int
     end: int
@@ -107,6 +126,12 @@ class Note:
     errors: Sequence[Problem] = ()
     """A note with any can't be read in full, and is never written to."""
     warnings: Sequence[Problem] = ()
+    comments: Sequence[Span] = ()
+    """Sorted and apart. The markers of generated blocks are among them."""
+    code_spans: Sequence[Span] = ()
+    """With their backticks. Claims are not among them."""
+    fences: Sequence[Fence] = ()
+    web_links: Sequence[WebLink] = ()
 
     @property
     def text(self) -> str:
@@ -115,6 +140,32 @@ class Note:
     @property
     def body_start(self) -> int:
         return self.properties.end
+
+    @property
+    def indented_code(self) -> bool:
+        return has_indented_code(self.path)
+
+    @cached_property
+    def masked(self) -> str:
+        """The writer's public text: comments and generated blocks are overwritten by spaces."""
+        return blank_lines(self.text, [*self.comments, *((b.start, b.end) for b in self.blocks)])
+
+    @cached_property
+    def published(self) -> Published:
+        """The text without its comments, which is all that may be shown to others."""
+        return Published(self.content, self.comments)
+
+    def quote(self, start: int, end: int) -> str:
+        """A span as it was written, without comments."""
+        published = self.published
+        return published.content.text[published.offset(start) : published.offset(end)]
+
+    def line_at(self, offset: int) -> int:
+        return self.content.line_at(offset)
+
+
+def has_indented_code(path: str) -> bool:
+    return not path.lower().endswith((".txt", ".mdx"))
 
 
 @dataclass(frozen=True)

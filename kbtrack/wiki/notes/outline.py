@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -12,13 +12,20 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
 
-from kbtrack.wiki.notes.markers import Generated
-from kbtrack.wiki.notes.text import NEWLINE, Content, Edit
+from kbtrack.wiki.notes.model import Fence
+from kbtrack.wiki.notes.text import NEWLINE, Content, Edit, Span, merged
 from kbtrack.wiki.prose import Role
 
 _OPENER = re.compile(
-    r"(?:[ \t>]++|(?:[-*+]|\d{1,9}[.)]|#{1,6})[ \t]|\[\^[^\]\s]+\]:|\[![\w-]+\])*+"
+    r"(?:[ \t>]++|(?:[-*+]|\d{1,9}[.)]|#{1,6})[ \t]|\[\^[^\]\s]+\]:|\[![\w-]+\]"
+    r"|(?:!!!|\?\?\?\+?) [\w-]+|===[+!]? (?=\"))*+"
 )
+_MKDOCS_BLOCK = re.compile(
+    r"""^( *)(?:(?:!!!|\?\?\?\+?) +[\w"]|===[+!]? +").*\n((?:[ \t]*\n|\1(?: {4}|\t).*\n?)++)""",
+    re.MULTILINE,
+)
+_DEEPEST_MKDOCS = 8
+_OF_TABLES = ("thead_open", "tbody_open", "tr_open", "table_close")
 _CONTINUATION = re.compile(r"[ \t>]*")
 
 
@@ -34,6 +41,10 @@ class Passage:
     role: Role = "text"
     parent: int | None = None
     """The index of the passage that it goes on from: see `Position`."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
 
     @property
     def heading(self) -> bool:
@@ -78,6 +89,10 @@ class Outline:
     passages: list[Passage] = field(default_factory=list)
     code_lines: set[int] = field(default_factory=set)
     """Indices of lines. Those of the properties count too."""
+    fences: list[Fence] = field(default_factory=list)
+    indented: list[Span] = field(default_factory=list)
+    """The code that has no fence, which the writer may not have meant as code."""
+    unclosed_fences: list[int] = field(default_factory=list)
     references: list[tuple[int, int, str]] = field(default_factory=list)
     """The span and destination of each `[label]: destination`."""
 
@@ -89,37 +104,69 @@ def _parser(indented_code: bool) -> MarkdownIt:
 
 
 def _text(content: Content, first: int, last: int) -> str:
-    parts = []
+    parts, lines = [], content.lines
     for index in range(first, last):
-        start, end = content.lines[index]
+        start, end = lines[index]
         marks = (_OPENER if index == first else _CONTINUATION).match(content.text, start, end)
         kept = marks.end() if marks else start
-        gap = start - content.lines[index - 1][1] if index > first else 0
+        gap = start - lines[index - 1][1] if index > first else 0
         parts += ["\n".rjust(gap) if gap else "", " " * (kept - start), content.text[kept:end]]
     return "".join(parts)
 
 
-def _source(content: Content, body_start: int, sealed: Iterable[Generated]) -> str:
-    """The same lines, with those that kbtrack wrote left empty: most of a wiki's text."""
-    emptied = []
-    for block in sealed:
-        lines = content.line_at(block.inner_end) - content.line_at(block.inner_start)
-        empty = f"{block.prefix} \n" * lines
-        emptied.append(Edit(block.inner_start, block.inner_end, empty))
-    return NEWLINE.sub("\n", content.edited(emptied).text[body_start:])
+def _unindented(source: str, depth: int = 0) -> str:
+    """MkDocs indents the content of admonitions and tabs, which CommonMark would take for code."""
+
+    def block(match: re.Match[str]) -> str:
+        inner = re.sub(rf"(?m)^{match[1]}(?: {{4}}|\t)", match[1], match[2])
+        return source[match.start() : match.start(2)] + _unindented(inner, depth + 1)
+
+    present = any(mark in source for mark in ("!!! ", "???", "=== ", "===+", "===!"))
+    return _MKDOCS_BLOCK.sub(block, source) if present and depth < _DEEPEST_MKDOCS else source
+
+
+def _source(content: Content, body_start: int, emptied: Sequence[Edit]) -> str:
+    text = content.edited(emptied).text[body_start:]
+    return _unindented(NEWLINE.sub("\n", text) if "\r" in text else text)
+
+
+def emptying(content: Content, spans: Iterable[Span], prefix: str = "") -> list[Edit]:
+    """Edits that delete spans but keep their lines, each starting with `prefix`."""
+    return [
+        Edit(start, end, f"{prefix} \n" * (content.line_at(end) - content.line_at(start)))
+        for start, end in merged(spans)
+    ]
+
+
+def _add_code(layout: Outline, content: Content, token: Token, first: int, last: int) -> None:
+    layout.code_lines.update(range(first, last))
+    if token.type == "code_block":
+        span = content.lines[first][0], content.lines[last - 1][1]
+        layout.indented.append(span)
+        layout.fences.append(Fence(*span, ""))
+        return
+    inside = token.content.count("\n") + (token.content[-1:] not in ("", "\n"))
+    if first + inside + 1 >= last:
+        layout.unclosed_fences.append(content.lines[first][0])
+    if inside:
+        span = content.lines[first + 1][0], content.lines[first + inside][1]
+        language = re.match(r"[\s{.]*([\w+#-]*)", token.info)
+        layout.fences.append(Fence(*span, language[1].lower() if language else ""))
 
 
 def outline(
-    content: Content, body_start: int, sealed: Iterable[Generated], plain_text: bool
+    content: Content, body_start: int, emptied: Sequence[Edit], indented_code: bool
 ) -> Outline:
-    """In a `.txt` file, indentation doesn't make code."""
+    """`emptied` takes out comments and what kbtrack wrote, which is most of a wiki's text."""
     skipped = content.line_at(body_start) - 1 if body_start else 0
-    found = Outline(code_lines=set(range(skipped)))
-    parser, tokens = _parser(not plain_text), list[Token]()
+    layout = Outline(code_lines=set(range(skipped)))
+    parser, tokens = _parser(indented_code), list[Token]()
     environment: dict[str, Any] = {}
-    parser.block.parse(_source(content, body_start, sealed), parser, environment, tokens)
+    parser.block.parse(_source(content, body_start, emptied), parser, environment, tokens)
     footnote, in_table, nesting = None, False, _Nesting()
     for index, token in enumerate(tokens):
+        if in_table and token.type not in _OF_TABLES:
+            continue
         nesting.see(token)
         first, last = (line + skipped for line in token.map or (0, 0))
         if token.type in ("footnote_reference_open", "footnote_reference_close"):
@@ -127,15 +174,15 @@ def outline(
         elif token.type in ("table_open", "table_close"):
             in_table = token.nesting > 0
         elif token.type in ("fence", "code_block"):
-            found.code_lines.update(range(first, last))
-        elif token.type in ("tr_open", "html_block") or (token.type == "inline" and not in_table):
+            _add_code(layout, content, token, first, last)
+        elif token.type in ("tr_open", "html_block", "inline"):
             heading = token.type == "inline" and tokens[index - 1].type == "heading_open"
             leads = index == 1 and token.type == "inline" and (heading or last - first == 1)
             start, text = content.lines[first][0], _text(content, first, last)
             if leads and tokens[0].markup in ("=", "-"):
                 text = text.ljust(content.lines[last][1] - start)  # The underline belongs to it.
-            place = nesting.place(len(found.passages))
-            found.passages.append(Passage(start, text, footnote, leads, *place))
+            place = nesting.place(len(layout.passages))
+            layout.passages.append(Passage(start, text, footnote, leads, *place))
     for reference in environment.get("references", {}).values():
-        found.references.append((*content.lines[reference["map"][0] + skipped], reference["href"]))
-    return found
+        layout.references.append((*content.lines[reference["map"][0] + skipped], reference["href"]))
+    return layout

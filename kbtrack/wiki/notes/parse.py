@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from kbtrack.wiki.claims import FUNCTIONS
-from kbtrack.wiki.notes.inline import code_and_comments, find_links, markdown_link
-from kbtrack.wiki.notes.markers import Fault, Generated, find_blocks
-from kbtrack.wiki.notes.model import Claim, Link, Note, Problem, Sentence
-from kbtrack.wiki.notes.outline import Outline, Passage, outline
-from kbtrack.wiki.notes.properties import read_properties
+from kbtrack.wiki.notes.comments import without_comments
+from kbtrack.wiki.notes.inline import code_spans, find_links, find_web_links, markdown_link
+from kbtrack.wiki.notes.layout import Layout, lay_out
+from kbtrack.wiki.notes.markers import Generated
+from kbtrack.wiki.notes.model import Claim, Link, Note, Problem, Sentence, WebLink
+from kbtrack.wiki.notes.outline import Passage
+from kbtrack.wiki.notes.properties import Properties, read_properties
 from kbtrack.wiki.notes.relations import property_links, typed
-from kbtrack.wiki.notes.text import Content, blank
+from kbtrack.wiki.notes.text import Content, Span, blank
 from kbtrack.wiki.notes.written_stamps import find_stamp
 from kbtrack.wiki.prose import Position, split_sentences
 
@@ -27,6 +29,8 @@ _CITATION = re.compile(r"(?<!\\)\[\^([^\[\]\s]++)\]")
 _BLOCK_ID = re.compile(r"(?:^|\s)\^([A-Za-z0-9-]++)[ \t]*+$", re.MULTILINE)
 _GENERATED_HEADING = re.compile(r"^[ \t>]*+#{1,6} (.+)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*+m")  # From a pasted log.
+_MDX_STATEMENT = re.compile(r"(?:import|export) ")
+_ALPHANUMERIC = re.compile(r"[^\W_]")
 _LONGEST_TITLE = 200
 
 
@@ -35,6 +39,8 @@ class _Parts:
     sentences: list[Sentence] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
+    web_links: list[WebLink] = field(default_factory=list)
+    code_spans: list[Span] = field(default_factory=list)
     headings: list[str] = field(default_factory=list)
     block_ids: set[str] = field(default_factory=set)
     citations: dict[str, list[tuple[int, tuple[int, ...]]]] = field(default_factory=dict)
@@ -44,13 +50,18 @@ class _Parts:
 
     def add(self, passage: Passage, number: int) -> None:
         text, offset = passage.text, passage.start
-        code, comments = code_and_comments(text)
-        masked = blank(blank(text, code, "`"), comments)
-        claims = [(found, end) for start, end in code if (found := _CLAIM.match(text, start, end))]
-        citations = list(_CITATION.finditer(masked))
+        code = code_spans(text) if "`" in text else []
+        masked = blank(text, code, "`")
+        claims = []
+        for start, end in code:
+            if opening := _CLAIM.match(text, start, end):
+                claims.append((opening, end))
+            else:
+                self.code_spans.append((offset + start, offset + end))
+        citations = list(_CITATION.finditer(masked)) if "[^" in masked else []
         ids = list(_BLOCK_ID.finditer(masked)) if "^" in masked else []
-        hidden = [*comments, *((c.start(), end) for c, end in claims)]
-        hidden += (found.span() for found in (*citations, *ids, *_COLOUR.finditer(text)))
+        hidden = [(opening.start(), end) for opening, end in claims]
+        hidden += (mark.span() for mark in (*citations, *ids, *_COLOUR.finditer(text)))
         prose = blank(text, hidden)
         spans = _sentence_spans(prose)
         first, starts = len(self.sentences), [start for start, _ in spans]
@@ -65,6 +76,7 @@ class _Parts:
         self.last_sentences[number] = position.parent
         self.claims += [_claim(passage, c, end, backed(c.start())) for c, end in claims]
         self.links += typed(list(find_links(text, masked, offset)), masked, offset, spans)
+        self.web_links += find_web_links(text, masked, offset)
         self.headings += [_heading(passage)] if passage.heading else []
         self.block_ids.update(found[1].lower() for found in ids)
         for cited in citations:
@@ -76,7 +88,7 @@ class _Parts:
         text = content.text[block.inner_start : block.inner_end]
         self.headings += (heading.strip() for heading in _GENERATED_HEADING.findall(text))
         if "[[" in text:
-            masked = blank(text, code_and_comments(text)[0], "`")
+            masked = blank(text, code_spans(text), "`")
             found = find_links(text, masked, block.inner_start)
             self.links += [replace(link, generated=True) for link in found]
 
@@ -91,7 +103,7 @@ def _sentence_spans(prose: str) -> list[tuple[int, int]]:
     spans = []
     for start, end in split_sentences(prose) if prose.strip() else ():
         part = prose[start:end]
-        if any(character.isalnum() for character in part):
+        if _ALPHANUMERIC.search(part):
             spans.append((end - len(part.lstrip()), start + len(part.rstrip())))
     return spans
 
@@ -114,9 +126,9 @@ def _claim(passage: Passage, opening: re.Match[str], end: int, backs: tuple[int,
     )
 
 
-def _own_text(passage: Passage, spans: Sequence[tuple[int, int]]) -> Passage:
+def _written_text(passage: Passage, spans: Sequence[tuple[int, int]]) -> Passage:
     """The passage without what lies in the sorted spans."""
-    start, end = passage.start, passage.start + len(passage.text)
+    start, end = passage.start, passage.end
     near = spans[max(bisect_right(spans, (start,)) - 1, 0) : bisect_right(spans, (end,))]
     inside = [(max(a, start) - start, min(b, end) - start) for a, b in near if b > start]
     return replace(passage, text=blank(passage.text, inside)) if inside else passage
@@ -135,67 +147,90 @@ def _title(first: Passage | None) -> str:
     return line if first.heading or not is_prose else ""
 
 
-def _lay_out(
-    content: Content, body_start: int, plain_text: bool
-) -> tuple[Outline, list[Generated], list[Fault]]:
-    if "<!--" not in content.text:
-        return outline(content, body_start, (), plain_text), [], []
-    blocks, faults = find_blocks(content, range(content.line_at(body_start) - 1))
-    sealed = [block for block in blocks if block.seal and not block.edited]
-    layout = outline(content, body_start, sealed, plain_text)
-    if layout.code_lines:  # A marker in code is only an example.
-        blocks, faults = find_blocks(content, layout.code_lines)
-    return layout, blocks, faults
+def _read_parts(path: str, layout: Layout, links: list[Link]) -> _Parts:
+    parts, mdx = _Parts(links=links), path.lower().endswith(".mdx")
+    for number, passage in enumerate(layout.outline.passages):
+        written = _written_text(passage, layout.generated)
+        if written.text.strip() and not (mdx and _MDX_STATEMENT.match(written.text)):
+            parts.add(written, number)
+        else:
+            parts.last_sentences[number] = parts.last_sentences.get(passage.parent)
+    for block in layout.blocks:
+        parts.add_generated(layout.content, block)
+    for start, end, destination in layout.outline.references:
+        if link := markdown_link(start, end, destination):
+            parts.links.append(link)
+        elif "://" in destination:
+            parts.web_links.append(WebLink(start, end, destination))
+    return parts
+
+
+def _warnings(layout: Layout, parts: _Parts) -> Iterator[Problem]:
+    """Of whatever keeps a part of the note from being checked."""
+    defined = {passage.footnote for passage in layout.outline.passages}
+    for label, places in parts.citations.items():
+        if label not in defined:
+            yield Problem(places[0][0], f"The footnote [^{label}] is not defined.")
+    for sentence in parts.sentences:
+        prose = sentence.prose
+        if "(" in prose and "kb" in prose.lower() and "``" not in prose:
+            for near in _NEAR_CLAIM.finditer(prose):
+                message = "This is not checked; a claim is written `kb: …`."
+                yield Problem(sentence.start + near.start(), message)
+    for start in layout.outline.unclosed_fences:
+        yield Problem(start, "This code block is never closed, so what follows is not checked.")
+    for span in layout.outline.indented:
+        if claim := _CLAIM.search(layout.content.text, *span):
+            yield Problem(claim.start(), "This claim is indented as code, so it is not checked.")
+    for comment in layout.unclosed:
+        message = f"No {comment.missing} closes this comment, so what follows is not checked."
+        yield Problem(comment.start, message)
+
+
+def _title_passage(layout: Layout) -> Passage | None:
+    passages = layout.outline.passages
+    if not passages or not passages[0].is_title or _MDX_STATEMENT.match(passages[0].text):
+        return None
+    return passages[0] if _written_text(passages[0], layout.generated) is passages[0] else None
 
 
 def parse_note(path: str, name: str, content: Content) -> Note:
     properties = read_properties(content)
-    layout, blocks, faults = _lay_out(content, properties.end, path.lower().endswith(".txt"))
-    generated = sorted([*((b.start, b.end) for b in blocks), *((a, b) for a, b, _ in faults)])
-    parts = _Parts(links=list(property_links(content, properties)))
-    for number, passage in enumerate(layout.passages):
-        own = _own_text(passage, generated)
-        if own is passage or own.text.strip():
-            parts.add(own, number)
-        else:
-            parts.last_sentences[number] = parts.last_sentences.get(passage.parent)
-    for block in blocks:
-        parts.add_generated(content, block)
-    parts.links += filter(None, (markdown_link(*reference) for reference in layout.references))
+    return read_text(path, name, content, properties, lay_out(path, content, properties.end))
 
-    errors = [Problem(start, message) for start, _, message in faults]
-    if properties.error:
-        errors.insert(0, Problem(0, f"The properties can't be read: {properties.error}."))
+
+def read_text(
+    path: str, name: str, content: Content, properties: Properties, layout: Layout
+) -> Note:
+    parts = _read_parts(path, layout, list(property_links(content, properties)))
     stamp, warnings = find_stamp(properties, parts.sentences)
-    defined = {passage.footnote for passage in layout.passages}
-    warnings += [
-        Problem(places[0][0], f"The footnote [^{label}] is not defined.")
-        for label, places in parts.citations.items()
-        if label not in defined
-    ]
-    warnings += [
-        Problem(own.start + near.start(), "This is not checked; a claim is written `kb: …`.")
-        for own in parts.sentences
-        if (near := _NEAR_CLAIM.search(own.prose)) and "``" not in own.prose
-    ]
-    first = layout.passages[0] if layout.passages and layout.passages[0].is_title else None
-    first = first if first and _own_text(first, generated) is first else None
+    if properties.error:
+        message = f"The properties can't be read, so only the text is checked: {properties.error}."
+        warnings.append(Problem(0, message))
+    first = _title_passage(layout)
+    # A callout goes after the title, which must not put it inside a comment.
+    open_comment = first and any(start < first.end < end for start, end in layout.comments)
+    given = without_comments(properties.value("title") or "")
     return Note(
         path=path,
         name=name,
         content=content,
-        title=properties.value("title") or _title(first) or PurePosixPath(name).name,
-        title_end=first.start + len(first.text) if first else None,
+        title=given or _title(first) or PurePosixPath(name).name,
+        title_end=first.end if first and not open_comment else None,
         properties=properties,
-        blocks=blocks,
+        blocks=layout.blocks,
         sentences=parts.sentences,
         claims=[parts.cited(claim) for claim in parts.claims],
         links=parts.links,
         headings=parts.headings,
         block_ids=frozenset(parts.block_ids),
         stamp=stamp,
-        errors=errors,
-        warnings=warnings,
+        errors=[Problem(start, message) for start, _, message in layout.faults],
+        warnings=[*warnings, *_warnings(layout, parts)],
+        comments=layout.comments,
+        code_spans=parts.code_spans,
+        fences=[fence for fence in layout.outline.fences if not layout.is_generated(fence.start)],
+        web_links=parts.web_links,
     )
 
 

@@ -1,4 +1,4 @@
-"""A note's YAML properties, read as plain strings and edited in place.
+"""A note's YAML or TOML properties, read as plain strings and edited in place.
 
 Only the parser's events are used. Nothing is constructed and no alias is expanded, so a bomb is
 inert and `0123456` stays the text that it is.
@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import json
 import re
+import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
 from kbtrack.support.errors import InputError
@@ -21,6 +22,11 @@ MAX_DEPTH = 20
 _END = re.compile(r"(?:---|\.\.\.)\s*|[\s>]*+<!--\s*+kbtrack.*")
 _KEY = re.compile(r"[a-z_-]+:(?:\s|$)")
 _FIRST_KEY = re.compile(r"""(?:\s*#.*)*+\s*(?:["']?[\w][\w .-]*["']?\s*:(?:\s|$)|\{|$)""")
+_TOML_TABLE = re.compile(r"^\[\[?[\w.\"' -]+\]\]?[ \t]*(?:#.*)?\r?$", re.MULTILINE)
+_TOML_KEY = re.compile(
+    r"""^[ \t]*["']?([\w-]+)["']?([ \t]*=)[ \t]*("(?:[^"\\\n]|\\.)*"|[^#\r\n]*[^#\s])""",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -43,8 +49,11 @@ class Properties:
     """Where the note's text starts."""
     error: str | None = None
     braces: bool = False
+    toml: bool = False
 
-    by_key: dict[str, Property] = field(default_factory=dict, compare=False, repr=False)
+    @cached_property
+    def by_key(self) -> dict[str, Property]:
+        return {fold_key(entry.key): entry for entry in self.entries}
 
     def value(self, key: str) -> str | None:
         found = self.by_key.get(key)
@@ -103,8 +112,37 @@ def _entry(source: str, offset: int, key: Any, scalars: list[Any], last: Any) ->
     )
 
 
-def read_properties(content: Content) -> Properties:
+def _toml_properties(content: Content) -> Properties:
+    """As Hugo and Zola have them. New keys go before the first table, which would take them."""
     text, lines = content.text, content.lines
+    fence = (n for n in range(1, len(lines)) if text[slice(*lines[n])].rstrip() == "+++")
+    if (last := next(fence, None)) is None:
+        return Properties()
+    start, closing = lines[1][0], lines[last][0]
+    end = lines[last + 1][0] if last + 1 < len(lines) else len(text)
+    try:
+        table = tomllib.loads(text[start:closing])
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return Properties((), closing, end, str(error), toml=True)
+    first_table = _TOML_TABLE.search(text, start, closing)
+    closing = first_table.start() if first_table else closing
+    entries = []
+    for key in _TOML_KEY.finditer(text, start, closing):
+        value = table.get(key[1], [])
+        values = tuple(map(str, value if isinstance(value, list) else [value]))
+        span = key.span(3)
+        entries.append(
+            Property(key[1], key.start(), key.end(2), span[1], values, (span,) * len(values))
+        )
+    return Properties(tuple(entries), closing, end, toml=True)
+
+
+def read_properties(content: Content) -> Properties:
+    if not content.text.startswith(("---", "+++")):
+        return Properties()
+    text, lines = content.text, content.lines
+    if text[: lines[0][1]].rstrip() == "+++":
+        return _toml_properties(content)
     if text[: lines[0][1]].rstrip() != "---":
         return Properties()
     last = next((n for n in range(1, len(lines)) if _END.fullmatch(text, *lines[n])), None)
@@ -129,8 +167,7 @@ def read_properties(content: Content) -> Properties:
         where = f" on line {mark.line + 2}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         return Properties((), closing, end, f"{problem}{where}")
-    by_key = {fold_key(entry.key): entry for entry in entries}
-    return Properties(entries, closing, end, None, source.lstrip().startswith("{"), by_key)
+    return Properties(entries, closing, end, None, source.lstrip().startswith("{"))
 
 
 def quoted(value: str) -> str:
@@ -140,7 +177,9 @@ def quoted(value: str) -> str:
 def property_edits(
     content: Content, properties: Properties, values: Mapping[str, str | None]
 ) -> list[Edit]:
-    """Set properties to values that are YAML already. None removes one."""
+    """Set properties to values that are YAML and TOML already. None removes one."""
+    if properties.error:
+        raise InputError(f"its properties can't be read ({properties.error})")
     if properties.braces:
         raise InputError("its properties are in braces; write one on each line")
     newline, edits, added = content.newline, [], ""
@@ -155,7 +194,7 @@ def property_edits(
             else:
                 edits.append(Edit(entry.colon_end, entry.end, f" {value}"))
         if value is not None and not present:
-            added += f"{indent}{key}: {value}{newline}"
+            added += f"{indent}{key}{' =' if properties.toml else ':'} {value}{newline}"
     if not properties.end:
         return [Edit(0, 0, f"---{newline}{added}---{newline}")]
     return [*edits, Edit(properties.closing, properties.closing, added)]

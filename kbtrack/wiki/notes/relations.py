@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from kbtrack.wiki.notes.comments import without_comments
 from kbtrack.wiki.notes.inline import find_links, wikilink
 from kbtrack.wiki.notes.model import RELATIONS, Link
 from kbtrack.wiki.notes.properties import Properties, fold_key
@@ -32,8 +33,9 @@ def property_links(content: Content, properties: Properties) -> Iterator[Link]:
             ):
                 links = [wikilink(start - 2, end + 2, value)]  # Unquoted, so YAML saw two lists.
             else:
+                value = without_comments(value)
                 links = [replace(k, start=start, end=end) for k in find_links(value, value, 0)]
-            if relation and not links and "://" not in value and value not in ("~", "null"):
+            if relation and not links and "://" not in value and value not in ("~", "null", ""):
                 links = [wikilink(start, end, value)]
             yield from (replace(link, relation=relation) for link in links)
 

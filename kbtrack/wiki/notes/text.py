@@ -5,15 +5,18 @@ from __future__ import annotations
 import difflib
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from kbtrack.support.errors import InputError
 from kbtrack.support.files import decode, sniff_encoding
 from kbtrack.support.words import printable
 
 NEWLINE = re.compile(r"\r\n|\r|\n")
+
+Span = tuple[int, int]
 
 
 @dataclass(frozen=True, order=True)
@@ -70,7 +73,7 @@ class Content:
         return Content("".join([*parts, self.text[position:]]), self.bom, self.encoding)
 
 
-def blank(text: str, spans: Iterable[tuple[int, int]], fill: str = " ") -> str:
+def blank(text: str, spans: Iterable[Span], fill: str = " ") -> str:
     """The text with some spans overwritten, so that offsets stay valid."""
     parts, position = [], 0
     for start, end in sorted(spans):
@@ -79,6 +82,37 @@ def blank(text: str, spans: Iterable[tuple[int, int]], fill: str = " ") -> str:
             parts += [text[position:start], fill * (end - start)]
             position = end
     return "".join([*parts, text[position:]])
+
+
+def blank_lines(text: str, spans: Iterable[Span]) -> str:
+    """As `blank`, but line ends stay, so that line numbers stay valid too."""
+    edits = (Edit(a, b, re.sub(r"[^\r\n]", " ", text[a:b])) for a, b in merged(spans))
+    return Content(text).edited(edits).text
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """Sorted, with those that overlap joined."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined
+
+
+class Published:
+    """A text with some spans deleted, and the way from the original's offsets to its own."""
+
+    def __init__(self, original: Content, deleted: Sequence[Span]) -> None:
+        self.content = original.edited(Edit(start, end, "") for start, end in deleted)
+        self._deleted = deleted
+        self._lost = [0, *accumulate(end - start for start, end in deleted)]
+
+    def offset(self, original: int) -> int:
+        index = bisect_right(self._deleted, original, key=lambda span: span[1])
+        inside = max(original - self._deleted[index][0], 0) if index < len(self._deleted) else 0
+        return original - self._lost[index] - inside
 
 
 def _patch_lines(data: bytes | None) -> list[str]:
