@@ -3,38 +3,39 @@
 from __future__ import annotations
 
 import dataclasses
-import hashlib
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kbtrack.selection.catalog import Hardware
+from kbtrack.selection.records import Vocabulary
 from kbtrack.snapshot.model import HardwareInfo, SchemeInfo, Snapshot
+from kbtrack.support.own_code import code_digest
 
 if TYPE_CHECKING:
     from kbtrack.selection.analysis import Analysis
 
-_ANALYSER = ("selection", "code", "conditions", "evaluator", "snapshot")
-_NOT_ANALYSER = ("graph.py", "names.py", "store.py", "solver.py", "formulas.py")
+FACTS = "facts-2"
+"""The version of what analysis finds. Stored snapshots of this version are taken as they are.
+
+Raise it with any change that makes a snapshot differ. A test fails if a committed one would.
+"""
 
 
-@cache
 def analyser_digest() -> str:
-    """Changes with any code or shipped data that decides what a snapshot holds."""
-    top, digest = Path(__file__).parent.parent, hashlib.sha256()
-    for path in sorted(path for name in _ANALYSER for path in (top / name).rglob("*")):
-        if path.suffix in (".py", ".toml") and path.name not in _NOT_ANALYSER:
-            digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    return digest.hexdigest()[:16]
+    """Changes with any code or shipped data that analysis can run."""
+    return code_digest(__name__)
 
 
 def build_snapshot(analysis: Analysis) -> Snapshot:
+    """The part of a snapshot for the analysis's domain."""
     from kbtrack.selection.measures import with_measures
 
     catalog = analysis.catalog
+    if not analysis.is_covered:
+        return _uncovered(analysis)
+    backends = tuple(analysis.world.backends or ())
     return Snapshot(
         revision=analysis.source.revision,
-        analyser=analyser_digest(),
+        analyser=FACTS,
         machine_data=catalog.digest,
         schemes={
             name: SchemeInfo(
@@ -49,7 +50,8 @@ def build_snapshot(analysis: Analysis) -> Snapshot:
             for name, h in catalog.hardware.items()
         },
         software=tuple(catalog.software),
-        backends=tuple(analysis.world.backends or ()),
+        backends=backends,
+        flags={analysis.domain.name: backends},
         outcomes=analysis.outcomes,
         registries=analysis.inventory.registries,
         kernels=analysis.kernels,
@@ -65,6 +67,30 @@ def build_snapshot(analysis: Analysis) -> Snapshot:
     )
 
 
+def _uncovered(analysis: Analysis) -> Snapshot:
+    """It has no facts, but what it read tells when the domain arrives."""
+    return Snapshot(
+        revision=analysis.source.revision,
+        analyser=FACTS,
+        machine_data=analysis.catalog.digest,
+        schemes={},
+        hardware={},
+        software=tuple(analysis.catalog.software),
+        backends=(),
+        flags={analysis.domain.name: ()},
+        outcomes={},
+        registries={},
+        kernels={},
+        reach=(),
+        definitions={},
+        vocabulary=Vocabulary({}),
+        loaders=(),
+        uncovered_callers=(),
+        unfollowed=(),
+        reads=analysis.program.reader.reads(),
+    )
+
+
 def with_hardware(snapshot: Snapshot, analysis: Analysis, hardware: Hardware) -> Snapshot:
     """A copy with the outcomes on one more device."""
     from kbtrack.selection.selection import Query
@@ -73,7 +99,8 @@ def with_hardware(snapshot: Snapshot, analysis: Analysis, hardware: Hardware) ->
     info = HardwareInfo(platform=hardware.platform, capability=capability, gfx=hardware.gfx)
     more = {
         (name, hardware.name, software): analysis.select(Query(scheme, hardware, software))
-        for name, scheme in analysis.schemes.items()
+        for name, scheme in analysis.catalog.scheme.items()
+        if name in snapshot.schemes
         for software in analysis.catalog.software
     }
     return dataclasses.replace(

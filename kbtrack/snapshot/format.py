@@ -2,216 +2,155 @@
 
 from __future__ import annotations
 
-import dataclasses
-import hashlib
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Literal
 
 import msgspec
 
-from kbtrack.selection.records import (
-    Advice,
-    Answer,
-    Assumption,
-    Caller,
-    Candidate,
-    Cost,
-    Definition,
-    Kernel,
-    Loader,
-    Registry,
-    Status,
-    Unknown,
-    Vocabulary,
-)
-from kbtrack.snapshot.model import HardwareInfo, SchemeInfo, Snapshot
+from kbtrack.snapshot.lines import PLACE, put_lines, take_lines
+from kbtrack.snapshot.merge import merge
+from kbtrack.snapshot.model import Snapshot
+from kbtrack.snapshot.packing import Part, pack, unpack
 from kbtrack.source.base import RevisionId
-from kbtrack.source.reads import Reads
 from kbtrack.support.errors import InputError
 
-FORMAT = 1
-_DEPTHS = {"registries": 4, "kernels": 3, "reads": 2, "vocabulary": 2, "revision": 0}
-"""How many levels of a section are spread over lines. One, unless named here."""
+FORMAT = 2
+_DEPTHS = {"registries": 4, "kernels": 3, "reads": 2, "vocabulary": 2, "tables": 2}
+"""How many levels of a part's section are spread over lines. One, unless named here."""
 
 
-class _Outcome(msgspec.Struct, array_like=True):
-    status: Status
-    kernel: str | None
-    trace: str
+class Header(msgspec.Struct, frozen=True):
+    """What every format starts with."""
+
+    format: int
+    revision: RevisionId
+    analyser: str
+    machine_data: str
 
 
-class _Trace(msgspec.Struct, omit_defaults=True):
-    """How an outcome came about. Most parts are keys into the shared tables."""
-
-    order: str
-    assumptions: str
-    definitions: str
-    candidates: str
-    cost: str | None = None
-    error: str | None = None
-    registry: str | None = None
-    reordered_by: tuple[str, ...] = ()
-    possible: tuple[str, ...] = ()
-    unknowns: tuple[Unknown, ...] = ()
+class _Number(msgspec.Struct):
+    format: int
 
 
 class SnapshotFile(msgspec.Struct):
     """What kbtrack knows about one revision of vLLM."""
 
-    format: Literal[1]
+    format: Literal[2]
     revision: RevisionId
     analyser: str
     machine_data: str
-    schemes: dict[str, SchemeInfo]
-    hardware: dict[str, HardwareInfo]
-    software: tuple[str, ...]
-    backends: tuple[str, ...]
-    registries: dict[str, Registry]
-    kernels: dict[str, Kernel]
-    loaders: tuple[Loader, ...]
-    uncovered_callers: tuple[Caller, ...]
-    unfollowed: tuple[Unknown, ...]
-    outcomes: dict[str, _Outcome]
-    reach: tuple[Advice, ...]
-    definitions: dict[str, Definition]
-    vocabulary: Vocabulary
-    traces: dict[str, _Trace]
-    candidates: dict[str, Candidate]
-    costs: dict[str, Cost]
-    lists: dict[str, tuple[str, ...]]
-    reads: Reads
-
-
-class _Header(msgspec.Struct):
-    format: int
-    revision: msgspec.Raw = msgspec.Raw(b"null")
-
-
-_SHARED = [field.name for field in dataclasses.fields(Snapshot) if field.name != "outcomes"]
-
-
-def _intern(table: dict[str, Any], value: Any) -> str:
-    # A key made from the content stays the same between revisions, which keeps git diff short.
-    key = hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:10]
-    table[key] = value
-    return key
-
-
-def encode(snapshot: Snapshot) -> bytes:
-    tables: dict[str, dict[str, Any]] = {n: {} for n in ("traces", "candidates", "costs", "lists")}
-    outcomes = {}
-    for cell, answer in snapshot.outcomes.items():
-        trace = _Trace(
-            order=_intern(tables["lists"], answer.order),
-            assumptions=_intern(tables["lists"], answer.assumptions),
-            definitions=_intern(tables["lists"], answer.definitions),
-            candidates=" ".join(_intern(tables["candidates"], c) for c in answer.candidates),
-            cost=_intern(tables["costs"], answer.cost) if answer.cost else None,
-            error=answer.error,
-            registry=answer.registry,
-            reordered_by=answer.reordered_by,
-            possible=answer.possible,
-            unknowns=answer.unknowns,
-        )
-        key = _intern(tables["traces"], trace)
-        outcomes[" ".join(cell)] = _Outcome(answer.status, answer.kernel, key)
-    parts: dict[str, Any] = {name: getattr(snapshot, name) for name in _SHARED}
-    parts.update({name: dict(sorted(table.items())) for name, table in tables.items()})
-    plain = msgspec.to_builtins(SnapshotFile(format=1, outcomes=outcomes, **parts))
-    sections = (f' "{name}": {_lay_out(v, _DEPTHS.get(name, 1), 1)}' for name, v in plain.items())
-    return ("{\n" + ",\n".join(sections) + "\n}\n").encode()
-
-
-def _lay_out(value: Any, depth: int, indent: int) -> str:
-    if not depth or not isinstance(value, dict | list | tuple) or not value:
-        return msgspec.json.encode(value).decode()
-    is_dict = isinstance(value, dict)
-    keys = [f"{msgspec.json.encode(key).decode()}: " if is_dict else "" for key in value]
-    items = value.values() if isinstance(value, dict) else value
-    pad = " " * (indent + 1)
-    lines = (
-        f"{pad}{k}{_lay_out(v, depth - 1, indent + 1)}" for k, v in zip(keys, items, strict=True)
-    )
-    opening, closing = "{}" if is_dict else "[]"
-    return f"{opening}\n" + ",\n".join(lines) + f"\n{' ' * indent}{closing}"
-
-
-def _header(data: bytes, name: str) -> _Header:
-    header = msgspec.json.decode(data, type=_Header)
-    if header.format > FORMAT:
-        raise NewerFormatError(
-            f"{name} has snapshot format {header.format}, and this kbtrack reads up to {FORMAT}; "
-            "upgrade kbtrack."
-        )
-    return header
+    domains: dict[str, msgspec.Raw]
+    """Left as text, so that a question about one domain reads that part alone."""
 
 
 class NewerFormatError(InputError):
     """Unlike a damaged snapshot, this one must not be replaced."""
 
 
-def _damaged(name: str, error: Exception) -> InputError:
-    return InputError(f"{name} is not a readable snapshot ({error}); restore it or delete it.")
+@cache
+def _fields(kind: type[msgspec.Struct]) -> list[tuple[str, object]]:
+    return [
+        (f.name, f.default if f.default_factory is msgspec.NODEFAULT else f.default_factory())
+        for f in msgspec.structs.fields(kind)
+    ]
+
+
+def _plain(value: Any) -> Any:
+    """Without the fields that have their default, so that a new field changes no file."""
+    if isinstance(value, msgspec.Struct):
+        values = ((name, getattr(value, name), usual) for name, usual in _fields(type(value)))
+        return {name: _plain(inner) for name, inner, usual in values if inner != usual}
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    return list(map(_plain, value)) if isinstance(value, tuple | list) else value
+
+
+def _lay_out(value: Any, depth: int, indent: int) -> str:
+    if not depth or not isinstance(value, dict | list) or not value:
+        return msgspec.json.encode(value).decode()
+    if isinstance(value, dict):
+        return _object({k: _lay_out(v, depth - 1, indent + 1) for k, v in value.items()}, indent)
+    if all(isinstance(item, str) for item in value):
+        return _lay_out(value, 0, indent)
+    lines = (" " * (indent + 1) + _lay_out(item, depth - 1, indent + 1) for item in value)
+    return "[\n" + ",\n".join(lines) + f"\n{' ' * indent}]"
+
+
+def _object(texts: dict[str, str], indent: int) -> str:
+    pad = " " * indent
+    lines = (f"{pad} {msgspec.json.encode(key).decode()}: {text}" for key, text in texts.items())
+    return "{\n" + ",\n".join(lines) + f"\n{pad}}}"
+
+
+def _part_text(part: Snapshot) -> str:
+    plain = _plain(pack(part))
+    plain["lines"] = take_lines(plain)
+    return _object({name: _lay_out(v, _DEPTHS.get(name, 1), 1) for name, v in plain.items()}, 0)
+
+
+def encode(snapshot: Snapshot) -> bytes:
+    header = Header(FORMAT, snapshot.revision, snapshot.analyser, snapshot.machine_data)
+    texts = {name: _lay_out(value, 0, 0) for name, value in _plain(header).items()}
+    parts = {" ".join(part.flags): _part_text(part) for part in snapshot.parts or (snapshot,)}
+    return (_object({**texts, "domains": _object(parts, 1)}, 0) + "\n").encode()
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, LookupError, TypeError, ValueError, RecursionError) as error:
+        raise InputError(
+            f"{name} is not a readable snapshot ({error}); restore it or delete it."
+        ) from None
+
+
+def decode_header(data: bytes, name: str) -> Header:
+    with _reading(name):
+        number = msgspec.json.decode(data, type=_Number).format
+        if number > FORMAT:
+            raise NewerFormatError(
+                f"{name} has snapshot format {number}, and this kbtrack reads up to {FORMAT}; "
+                "upgrade kbtrack."
+            )
+        return msgspec.json.decode(data, type=Header)
 
 
 def decode_revision(data: bytes, name: str) -> RevisionId:
-    try:
-        return msgspec.json.decode(_header(data, name).revision, type=RevisionId)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise _damaged(name, error) from None
+    return decode_header(data, name).revision
 
 
-def decode(data: bytes, name: str) -> Snapshot:
-    try:
-        _header(data, name)
+def _decode_part(file: SnapshotFile, text: msgspec.Raw) -> Snapshot:
+    plain = msgspec.json.decode(text, type=dict[str, Any])
+    put_lines(plain, msgspec.convert(plain.pop("lines"), dict[str, str]))
+    return unpack(msgspec.convert(plain, Part), file.revision, file.analyser, file.machine_data)
+
+
+def decode(data: bytes, name: str, domain: str | None = None) -> Snapshot:
+    """With a domain, only the part that holds it, if there is one."""
+    with _reading(name):
+        if decode_header(data, name).format == 1:
+            from kbtrack.snapshot.format_1 import migrate
+
+            return migrate(data)
         file = msgspec.json.decode(data, type=SnapshotFile)
-        outcomes = {_cell(cell): _answer(file, outcome) for cell, outcome in file.outcomes.items()}
-    except (msgspec.DecodeError, KeyError, ValueError) as error:
-        raise _damaged(name, error) from None
-    return Snapshot(outcomes=outcomes, **{name: getattr(file, name) for name in _SHARED})
-
-
-def _cell(key: str) -> tuple[str, str, str]:
-    scheme, hardware, software = key.split(" ")
-    return scheme, hardware, software
-
-
-@cache
-def _assumed(sentences: tuple[str, ...]) -> tuple[Assumption, ...]:
-    """Format 1 has assumptions in words only."""
-    return tuple(map(_assumption, sentences))
-
-
-def _assumption(sentence: str) -> Assumption:
-    if match := re.fullmatch(r"(\S+) is (not )?(installed|on PATH)", sentence):
-        installed = match[3] == "installed"
-        return Assumption("installed" if installed else "on_path", match[1], not match[2])
-    if match := re.fullmatch(r"(\S+ --version) prints '([^'\\]*)'", sentence):
-        return Assumption("output", match[1], match[2])
-    if match := re.fullmatch(r"the model type is (\S+)", sentence):
-        return Assumption("model_type", "", match[1])
-    return Assumption("stated", sentence)
-
-
-def _answer(file: SnapshotFile, outcome: _Outcome) -> Answer:
-    trace = file.traces[outcome.trace]
-    return Answer(
-        status=outcome.status,
-        kernel=outcome.kernel,
-        error=trace.error,
-        possible=trace.possible,
-        unknowns=trace.unknowns,
-        registry=trace.registry,
-        order=file.lists[trace.order],
-        reordered_by=trace.reordered_by,
-        candidates=tuple(file.candidates[key] for key in trace.candidates.split()),
-        cost=file.costs[trace.cost] if trace.cost else None,
-        assumed=_assumed(file.lists[trace.assumptions]),
-        definitions=file.lists[trace.definitions],
-    )
+        for domains, text in file.domains.items():
+            if domain in domains.split():
+                return _decode_part(file, text)
+        return merge([_decode_part(file, text) for text in file.domains.values()])
 
 
 def schema() -> dict[str, Any]:
     """The JSON schema of the newest format."""
-    return dict(msgspec.json.decode(msgspec.json.encode(msgspec.json.schema(SnapshotFile))))
+    (file, part), kinds = msgspec.json.schema_components([SnapshotFile, Part])
+    kinds["SnapshotFile"]["properties"]["domains"]["additionalProperties"] = part
+    kinds["Part"]["properties"]["lines"] = msgspec.json.schema(dict[str, str])
+    for kind in kinds.values():
+        if "line" in kind["properties"]:
+            kind["properties"][PLACE] = {"type": "string"}
+            kind["required"] = [
+                n for n in kind["required"] if n not in ("file", "line", "end_line")
+            ]
+    return dict(msgspec.json.decode(msgspec.json.encode({**file, "$defs": kinds})))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from kbtrack.selection.records import (
@@ -25,6 +25,12 @@ from kbtrack.source.reads import Reads
 
 Cell = tuple[str, str, str]
 """A scheme, a hardware name and a software set."""
+
+
+def cell_of(key: str) -> Cell:
+    """From the three names with spaces between them."""
+    scheme, hardware, software = key.split(" ")
+    return scheme, hardware, software
 
 
 class SchemeInfo(Record, frozen=True):
@@ -55,6 +61,7 @@ class Admission(Record, frozen=True):
 class Snapshot:
     revision: RevisionId
     analyser: str
+    """The version of kbtrack's facts. Snapshots of two versions can't be compared."""
     machine_data: str
     schemes: dict[str, SchemeInfo]
     hardware: dict[str, HardwareInfo]
@@ -71,6 +78,16 @@ class Snapshot:
     reach: tuple[Advice, ...]
     """For each ungated kernel and platform, one way to get it, if there is any."""
     reads: Reads
+    flags: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each domain, the values of its backend flag. `backends` are those of the linear one."""
+    parts: tuple[Snapshot, ...] = field(default=(), init=False, compare=False, repr=False)
+    """The snapshots of single domains that it was merged from. An edited copy has none."""
+
+    def at(self, revision: RevisionId) -> Snapshot:
+        """The same facts, as those of another revision."""
+        moved = replace(self, revision=revision)
+        object.__setattr__(moved, "parts", tuple(part.at(revision) for part in self.parts))
+        return moved
 
     @property
     def domains(self) -> tuple[str, ...]:
@@ -78,8 +95,8 @@ class Snapshot:
         return tuple(dict.fromkeys(map(domain_of, self.schemes)))
 
     def cells(self, software: str = "default") -> Iterator[tuple[str, str, Answer]]:
-        for (scheme, hardware, own), answer in self.outcomes.items():
-            if own == software:
+        for (scheme, hardware, installed), answer in self.outcomes.items():
+            if installed == software:
                 yield scheme, hardware, answer
 
     def wins(self, kernel: str, software: str = "default") -> list[tuple[str, str]]:
@@ -88,10 +105,10 @@ class Snapshot:
 
     @cached_property
     def _wins(self) -> dict[tuple[str | None, str], list[tuple[str, str]]]:
-        found: dict[tuple[str | None, str], list[tuple[str, str]]] = {}
+        cells: dict[tuple[str | None, str], list[tuple[str, str]]] = {}
         for (scheme, hardware, software), answer in self.outcomes.items():
-            found.setdefault((answer.kernel, software), []).append((scheme, hardware))
-        return found
+            cells.setdefault((answer.kernel, software), []).append((scheme, hardware))
+        return cells
 
     def varies(self, registry: str) -> bool:
         """Whether its lists depend on more than the platform."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import codecs
 import re
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +21,26 @@ def revision_order(revision: RevisionId) -> tuple[str, list[int], str]:
     """Oldest first. A local tree has no date, and comes last."""
     numbers = [int(part) for part in re.findall(r"\d+", revision.version or "")]
     return revision.date or "9", numbers, revision.name
+
+
+class StoredSnapshot:
+    """A snapshot's file, read once and decoded as far as it is needed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._data = path.read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        self._data = self._data.removeprefix(codecs.BOM_UTF8)
+        self.header = format.decode_header(self._data, str(path))
+
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(self._data)
+
+    def load(self, domain: str | None = None) -> Snapshot:
+        return format.decode(self._data, str(self.path), domain)
 
 
 @dataclass(frozen=True)
@@ -46,8 +68,8 @@ class Store:
         return _NAME.fullmatch(name) is not None and self.path(name).is_file()
 
     def load(self, name: str) -> Snapshot:
-        return format.decode(self.path(name).read_bytes(), str(self.path(name)))
+        return StoredSnapshot(self.path(name)).load()
 
     def revisions(self) -> list[RevisionId]:
-        found = (format.decode_revision(p.read_bytes(), str(p)) for p in self.folder.glob("*.json"))
-        return sorted(found, key=revision_order)
+        stored = (StoredSnapshot(path).header.revision for path in self.folder.glob("*.json"))
+        return sorted(stored, key=revision_order)

@@ -41,6 +41,15 @@ class Reads(msgspec.Struct, frozen=True):
         )
 
 
+def united(all_reads: Sequence[Reads]) -> Reads:
+    searches = {search for reads in all_reads for search in reads.searches}
+    return Reads(
+        dict(sorted({path: i for reads in all_reads for path, i in reads.files.items()}.items())),
+        tuple(sorted(searches, key=lambda search: (search.prefix, search.needles))),
+        tuple(sorted({folder for reads in all_reads for folder in reads.folders})),
+    )
+
+
 def folders_of(path: str) -> Iterator[str]:
     while path := path.rpartition("/")[0]:
         yield path

@@ -27,7 +27,7 @@ def _file_of(module: str) -> Path | None:
 
 @cache
 def _scan(module: str) -> tuple[bytes, frozenset[str]]:
-    """The digest of a module and of the data beside it, and all that it may import."""
+    """The digest of a module and of the data in its folder, and all that it may import."""
     path = _file_of(module)
     if path is None:
         return b"", frozenset()
@@ -54,7 +54,7 @@ def _is_package(module: str) -> bool:
 
 @cache
 def _data_digest(folder: Path) -> bytes:
-    paths = sorted([*folder.glob("*.toml"), *folder.glob("data/**/*.toml")])
+    paths = sorted(folder.rglob("*.toml"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).digest()
 
 

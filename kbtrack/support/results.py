@@ -26,12 +26,12 @@ FILE_NAME = "results.sqlite"
 DAYS_KEPT = 60
 DAYS_KEPT_FOR_OTHER_CODE = 7
 """Two versions of kbtrack may take turns on one cache."""
-_SETUP = """
-PRAGMA synchronous = OFF;
-PRAGMA auto_vacuum = FULL;
-CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, module, code, used, value);
-CREATE INDEX IF NOT EXISTS by_use ON results (used);
-"""
+_SETUP = (
+    "PRAGMA synchronous = OFF",
+    "CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, module, code, used, value)",
+    "CREATE INDEX IF NOT EXISTS by_use ON results (used)",
+)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class Key(NamedTuple):
@@ -57,8 +57,9 @@ def _today() -> int:
 
 
 class Results:
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / FILE_NAME
+    def __init__(self, folder: Path | None) -> None:
+        """Without a folder, results last as long as the object."""
+        self.path = folder and folder / FILE_NAME
         self._connection: sqlite3.Connection | None = None
         self._process = os.getpid()
         self._pruned: set[str] = set()
@@ -110,23 +111,32 @@ class Results:
         return self._connection is not None
 
     def _run(self, statement: str, *values: object) -> list[Any]:
-        try:
-            if self._connection is None or self._process != os.getpid():
-                self._process = os.getpid()  # A connection doesn't survive a fork.
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                self._connection = sqlite3.connect(
-                    self.path, timeout=10, isolation_level=None, check_same_thread=False
-                )
-                for setup in _SETUP.split(";"):
-                    with suppress(sqlite3.OperationalError):  # A read-only cache is still read.
-                        self._connection.execute(setup)
-            return self._connection.execute(statement, values).fetchall()
-        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
-            self.close()
-            if type(error) is sqlite3.DatabaseError:  # It is damaged.
+        for _ in range(2):
+            try:
+                return self._connect().execute(statement, values).fetchall()
+            except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+                self.close()
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE or not self.path:
+                    break
                 with suppress(OSError):
                     self.path.unlink()
-            return []
+        return []
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None or self._process != os.getpid():
+            self._process = os.getpid()  # A connection doesn't survive a fork.
+            if self.path:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(
+                self.path or ":memory:", timeout=10, isolation_level=None, check_same_thread=False
+            )
+            for setup in _SETUP:
+                try:
+                    self._connection.execute(setup)
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode != sqlite3.SQLITE_READONLY:  # That is still read.
+                        raise
+        return self._connection
 
     def close(self) -> None:
         if self._connection is not None:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kbtrack.selection.catalog import Catalog, Hardware
-from kbtrack.snapshot.build import analyser_digest
+from kbtrack.selection.records import LINEAR
+from kbtrack.snapshot.build import analyser_digest, with_hardware
+from kbtrack.snapshot.merge import merge
 from kbtrack.snapshot.model import Snapshot
+from kbtrack.snapshot.names import matching
+from kbtrack.snapshot.store import StoredSnapshot
 from kbtrack.source.base import RevisionId, Source
+from kbtrack.support.cache import key_of
+from kbtrack.support.errors import InputError, SourceError
 
 if TYPE_CHECKING:
+    from kbtrack.code.index import CodeIndex  # type: ignore[import-not-found, unused-ignore]
     from kbtrack.selection.analysis import Analysis
     from kbtrack.workspace.questions import Request, Selection
     from kbtrack.workspace.workspace import Workspace
@@ -20,48 +27,139 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(eq=False)
 class Revision:
     """Its files, its snapshot and answers to questions. Each is fetched on first use."""
 
-    _workspace: Workspace
-    _spelling: str
+    def __init__(
+        self,
+        workspace: Workspace,
+        identity: RevisionId,
+        open_source: Callable[[], Source],
+        stored: StoredSnapshot | None = None,
+    ) -> None:
+        self.id, self.name = identity, identity.name
+        self._workspace, self._open_source, self._stored = workspace, open_source, stored
+        self._parts: dict[str, Snapshot] = {}
+        self._announced = False
 
-    @cached_property
-    def id(self) -> RevisionId:
-        return self._workspace.stored_revision(self._spelling) or self.source.revision
-
-    @property
-    def name(self) -> str:
-        return self.id.name
+    def __repr__(self) -> str:
+        return f"<Revision {self.name}>"
 
     @property
     def catalog(self) -> Catalog:
         return self._workspace.catalog
 
-    @property
-    def source(self) -> Source:
-        """Raises SourceError if only a stored snapshot is at hand."""
-        return self._workspace.source(self._spelling)
-
-    @cached_property
-    def snapshot(self) -> Snapshot:
-        return self._workspace.snapshot(self._spelling)
-
-    @property
-    def analysis(self) -> Analysis:
-        return self._workspace.analysis(self._spelling)
-
     def hardware(self, name: str) -> Hardware:
         return self._workspace.hardware(name)
 
+    @cached_property
+    def _source_or_error(self) -> Source | SourceError:
+        try:
+            return self._open_source()
+        except SourceError as error:  # Kept, since asking again may mean another timeout.
+            return error
+
+    @property
+    def source(self) -> Source:
+        """Raises SourceError if only a stored snapshot is at hand."""
+        if isinstance(source := self._source_or_error, SourceError):
+            raise source
+        return source
+
+    @property
+    def has_source(self) -> bool:
+        return not isinstance(self._source_or_error, SourceError)
+
+    @cached_property
+    def code(self) -> CodeIndex:
+        from kbtrack.code.index import CodeIndex
+
+        return CodeIndex(self.source)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """For questions that a snapshot does not answer. `analysis.of(domain)` gives the others."""
+        return self._workspace.parts.analysis(self.source, LINEAR)
+
+    def _is_current(self, stored: StoredSnapshot) -> bool:
+        return self._workspace.parts.is_current(stored.header.analyser, stored.header.machine_data)
+
+    @cached_property
+    def _trusted(self) -> StoredSnapshot | None:
+        """The stored snapshot, unless it is outdated and can be rebuilt."""
+        if self._stored is None or self._is_current(self._stored):
+            return self._stored
+        if self.has_source:
+            return None
+        self._workspace.notify(
+            f"The snapshot of {self.name} is from another analyser or machine data. "
+            f"{self._source_or_error}"
+        )
+        return self._stored
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        """Of all domains. `part` costs less."""
+        if self._trusted:
+            return self._trusted.load()
+        return merge([self.part(domain) for domain in self.catalog.domain])
+
+    def part(self, domain: str) -> Snapshot:
+        """The snapshot of one domain. If that is not covered, it has none of its schemes."""
+        if domain not in self._parts:
+            self._parts[domain] = self._known(domain) or self._build(domain)
+        return self._parts[domain]
+
+    @cached_property
+    def _content(self) -> str:
+        """A local tree's own digest leaves out some files that analysis reads."""
+        if self.id.kind != "local":
+            return self.id.digest
+        return key_of(*((path, self.source.file_id(path)) for path in sorted(self.source.paths())))
+
+    def _known(self, domain: str) -> Snapshot | None:
+        if self._trusted:
+            return self._trusted.load(domain)
+        parts = self._workspace.parts
+        return parts.cached(self.id, self._content, domain) or parts.reused(
+            self.source, domain, self._pinned(domain)
+        )
+
+    def _pinned(self, domain: str) -> Iterator[Snapshot]:
+        """With an empty cache, as in CI, the pinned snapshot may still serve."""
+        with suppress(InputError):  # A damaged one is reported to whoever asks for it.
+            stored = self._workspace.stored(self._workspace.pin or "")
+            if stored and self._is_current(stored):
+                part = stored.load(domain)
+                yield from [part] if list(part.flags) == [domain] else []
+
+    def _build(self, domain: str) -> Snapshot:
+        self.analysis  # noqa: B018 - what is no vLLM is refused before any progress is shown
+        if not self._announced:
+            self._announced = True
+            self._workspace.notify(f"Analysing vLLM {self.name}…")
+        return self._workspace.parts.build(self.source, self._content, domain)
+
     def snapshot_on(self, hardware: Sequence[str]) -> tuple[Snapshot, list[str]]:
-        return self._workspace.snapshot_on(self._spelling, hardware)
+        """The snapshot and the names that these names or globs match in it.
+
+        Hardware outside the catalogue is evaluated and added to a copy.
+        """
+        snapshot, names = self.snapshot, []
+        for typed in hardware:
+            if "*" in typed or "?" in typed:
+                names += matching("hardware", list(snapshot.hardware), [typed])
+                continue
+            device = self.hardware(typed)
+            if device.name not in snapshot.hardware:
+                snapshot = with_hardware(snapshot, self.analysis, device)
+            names.append(device.name)
+        return snapshot, list(dict.fromkeys(names))
 
     def select(self, request: Request, want: str | None = None) -> Selection:
         from kbtrack.workspace.questions import select
 
-        return select(self._workspace, request, self._spelling, want)
+        return select(self._workspace.fork(self), request, self.name, want)
 
     def recall(self, question: Sequence[object], work: Callable[[], T], kind: Any) -> T:
         """What the work gave for this revision before, or gives now: see `Results.recall`."""
@@ -70,7 +168,5 @@ class Revision:
     @cached_property
     def _basis(self) -> tuple[object, ...]:
         """What every answer about this revision rests on."""
-        basis = self.id, self.catalog.digest, analyser_digest()
-        if self._workspace.stored_revision(self._spelling) is None:
-            return basis
-        return *basis, self.snapshot.analyser, self.snapshot.machine_data
+        content = self._trusted.checksum if self._trusted else self._content
+        return self.id, content, self.catalog.digest, analyser_digest()

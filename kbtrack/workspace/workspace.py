@@ -1,24 +1,19 @@
-"""Turns the names of revisions into sources, analyses and snapshots."""
+"""Turns the names of revisions into revisions."""
 
 from __future__ import annotations
 
 import copy
-import dataclasses
-import gc
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kbtrack import devices
 from kbtrack.selection.catalog import Catalog, Hardware, load_catalog
 from kbtrack.snapshot import format
-from kbtrack.snapshot.build import analyser_digest, build_snapshot, with_hardware
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.snapshot.names import matching
-from kbtrack.snapshot.store import Store
+from kbtrack.snapshot.store import Store, StoredSnapshot
 from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.resolve import Sources
 from kbtrack.source.spelling import COMMIT_NAME_LENGTH, commit_hash, is_local_name, release_name
@@ -27,12 +22,11 @@ from kbtrack.support.errors import InputError, SourceError
 from kbtrack.support.files import write_atomically
 from kbtrack.support.results import Results
 from kbtrack.workspace.config import Config, additions, find_config
+from kbtrack.workspace.parts import Parts
 from kbtrack.workspace.revision import Revision
-from kbtrack.workspace.snapshot_cache import SnapshotCache
 
 if TYPE_CHECKING:
     from kbtrack.selection.analysis import Analysis
-    from kbtrack.selection.program import SharedUnits
 
 
 def _to_stderr(message: str) -> None:
@@ -53,9 +47,8 @@ class Workspace:
         self.cwd = Path(folder).absolute()
         if not self.cwd.is_dir():
             raise InputError(f"{folder} is not a folder.")
-        found = find_config(self.cwd.resolve())
-        self.root: Path | None = found[0] if found else None
-        self.config = found[1] if found else Config()
+        root, self.config = find_config(self.cwd.resolve()) or (None, Config())
+        self.root: Path | None = root
         self.notify = notify
         """Takes progress and warnings."""
         self.sources = Sources(
@@ -69,15 +62,16 @@ class Workspace:
         self.results = Results(self.sources.cache)
         """The cache, for what is not about one revision."""
         self._prefers_tags = bool(repo)
-        self._snapshot_cache = self.sources.cache / "snapshots"
-        self._opened: dict[str, Source] = {}
-        self._analyses: dict[Source, Analysis] = {}
-        self._snapshots: dict[str, Snapshot] = {}
-        self._units: SharedUnits = {}
+        self._revisions: dict[str, Revision] = {}
+        """By name, and by each spelling that was used."""
 
     @cached_property
     def catalog(self) -> Catalog:
         return load_catalog(additions(self.root, self.config) if self.root else ())
+
+    @cached_property
+    def parts(self) -> Parts:
+        return Parts(self.catalog, self.results, lambda message: self.notify(message))
 
     def require_root(self) -> Path:
         if self.root is None:
@@ -110,172 +104,94 @@ class Workspace:
         return release_name(chosen) or chosen
 
     def revision(self, rev: str | None = None) -> Revision:
-        return Revision(self, self.rev(rev))
-
-    def source(self, rev: str | None = None) -> Source:
+        """Every spelling of a revision gives the same object."""
         rev = self.rev(rev)
-        if rev not in self._opened:
-            source = self._open(rev)
-            self._opened[rev] = self._opened.setdefault(source.revision.name, source)
-        return self._opened[rev]
+        if rev not in self._revisions:
+            revision = self._revisions[rev] = self._resolve(rev)
+            self._revisions.setdefault(revision.name, revision)
+        return self._revisions[rev]
 
-    def _open(self, rev: str) -> Source:
+    def _resolve(self, rev: str) -> Revision:
         if rev.startswith("v") and (name := release_name(rev)):
-            return self.source(self.sources.tag(rev) or name)
+            return self.revision(self.sources.tag(rev) or name)
         if rev == "latest":
-            return self.source(self.sources.latest())
-        stored = self.stored_revision(rev)
+            return self.revision(self.sources.latest())
+        if stored := self.stored(rev):
+            identity = stored.header.revision
+            revision = Revision(self, identity, partial(self._source_of, stored), stored)
+        else:
+            revision = self.revision_of(self.sources.open(rev))
+        known = self._revisions.get(revision.name)
+        # Two trees of one name can differ in the files that only citations read.
+        return known if known and known.id == revision.id and known.id.kind != "local" else revision
+
+    def revision_of(self, source: Source) -> Revision:
+        """A revision that the workspace doesn't keep, as for a walk over many."""
+        stored = self.stored(source.revision.name)
+        fits = stored and stored.header.revision.digest == source.revision.digest
+        return Revision(self, source.revision, lambda: source, stored if fits else None)
+
+    def _source_of(self, stored: StoredSnapshot) -> Source:
+        identity = stored.header.revision
         # A remote gives out a commit that is on no branch only for its full hash.
-        source = self.sources.open(stored.digest if stored and stored.kind == "commit" else rev)
-        if stored and stored.digest != source.revision.digest:
+        source = self.sources.open(identity.digest if identity.kind == "commit" else identity.name)
+        if identity.digest != source.revision.digest:
             raise SourceError(
-                f"{self.store.path(stored.name)} was made from another archive of {stored.name} "
+                f"{stored.path} was made from another archive of {identity.name} "
                 "than the one at hand; use the index that it came from, or delete it."
             )
         return source
 
-    def _stored_name(self, rev: str) -> str | None:
-        """Only a name that can never move is answered from the store."""
+    def stored(self, rev: str) -> StoredSnapshot | None:
+        """Only for a name that can never move: a release, or any spelling of a commit's hash."""
         if self.root is None:
             return None
         if short := commit_hash(rev):
             pattern = short[:COMMIT_NAME_LENGTH].ljust(COMMIT_NAME_LENGTH, "?")
-            names = [path.stem for path in self.store.folder.glob(f"{pattern}.json")]
-            return names[0] if len(names) == 1 else None
-        return rev if (release_name(rev) or is_local_name(rev)) and self.store.has(rev) else None
+            paths = list(self.store.folder.glob(f"{pattern}.json"))
+            stored = StoredSnapshot(paths[0]) if len(paths) == 1 else None
+            return stored if stored and stored.header.revision.digest.startswith(short) else None
+        is_stored = (release_name(rev) or is_local_name(rev)) and self.store.has(rev)
+        return StoredSnapshot(self.store.path(rev)) if is_stored else None
 
     def stored_revision(self, rev: str) -> RevisionId | None:
-        """The stored snapshot's revision, for a release or any spelling of a commit's hash."""
-        if (name := self._stored_name(rev)) is None:
-            return None
-        path = self.store.path(name)
-        revision = format.decode_revision(path.read_bytes(), str(path))
-        return revision if revision.digest.startswith(commit_hash(rev) or "") else None
+        stored = self.stored(rev)
+        return stored.header.revision if stored else None
 
     def revision_at_hand(self, rev: str) -> RevisionId | None:
         """For a revision that only a note names: None where that would contact a repository."""
         if not self.sources.is_git(rev):
-            return self.snapshot(rev).revision
+            return self.revision(rev).id
         return self.stored_revision(rev) or self.sources.commit_at_hand(rev)
 
-    def fork(self, source: Source | None = None, snapshot: Snapshot | None = None) -> Workspace:
-        """A copy whose analyses are freed with it. What is given stands for its revision there."""
+    def fork(self, *revisions: Revision) -> Workspace:
+        """A copy in which these stand for their names. What else it resolves is freed with it."""
         other = copy.copy(self)
-        other.catalog = self.catalog
-        other._opened, other._analyses = dict(self._opened), dict(self._analyses)
-        other._snapshots = dict(self._snapshots)
-        if source:
-            other._opened[source.revision.name] = source
-        if snapshot:
-            other._snapshots[snapshot.revision.name] = snapshot
+        other.catalog, other.parts = self.catalog, self.parts
+        other._revisions = self._revisions | {revision.name: revision for revision in revisions}
         return other
 
+    def source(self, rev: str | None = None) -> Source:
+        return self.revision(rev).source
+
     def analysis(self, rev: str | None = None) -> Analysis:
-        """The live analysis, for questions that a snapshot does not answer."""
-        from kbtrack.selection.analysis import Analysis
-
-        source = self.source(rev)
-        if source not in self._analyses:
-            self._analyses[source] = Analysis(source, self.catalog, self._units)
-        return self._analyses[source]
-
-    def is_current(self, snapshot: Snapshot) -> bool:
-        """Whether this analyser, with this machine data, would make the same snapshot."""
-        return (snapshot.analyser, snapshot.machine_data) == (
-            analyser_digest(),
-            self.catalog.digest,
-        )
+        return self.revision(rev).analysis
 
     def snapshot(self, rev: str | None = None) -> Snapshot:
         """From the knowledge base, from the cache, or by analysis. Nothing is added to the base."""
-        rev = self.rev(rev)
-        if rev not in self._snapshots:
-            snapshot = self._snapshots[rev] = self._find(rev)
-            self._snapshots.setdefault(snapshot.revision.name, snapshot)
-        return self._snapshots[rev]
+        return self.revision(rev).snapshot
 
     def snapshot_on(self, rev: str | None, hardware: Sequence[str]) -> tuple[Snapshot, list[str]]:
-        """The snapshot and the names that these names or globs match in it.
+        return self.revision(rev).snapshot_on(hardware)
 
-        Hardware outside the catalogue is evaluated and added to a copy.
-        """
-        snapshot, names = self.snapshot(rev), []
-        for typed in hardware:
-            if "*" in typed or "?" in typed:
-                names += matching("hardware", list(snapshot.hardware), [typed])
-                continue
-            found = self.hardware(typed)
-            if found.name not in snapshot.hardware:
-                snapshot = with_hardware(snapshot, self.analysis(rev), found)
-            names.append(found.name)
-        return snapshot, list(dict.fromkeys(names))
-
-    def _stored(self, rev: str) -> Snapshot | None:
-        name = self._stored_name(rev)
-        stored = self.store.load(name) if name else None
-        fits = stored and stored.revision.digest.startswith(commit_hash(rev) or "")
-        return stored if fits else None
-
-    def _find(self, rev: str) -> Snapshot:
-        if rev == "latest":
-            return self.snapshot(self.sources.latest())
-        stored = self._stored(rev)
-        if stored and self.is_current(stored):
-            return stored
-        try:
-            source = self.source(rev)
-        except SourceError as error:
-            if stored is None:
-                raise
-            self.notify(f"The snapshot of {rev} is from another analyser or machine data. {error}")
-            return stored
-        return self.snapshot_of(source)
-
-    @property
-    def _cache(self) -> SnapshotCache:
-        key = f"{analyser_digest()}-{self.catalog.digest}"
-        return SnapshotCache(self._snapshot_cache / key)
-
-    def _at_hand(self, source: Source) -> Iterator[Snapshot]:
-        yield from reversed(list(self._snapshots.values()))
-        for name in {source.revision.name, self.pin} - self._snapshots.keys():
-            with suppress(InputError):  # A damaged one is reported to whoever asks for it.
-                if name and (stored := self._stored(name)):
-                    yield stored
-
-    def _known(self, source: Source) -> Snapshot | None:
-        """Its snapshot, if that takes no analysis.
-
-        The snapshot of another revision will do if nothing that it read differs in this one.
-        """
-        if cached := self._cache.of(source.revision):
-            return cached
-        for known in self._at_hand(source):
-            if self.is_current(known) and known.reads.hold_for(source):
-                return dataclasses.replace(known, revision=source.revision)
-        return self._cache.holding_for(source)
-
-    def snapshot_of(self, source: Source) -> Snapshot:
-        snapshot = self._known(source)
-        if snapshot is None:
-            from kbtrack.selection.analysis import Analysis
-
-            # The analyses of dropped forks are large cycles, which a long walk would pile up.
-            gc.collect()
-            # A fresh analysis, so that earlier questions leave no trace in what it read.
-            analysis = Analysis(source, self.catalog, self._units)
-            self.notify(f"Analysing vLLM {source.revision.name}…")
-            snapshot = build_snapshot(analysis)
-            self._analyses.setdefault(source, analysis)
-            if not self._cache.add(snapshot):
-                self.notify(f"Cannot write to the cache {self.sources.cache}; nothing is kept.")
-        return snapshot
+    def is_current(self, snapshot: Snapshot) -> bool:
+        """Whether this analyser, with this machine data, would make the same snapshot."""
+        return self.parts.is_current(snapshot.analyser, snapshot.machine_data)
 
     def save_snapshot(self, rev: str | None = None) -> Path:
         """Add a revision's snapshot to the knowledge base."""
-        store = self.store
-        snapshot = self.snapshot(rev)
+        store, snapshot = self.store, self.snapshot(rev)
         path, data = store.path(snapshot.revision.name), format.encode(snapshot)
-        if not path.exists() or path.read_bytes() != data:
+        if not path.exists() or path.read_bytes().replace(b"\r\n", b"\n") != data:
             write_atomically(path, data)
         return path

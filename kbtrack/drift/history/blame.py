@@ -55,7 +55,7 @@ class _Search:
         self.probed: set[Commit] = set()
 
     def _snapshot(self, commit: Commit) -> Snapshot:
-        return self._workspace.fork().snapshot_of(self._line.source(commit))
+        return self._workspace.revision_of(self._line.source(commit)).snapshot
 
     def _changes(self, old: Snapshot, new: Snapshot) -> dict[Hashable, Change]:
         from kbtrack.drift.diff import compare

@@ -60,7 +60,7 @@ def _over_releases(
 ) -> Iterator[_Point]:
     for name in names:
         fork = workspace.fork()
-        day = fork.snapshot(name).revision.date
+        day = fork.revision(name).id.date
         yield _Point(name, name, day, None, value_at(fork, expression, name, stamp))
 
 
@@ -68,7 +68,7 @@ def _over_commits(
     workspace: Workspace, expression: str, line: Line, stamp: str
 ) -> Iterator[_Point]:
     stamped = next(c for c in (line.base, *line.commits) if c.hash.startswith(stamp))
-    workspace = workspace.fork(line.source(stamped))
+    workspace = workspace.fork(workspace.revision_of(line.source(stamped)))
 
     def ask(fork: Workspace, rev: str) -> Value:
         return value_at(fork, expression, rev, stamp)

@@ -8,8 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
 
+from kbtrack.snapshot.model import Snapshot
 from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.reads import Reads, folders_of
+from kbtrack.support.results import Results
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -75,14 +78,26 @@ class _Watched(Source):
         return self._source.search(prefix, needles)
 
 
+class _WatchedRevision(Revision):
+    """Its snapshot comes from the cache as usual, and counts for all that its analysis read."""
+
+    def __init__(self, workspace: Workspace, plain: Revision, footprint: Footprint) -> None:
+        super().__init__(workspace, plain.id, lambda: _Watched(plain.source, footprint))
+        self._plain, self._footprint = plain, footprint
+
+    def part(self, domain: str) -> Snapshot:
+        part = self._plain.part(domain)
+        self._footprint.add(part.reads)
+        return part
+
+
 def observe(
     workspace: Workspace, source: Source, ask: Callable[[Workspace, str], _T], into: Footprint
 ) -> _T:
     """Ask about a revision, and note what the answer read. A claim can read beyond the snapshot."""
-    snapshot = workspace.fork().snapshot_of(source)
-    into.add(snapshot.reads)
-    fork = workspace.fork(_Watched(source, into), snapshot)
+    fork = workspace.fork()
+    fork.results = Results(None)  # An answer from an earlier run would seem to read nothing.
+    fork = fork.fork(_WatchedRevision(fork, workspace.revision_of(source), into))
     with TemporaryDirectory() as folder:
-        # An answer remembered from an earlier run would seem to read nothing.
         fork.sources = workspace.sources.with_scratch(Path(folder))
         return ask(fork, source.revision.name)

@@ -1,0 +1,52 @@
+"""Keeps line numbers apart from the records in a file.
+
+Most definitions move in every release. With the numbers in a section of their own, `git diff`
+shows a record only when it has changed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+PLACE = "@"
+"""Stands for `file`, `line` and `end_line`. It holds the file, or nothing for the parent's."""
+
+
+def _records(value: Any, file: str = "") -> Iterator[tuple[dict[str, Any], str]]:
+    """Each object with its parent's file, in an order that survives a formatter's sorting."""
+    if type(value) is dict:
+        inner = value.get(PLACE) or (value.get("file") if "line" in value else None) or file
+        yield value, file
+        value, file = [value[key] for key in sorted(value)], inner
+    for item in value:
+        if item and type(item) in (dict, list):
+            yield from _records(item, file)
+
+
+def take_lines(plain: dict[str, Any]) -> dict[str, str]:
+    """Remove the numbers from the records, and give them by file."""
+    numbers: dict[str, list[str]] = {}
+    for record, outer in _records(plain):
+        if type(record.get("line")) is int and record["line"] and record.get("file", outer):
+            span = [record.pop(key) for key in ("line", "end_line") if key in record]
+            file = record.pop("file", outer)
+            record[PLACE] = file if file != outer else ""
+            numbers.setdefault(file, []).append("-".join(map(str, span)))
+    return {file: " ".join(spans) for file, spans in sorted(numbers.items())}
+
+
+def put_lines(plain: dict[str, Any], lines: dict[str, str]) -> None:
+    """Undo `take_lines`. Raises ValueError if the numbers don't fit the records."""
+    numbers = {file: spans.split()[::-1] for file, spans in lines.items()}
+    for record, outer in _records(plain):
+        if PLACE in record:
+            file = record["file"] = record.pop(PLACE) or outer
+            if not numbers.get(file):
+                raise ValueError(f"too few line numbers for {file}")
+            line, _, end_line = numbers[file].pop().partition("-")
+            record["line"] = int(line)
+            if end_line:
+                record["end_line"] = int(end_line)
+    if any(numbers.values()):
+        raise ValueError("too many line numbers")
