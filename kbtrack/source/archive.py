@@ -1,4 +1,4 @@
-"""Reads the needed files out of a tar or zip archive. Nothing is unpacked to disk."""
+"""Reads files out of a tar or zip archive. Nothing is unpacked to disk."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-from kbtrack.source.base import MAX_FILE_BYTES, is_needed, too_large
+from kbtrack.source.base import MAX_FILE_BYTES, UNREADABLE, is_needed, text_only, too_large
 from kbtrack.support.errors import SourceError
 
 MAX_MEMBERS = 200_000
@@ -35,11 +35,20 @@ _UNREADABLE = (
 )
 
 
-class _Contents:
-    """Judges each member before it is read, and holds those that may be needed."""
+class Unpacked(NamedTuple):
+    """Paths are from the top of vLLM's tree."""
 
-    def __init__(self, name: str, packed: int) -> None:
-        self.name = name
+    files: dict[str, bytes]
+    listing: list[str]
+    """All files of the archive, read or not."""
+
+
+class _Contents:
+    """Judges each member before it is read, and holds those that may be wanted."""
+
+    def __init__(self, name: str, packed: int, whole: bool) -> None:
+        self.name, self._whole = name, whole
+        self._listing: list[str] = []
         self.limit = min(MAX_UNPACKED_BYTES, max(_ALWAYS_ALLOWED, MAX_RATIO * packed))
         self.files: dict[str, bytes] = {}
         self._members = self._unpacked = self._kept = 0
@@ -50,7 +59,7 @@ class _Contents:
     def bomb(self) -> SourceError:
         return self.refuse(f"it unpacks to over {self.limit >> 20} MB, like a decompression bomb")
 
-    def admit(self, member: str, size: int, odd: str | None) -> str | None:
+    def admit(self, member: str, size: int, odd: str | None, is_file: bool) -> str | None:
         """The member's path if it is to be read. `odd` says what it is if no file or folder."""
         parts = [part for part in re.split(r"[/\\]", member) if part not in ("", ".")]
         if ".." in parts or re.match(r"[/\\]|[A-Za-z]:", member):
@@ -64,8 +73,15 @@ class _Contents:
         if self._unpacked > self.limit:
             raise self.bomb()
         path = "/".join(parts)
-        if not (is_needed(path) or is_needed("/".join(parts[1:]))):
+        if not (is_file and path.isprintable()):
             return None
+        self._listing.append(path)
+        if not (is_needed(path) or is_needed("/".join(parts[1:]))):
+            if not self._whole:
+                return None
+            if size > MAX_FILE_BYTES:
+                self.files[path] = UNREADABLE
+                return None
         self._kept += size
         if size > MAX_FILE_BYTES:
             raise too_large(path, self.name)
@@ -73,7 +89,10 @@ class _Contents:
             raise self.refuse(f"it holds over {MAX_KEPT_BYTES >> 20} MB of source files")
         return path
 
-    def without_top_folder(self) -> dict[str, bytes]:
+    def add(self, path: str, data: bytes) -> None:
+        self.files[path] = text_only(data) if self._whole else data
+
+    def without_top_folder(self) -> Unpacked:
         marks = (re.fullmatch(r"([^/]+/)?vllm/__init__\.py", path) for path in self.files)
         tops = sorted(mark[1] or "" for mark in marks if mark)
         if not tops:
@@ -83,7 +102,10 @@ class _Contents:
             raise self.refuse(f"it holds several trees, {tops[0]} and {tops[1]}")
         top = tops[0] if tops else ""
         inner = {p.removeprefix(top): data for p, data in self.files.items() if p.startswith(top)}
-        return {path: data for path, data in inner.items() if is_needed(path)}
+        return Unpacked(
+            {path: data for path, data in inner.items() if is_needed(path) != self._whole},
+            sorted({path.removeprefix(top) for path in self._listing if path.startswith(top)}),
+        )
 
 
 class _Metered(io.RawIOBase):
@@ -110,9 +132,9 @@ def _read_tar(stream: IO[bytes], contents: _Contents) -> None:
             metered.allowed = member.offset_data + member.size + _MAX_HEADER_BYTES
             odd = "a link" if member.issym() or member.islnk() else "a special file"
             plain = member.isfile() or member.isdir()
-            path = contents.admit(member.name, member.size, None if plain else odd)
+            path = contents.admit(member.name, member.size, None if plain else odd, member.isfile())
             if path and (content := archive.extractfile(member)):
-                contents.files[path] = content.read()
+                contents.add(path, content.read())
     metered.allowed = contents.limit
     while metered.read(1 << 16):  # The compressor's checksum comes last.
         pass
@@ -122,20 +144,20 @@ def _read_zip(stream: IO[bytes], contents: _Contents) -> None:
     with zipfile.ZipFile(stream) as archive:
         for member in archive.infolist():
             odd = "a link" if stat.S_ISLNK(member.external_attr >> 16) else None
-            path = contents.admit(member.filename, member.file_size, odd)
-            if not path or member.is_dir():
+            path = contents.admit(member.filename, member.file_size, odd, not member.is_dir())
+            if not path:
                 continue
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 # zipfile puts no bound on what the other methods unpack at once.
                 raise contents.refuse("it is a zip that is compressed other than by deflate")
             with archive.open(member) as content:
-                contents.files[path] = content.read(member.file_size + 1)
+                contents.add(path, content.read(member.file_size + 1))
 
 
-def read_archive(path: Path, name: str) -> dict[str, bytes]:
-    """The needed files, by their paths from the top of vLLM's tree."""
+def read_archive(path: Path, name: str, others: bool = False) -> Unpacked:
+    """The needed files, or else all the others."""
     try:
-        contents = _Contents(name, path.stat().st_size)
+        contents = _Contents(name, path.stat().st_size, others)
         with path.open("rb") as stream:
             start = stream.read(8)
             stream.seek(0)

@@ -16,15 +16,25 @@ from kbtrack.support.errors import SourceError
 
 MAX_FILE_BYTES = 8 << 20
 NEEDED_FOLDERS = ("vllm", "requirements", "csrc")
-_NEEDED = re.compile(
+_NAMING = re.compile(
     r"vllm/.+\.py|requirements/[^/]+\.txt|csrc/.*scaled_mm_entry\.(cu|cpp)|PKG-INFO"
 )
+"""The files whose content names a local tree. People's stamps hold such names: never widen it."""
+_NEEDED = re.compile(rf"{_NAMING.pattern}|csrc/.*/scaled_mm_c3x_sm\d+\.cu")
 
 
 def is_needed(path: str) -> bool:
     """Whether analysis can need a file, given by its path from the top of vLLM's tree."""
     # Hidden files are editors' and archivers' leavings, and can't be imported.
     return _NEEDED.fullmatch(path) is not None and "/." not in path and path.isprintable()
+
+
+UNREADABLE = b"\0"
+"""What `Source.whole` gives for a file that is binary or too large."""
+
+
+def text_only(data: bytes) -> bytes:
+    return UNREADABLE if UNREADABLE in data else data
 
 
 def too_large(path: str, where: object) -> SourceError:
@@ -67,6 +77,19 @@ class Source(ABC):
     def read(self, path: str) -> bytes | None:
         """The file's content, or None if there is no such file."""
 
+    @property
+    def whole(self) -> Source:
+        """Every file of the tree. Its methods may fetch the others, or raise `SourceError`."""
+        return self
+
+    @property
+    def edition(self) -> str:
+        """Changes with any file of `whole`, which a local tree's digest doesn't."""
+        return self.revision.digest
+
+    def prefetch(self, paths: Collection[str]) -> None:  # noqa: B027
+        """Say which files will be read, so that a remote is asked for them once."""
+
     def file_id(self, path: str) -> str | None:
         data = self.read(path)
         return None if data is None else blob_id(data)
@@ -90,7 +113,9 @@ class Source(ABC):
 
 def local_revision(files: Iterable[tuple[str, str | None]], metadata: bytes | None) -> RevisionId:
     """Name a tree by its content, so that an edited copy never passes for the release."""
-    listing = "".join(f"{path} {file_id}\n" for path, file_id in sorted(files))
+    listing = "".join(
+        f"{path} {file_id}\n" for path, file_id in sorted(files) if _NAMING.fullmatch(path)
+    )
     digest = hashlib.sha256(listing.encode(errors="replace")).hexdigest()
     found = re.search(rb"^Version: ([\w.+-]{1,60})\r?$", metadata or b"", re.MULTILINE)
     version = found[1].decode() if found else None

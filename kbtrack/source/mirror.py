@@ -186,7 +186,9 @@ class Mirror(Repository):
         if not self.exists:
             remove(self.git_dir)
             self.git_dir.mkdir(parents=True)
-            done = Git(self.git_dir).run("init", "--quiet", "--bare", "--template=")
+            # Not the user's default: vLLM's objects, and our ids of files, are SHA-1.
+            options = ("--quiet", "--bare", "--template=", "--object-format=sha1")
+            done = Git(self.git_dir).run("init", *options)
             if done.status:
                 raise SourceError(f"Cannot make a clone in {self.git_dir}: {done.reason}.")
 

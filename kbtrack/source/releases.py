@@ -6,14 +6,15 @@ import os
 import re
 import time
 from collections.abc import Callable
-from functools import cached_property
+from contextlib import AbstractContextManager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from kbtrack.source.base import RevisionId, Source
-from kbtrack.source.pack import PackSource, recall, remember, write_pack
+from kbtrack.source.pack import PackSource, pack_path, recall, remember, write_others, write_pack
 from kbtrack.source.urls import redact
 from kbtrack.support.cache import key_of, locked, read_entry, write_entry
 from kbtrack.support.errors import SourceError
@@ -21,6 +22,7 @@ from kbtrack.support.errors import SourceError
 if TYPE_CHECKING:
     from packaging.version import Version
 
+    from kbtrack.source.archive import Unpacked
     from kbtrack.source.index import Index, Offer
 
 _VARIABLES = ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
@@ -114,11 +116,39 @@ class Releases:
 
     def open(self, name: str) -> Source:
         revision = recall(self._cache, self._folder / name) or self._obtain(name)
-        return PackSource(self._cache, revision, lambda: self._rebuild(revision))
+        rebuild, others = partial(self._rebuild, revision), partial(self._fetch_others, revision)
+        return PackSource(self._cache, revision, rebuild, others)
+
+    def _fetch_others(self, revision: RevisionId, target: Path) -> None:
+        if self._offers is None:
+            raise self._unavailable(f"The rest of vLLM {revision.name}, beside its Python,")
+        offer = self._offer(revision.name, self._offers)
+        with self._downloading(revision.name):
+            if target.is_file():
+                return
+            self._notify(f"Downloading vLLM {revision.name} for the files beside its Python…")
+            digest, unpacked = self._unpack(offer, others=True)
+            if digest != revision.digest:
+                raise SourceError(
+                    f"The index now has another archive of vLLM {revision.name} than the cached "
+                    "one; use the index that it came from, or run `kbtrack cache clear`."
+                )
+            write_others(target, unpacked.files)
+
+    def _downloading(self, name: str) -> AbstractContextManager[None]:
+        waiting = f"Waiting for another kbtrack to download vLLM {name}…"
+        return locked(self._cache, f"release-{name}", lambda: self._notify(waiting))
 
     def _rebuild(self, revision: RevisionId) -> None:
-        self._notify(f"The cached copy of vLLM {revision.name} is damaged.")
-        if self._obtain(revision.name).digest != revision.digest:
+        if not pack_path(self._cache, revision.digest).is_file():
+            self._notify(f"The cached copy of vLLM {revision.name} is damaged.")
+            renewed = self._obtain(revision.name)
+        elif self._offers is None:
+            raise self._unavailable(f"All of vLLM {revision.name}")
+        else:
+            with self._downloading(revision.name):
+                renewed = self._download(self._offer(revision.name, self._offers))
+        if renewed.digest != revision.digest:
             raise SourceError(
                 f"The index now has another archive of vLLM {revision.name}; run the command again."
             )
@@ -134,8 +164,7 @@ class Releases:
         if offer.yanked:
             self._notify(f"vLLM {name} was yanked from the index.")
         name = offer.revision.name
-        waiting = f"Waiting for another kbtrack to download vLLM {name}…"
-        with locked(self._cache, f"release-{name}", lambda: self._notify(waiting)):
+        with self._downloading(name):
             same = (r for r in self._cached(name) if r.digest == offer.revision.digest)
             revision = recall(self._cache, self._folder / name) or next(same, None)
             revision = revision or self._download(offer)
@@ -152,27 +181,32 @@ class Releases:
         raise UnavailableError(f"vLLM {name} has no source archive on the package index; {hint}.")
 
     def _download(self, offer: Offer) -> RevisionId:
-        from kbtrack.source.archive import read_archive
-
         name = offer.revision.name
         self._notify(f"Downloading vLLM {name}…")
         if not offer.revision.digest:
             self._notify(f"The index gives no SHA-256 for vLLM {name}, so it can't be checked.")
+        digest, (files, listing) = self._unpack(offer)
+        named = re.search(rb"commit_id = ['\"]g([0-9a-f]+)", files.get("vllm/_version.py", b""))
+        commit = named[1].decode() if named else None
+        revision = msgspec.structs.replace(offer.revision, digest=digest, commit=commit)
+        write_pack(self._cache, revision, files, listing)
+        return revision
+
+    def _unpack(self, offer: Offer, others: bool = False) -> tuple[str, Unpacked]:
+        """The archive's SHA-256 and its files."""
+        from kbtrack.source.archive import read_archive
+
+        name = offer.revision.name
         # One name, under the lock, so that what a killed run left is overwritten.
-        partial = self._cache / "sources" / f"{name}.partial"
+        archive = self._cache / "sources" / f"{name}.partial"
         try:
-            partial.parent.mkdir(parents=True, exist_ok=True)
-            digest = self._index.download(offer, partial)
-            files = read_archive(partial, f"The archive of vLLM {name}")
+            archive.parent.mkdir(parents=True, exist_ok=True)
+            digest = self._index.download(offer, archive)
+            return digest, read_archive(archive, f"The archive of vLLM {name}", others)
         except OSError as error:
             raise SourceError(
                 f"Cannot download vLLM {name} ({error.strerror or error}); "
                 "set KBTRACK_CACHE_DIR to a folder with room."
             ) from None
         finally:
-            partial.unlink(missing_ok=True)
-        found = re.search(rb"commit_id = ['\"]g([0-9a-f]+)", files.get("vllm/_version.py", b""))
-        commit = found[1].decode() if found else None
-        revision = msgspec.structs.replace(offer.revision, digest=digest, commit=commit)
-        write_pack(self._cache, revision, files)
-        return revision
+            archive.unlink(missing_ok=True)

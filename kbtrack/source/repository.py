@@ -12,9 +12,11 @@ from typing import Any
 from kbtrack.source.base import (
     MAX_FILE_BYTES,
     NEEDED_FOLDERS,
+    UNREADABLE,
     RevisionId,
     Source,
     is_needed,
+    text_only,
     too_large,
 )
 from kbtrack.source.git import Git
@@ -54,7 +56,7 @@ class Commit:
 
 @dataclass(frozen=True)
 class Edit:
-    """A commit's change to a needed file. An id is None where there is no such file."""
+    """A commit's change to a file. An id is None where there is no such file."""
 
     path: str
     before: str | None
@@ -135,31 +137,36 @@ class Repository:
         """The commits on the first-parent line of `new` that `old` doesn't have, oldest first."""
         return self._commits("--first-parent", "--reverse", f"{old}..{new}")
 
-    def edits(self, commits: Iterable[Commit]) -> dict[str, list[Edit]]:
-        """What each commit did to needed files, against its first parent. No file is read."""
+    def edits(self, commits: Iterable[Commit], whole: bool = False) -> dict[str, list[Edit]]:
+        """What each commit did to the needed files, or to all, against its first parent.
+
+        No file is read.
+        """
         found: dict[str, list[Edit]] = {}
         pairs = "".join(f"{commit.hash} {commit.parent}\n" for commit in commits).encode()
         options = ("--stdin", "-r", "-z", "--raw", "--no-renames", "--no-abbrev")
-        fields = iter(self._output("diff-tree", *options, "--", *_TOPS, stdin=pairs).split("\0"))
+        tops = () if whole else _TOPS
+        fields = iter(self._output("diff-tree", *options, "--", *tops, stdin=pairs).split("\0"))
         own: list[Edit] = []
         for field in fields:
             if not field.startswith(":"):
                 own = found.setdefault(field, [])
-            elif is_needed(path := next(fields)):
+            elif is_needed(path := next(fields)) or whole:
                 old_mode, new_mode, old_id, new_id, _ = field[1:].split(" ")
                 before = old_id if old_mode.startswith(_FILE_MODE) else None
                 after = new_id if new_mode.startswith(_FILE_MODE) else None
                 own += [Edit(path, before, after)] if before != after else []
         return found
 
-    def files(self, commit: str) -> dict[str, str]:
-        """The id of each needed file. Links and submodules are left out."""
-        listing = self._output("ls-tree", "-r", "-z", "--full-tree", commit, "--", *_TOPS)
+    def files(self, commit: str, whole: bool = False) -> dict[str, str]:
+        """The id of each needed file, or of all. Links and submodules are left out."""
+        tops = () if whole else _TOPS
+        listing = self._output("ls-tree", "-r", "-z", "--full-tree", commit, "--", *tops)
         entries = (entry.partition("\t") for entry in listing.split("\0"))
         return {
             path: head.rpartition(" ")[2]
             for head, _, path in entries
-            if head.startswith(_FILE_MODE) and is_needed(path)
+            if head.startswith(_FILE_MODE) and (path.isprintable() if whole else is_needed(path))
         }
 
     def missing(self, ids: Collection[str]) -> list[str]:
@@ -189,6 +196,8 @@ class Repository:
         if header[1:2] != [b"blob"]:
             return None
         if (size := int(header[2])) > MAX_FILE_BYTES:
+            if not is_needed(path):
+                return UNREADABLE
             raise too_large(path, self.name)
         data: bytes = reader.stdout.read(size + 1)
         if len(data) <= size:
@@ -222,6 +231,10 @@ class GitSource(Source):
     @cached_property
     def ids(self) -> dict[str, str]:
         return self.repository.files(self.commit.hash)
+
+    @cached_property
+    def whole(self) -> Source:
+        return _WholeCommit(self)
 
     def paths(self) -> Collection[str]:
         return self.ids.keys()
@@ -263,3 +276,36 @@ class GitSource(Source):
             for path in changed
             if path.startswith(start)
         )
+
+
+class _WholeCommit(Source):
+    def __init__(self, needed: GitSource) -> None:
+        self._needed, self._repository = needed, needed.repository
+        self._provided: set[str] = set()
+
+    @property
+    def revision(self) -> RevisionId:
+        return self._needed.revision
+
+    @cached_property
+    def _ids(self) -> dict[str, str]:
+        return self._repository.files(self._needed.commit.hash, whole=True)
+
+    def paths(self) -> Collection[str]:
+        return self._ids.keys()
+
+    def file_id(self, path: str) -> str | None:
+        return self._ids.get(path)
+
+    def prefetch(self, paths: Collection[str]) -> None:
+        if wanted := {self._ids[path] for path in paths if path in self._ids} - self._provided:
+            self._repository.provide(wanted)
+            self._provided |= wanted
+
+    def read(self, path: str) -> bytes | None:
+        if is_needed(path):
+            return self._needed.read(path)
+        if path not in self._ids:
+            return None
+        self.prefetch([path])
+        return text_only(self._repository.blob(self._ids[path], path))

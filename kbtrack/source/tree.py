@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -14,11 +15,13 @@ import msgspec
 from kbtrack.source.base import (
     MAX_FILE_BYTES,
     NEEDED_FOLDERS,
+    UNREADABLE,
     RevisionId,
     Source,
     blob_id,
     is_needed,
     local_revision,
+    text_only,
     too_large,
 )
 from kbtrack.support.cache import key_of, read_entry, write_entry
@@ -26,6 +29,10 @@ from kbtrack.support.errors import SourceError
 
 _CLOCK_STEP_NS = 2_000_000_000
 _MOST_KEPT_BYTES = 64 << 20
+_NOT_SOURCE = re.compile(
+    r"(?:.*/)?(?:\.git|__pycache__|site-packages|node_modules|\.\w+_cache)|build|\.deps|rust/target"
+)
+"""Folders that building and testing leave in a clone."""
 
 
 def signature(status: os.stat_result) -> str | None:
@@ -33,6 +40,20 @@ def signature(status: os.stat_result) -> str | None:
     if time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < _CLOCK_STEP_NS:
         return None
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _files(root: Path, enters: Callable[[str], bool]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    # Links are left out: they could lead to any file of this machine.
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        with os.scandir(root / folder) as entries:
+            for entry in entries:
+                path = folder + entry.name
+                if entry.is_file(follow_symlinks=False):
+                    yield path, entry
+                elif entry.is_dir(follow_symlinks=False) and enters(path):
+                    pending.append(f"{path}/")
 
 
 class TreeSource(Source):
@@ -46,20 +67,21 @@ class TreeSource(Source):
     def revision(self) -> RevisionId:
         return local_revision(self._ids.items(), self.read("PKG-INFO"))
 
+    @cached_property
+    def whole(self) -> WholeTree:
+        return WholeTree(self)
+
+    @cached_property
+    def edition(self) -> str:
+        others = sorted(path for path in self.whole.paths() if not is_needed(path))
+        marks = [
+            signature((self.root / path).stat()) or self.whole.file_id(path) for path in others
+        ]
+        return key_of(self.revision.digest, others, marks)
+
     def _walk(self) -> Iterator[tuple[str, os.stat_result]]:
-        # Links are left out: they could lead to any file of this machine.
-        pending = [""]
-        while pending:
-            folder = pending.pop()
-            with os.scandir(self.root / folder) as entries:
-                for entry in entries:
-                    path = folder + entry.name
-                    if entry.is_file(follow_symlinks=False) and is_needed(path):
-                        yield path, entry.stat()
-                    elif entry.is_dir(follow_symlinks=False) and (
-                        folder or entry.name in NEEDED_FOLDERS
-                    ):
-                        pending.append(f"{path}/")
+        files = _files(self.root, lambda folder: "/" in folder or folder in NEEDED_FOLDERS)
+        return ((path, entry.stat()) for path, entry in files if is_needed(path))
 
     @cached_property
     def _ids(self) -> dict[str, str]:
@@ -108,3 +130,50 @@ class TreeSource(Source):
         if blob_id(data) != self._ids[path]:  # Or the result is cached under the wrong digest.
             raise SourceError(f"{self.root / path} changed during the run; run it again.")
         return data
+
+
+class WholeTree(Source):
+    def __init__(self, needed: TreeSource) -> None:
+        self._needed = needed
+        self.in_use = False
+        """Whether a file was read that analysis doesn't need."""
+        self.on_first_use: Callable[[], None] = lambda: None
+
+    @property
+    def revision(self) -> RevisionId:
+        return self._needed.revision
+
+    @cached_property
+    def _paths(self) -> set[str]:
+        root = self._needed.root
+        files = _files(
+            root,
+            lambda folder: not _NOT_SOURCE.fullmatch(folder) and os.access(root / folder, os.R_OK),
+        )
+        return {path for path, _ in files if path.isprintable()}
+
+    def paths(self) -> Collection[str]:
+        return self._paths
+
+    def file_id(self, path: str) -> str | None:
+        if is_needed(path):
+            return self._needed.file_id(path)
+        return blob_id(self._content(path)) if path in self._paths else None
+
+    def read(self, path: str) -> bytes | None:
+        if is_needed(path):
+            return self._needed.read(path)
+        if path not in self._paths:
+            return None
+        if not self.in_use:
+            self.in_use = True
+            self.on_first_use()
+        return self._content(path)
+
+    def _content(self, path: str) -> bytes:
+        try:
+            with (self._needed.root / path).open("rb") as stream:
+                data = stream.read(MAX_FILE_BYTES + 1)
+        except OSError:
+            return UNREADABLE
+        return UNREADABLE if len(data) > MAX_FILE_BYTES else text_only(data)
