@@ -1,0 +1,153 @@
+"""One text file of a revision: its lines, its definitions and its code without the formatting."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+from kbtrack.code import tokens
+from kbtrack.code.names import FunctionNode
+from kbtrack.code.outlines import Symbol, cpp_symbols, python_symbols
+from kbtrack.code.tokens import Token
+
+Language = Literal["python", "cpp", "slashes", "hashes", "text"]
+"""The last three have no definitions, and are told apart by how they write comments."""
+_LANGUAGES: dict[Language, re.Pattern[str]] = {
+    "python": re.compile(r"\.pyi?$"),
+    "cpp": re.compile(r"\.(?:c|cc|cpp|cxx|cu|cuh|h|hpp|hip|inl|inc)$"),
+    "slashes": re.compile(r"\.(?:rs|js|ts|go|proto)$"),
+    "hashes": re.compile(r"\.(?:cmake|txt|in|sh|ya?ml|toml|cfg|hcl)$|(?:Docker|Make)file[^/]*$"),
+}
+
+
+def language_of(path: str) -> Language:
+    return next((name for name, ending in _LANGUAGES.items() if ending.search(path)), "text")
+
+
+class Place(NamedTuple):
+    """Lines of a file, counted from 1, the last included."""
+
+    path: str
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.first}" + (f"-{self.last}" if self.last > self.first else "")
+
+
+@lru_cache(maxsize=12)  # A tree takes about 40 times the memory of its text.
+def _parse(text: str) -> ast.Module | SyntaxError:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError):
+        return SyntaxError("nested too deeply")
+
+
+def _signature(node: ast.AST) -> str:
+    if not isinstance(node, FunctionNode):
+        value = getattr(node, "value", None)
+        return ast.unparse(value) if value else ""
+    written = node.args
+
+    def bare(arguments: Sequence[ast.arg]) -> list[ast.arg]:
+        return [ast.arg(argument.arg) for argument in arguments]
+
+    star, stars = (ast.arg(a.arg) if a else None for a in (written.vararg, written.kwarg))
+    positional = bare(written.posonlyargs), bare(written.args)
+    keywords = bare(written.kwonlyargs), written.kw_defaults
+    return f"({ast.unparse(ast.arguments(*positional, star, *keywords, stars, written.defaults))})"
+
+
+class CodeFile:
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path = path
+        self.is_binary = b"\0" in data
+        self.language = language_of(path)
+        text = "" if self.is_binary else data.decode("utf-8-sig", errors="replace")
+        self.text = text.replace("\r\n", "\n").replace("\r", "\n")
+        self.length = self.text.count("\n") + (self.text[-1:] not in ("", "\n"))
+        """In lines."""
+
+    def lines(self, first: int = 1, last: int | None = None) -> list[str]:
+        return _split(self.text)[first - 1 : self.length if last is None else last]
+
+    @property
+    def tree(self) -> ast.Module | None:
+        """None unless it is Python that parses."""
+        parsed = _parse(self.text) if self.language == "python" else None
+        return parsed if isinstance(parsed, ast.Module) else None
+
+    @cached_property
+    def syntax_error(self) -> SyntaxError | None:
+        parsed = _parse(self.text) if self.language == "python" else None
+        return parsed if isinstance(parsed, SyntaxError) else None
+
+    @cached_property
+    def symbols(self) -> list[Symbol]:
+        """In the order of the file, each before those that it holds."""
+        if self.language == "cpp":
+            return cpp_symbols(self.text)
+        tree = None if self.syntax_error else self.tree
+        return [symbol for symbol, _ in python_symbols(tree.body)] if tree else []
+
+    def named(self, name: str) -> list[Symbol]:
+        """The definitions that have a name, or else those whose name ends in it."""
+        name = name.replace("::", ".")
+        exact = [symbol for symbol in self.symbols if symbol.name == name]
+        return exact or [symbol for symbol in self.symbols if symbol.name.endswith(f".{name}")]
+
+    def around(self, first: int, last: int) -> list[Symbol]:
+        """The definitions that hold all of some lines, the innermost first."""
+        return [s for s in reversed(self.symbols) if s.first <= first and last <= s.last]
+
+    def place(self, symbol: Symbol) -> Place:
+        return Place(self.path, symbol.first, symbol.last)
+
+    def signature(self, symbol: Symbol) -> str:
+        """A function's parameters with their defaults, or a constant's value. No annotations."""
+        if tree := self.tree:
+            return next(_signature(node) for s, node in python_symbols(tree.body) if s == symbol)
+        if symbol.kind != "function":
+            return ""
+        header = " ".join(token.text for token in self.tokens(symbol.line, symbol.last))
+        parameters = header.partition(f"{symbol.word} (")[2].partition("{")[0].rpartition(")")[0]
+        return "(" + re.sub(r" (?=[,:*&<>()])|(?<=[:<(]) ", "", parameters).strip() + ")"
+
+    def tokens(self, first: int, last: int) -> list[Token]:
+        """The code in some lines. Empty if they hold only comments and docstrings."""
+        if tree := self.tree:
+            try:
+                return tokens.python_tokens(tree, first, last)
+            except RecursionError:
+                pass
+        every = _lexed(self.text, self.language)
+        start, end = (bisect_left(every, n, key=lambda t: t.line) for n in (first, last + 1))
+        return every[start:end]
+
+    @property
+    def code(self) -> list[tuple[str, int]]:
+        """Equal for two files that differ only in formatting and comments."""
+        return tokens.shape(self.tokens(1, self.length))
+
+    def words(self, first: int, last: int) -> list[Token]:
+        """All that some lines say, their comments included."""
+        return tokens.lexical_tokens("\n".join(self.lines(first, last)), tokens.WORDS, first)
+
+
+@lru_cache(maxsize=32)
+def _split(text: str) -> list[str]:
+    return text.split("\n")
+
+
+@lru_cache(maxsize=8)
+def _lexed(text: str, language: Language) -> list[Token]:
+    patterns = {"cpp": tokens.C_LIKE, "slashes": tokens.C_LIKE, "text": tokens.WORDS}
+    return tokens.lexical_tokens(text, patterns.get(language, tokens.HASH_COMMENTS))
