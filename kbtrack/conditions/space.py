@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -11,7 +11,16 @@ from kbtrack.conditions.diagram import FALSE, TRUE, Diagram
 from kbtrack.conditions.notation import Formula, all_of, any_of, conjuncts
 from kbtrack.evaluator.paths import Atom
 
-Decisions = Sequence[tuple[Atom, bool]]
+
+@dataclass(frozen=True, eq=False)
+class Either:
+    """A stretch of a path that can be taken in any of several ways."""
+
+    ways: list[Sequence[Step]]
+
+
+Step = tuple[Atom, bool] | Either
+Decisions = Sequence[Step]
 Route = tuple[str, Decisions]
 """A platform, and the tests that a path decided there."""
 
@@ -26,6 +35,18 @@ class _Variable:
     closed: bool
     unknown: bool
     values: list[object] = field(default_factory=list)
+
+
+def atoms_of(decisions: Decisions, seen: set[Either] | None = None) -> Iterator[Atom]:
+    """Every test on any of its ways, but for the stretches in `seen`."""
+    seen = set() if seen is None else seen
+    for step in decisions:
+        if not isinstance(step, Either):
+            yield step[0]
+        elif step not in seen:
+            seen.add(step)
+            for way in step.ways:
+                yield from atoms_of(way, seen)
 
 
 @cache
@@ -49,6 +70,7 @@ class Space:
         self._index = {variable.subject: i for i, variable in enumerate(self._variables)}
         self.diagram = Diagram([len(variable.values) for variable in self._variables])
         self._masks: dict[tuple[str, Atom | None], int] = {}
+        self._stretches: dict[Either, int] = {}
         self._formulas: dict[int, Formula] = {FALSE: "False", TRUE: "True"}
 
     def _mask(self, platform: str, atom: Atom | None) -> int:
@@ -69,19 +91,31 @@ class Space:
         result = FALSE
         for platform, decisions in routes:
             masks = {_DEVICE: self._mask(platform, None)}
-            for atom, answer in decisions:
+            stretches = TRUE
+            for step in reversed(decisions):
+                if isinstance(step, Either):
+                    stretches = self.diagram.both(self._either(platform, step), stretches)
+                    continue
+                atom, answer = step
                 index = _DEVICE if atom.subject in _DEVICE_SUBJECTS else self._index[atom.subject]
                 mask = self._mask(platform, atom)
                 masks[index] = masks.get(index, self.diagram.full[index]) & (
                     mask if answer else ~mask
                 )
-            result = self.diagram.either(result, self.diagram.cube(masks))
+            result = self.diagram.either(
+                result, self.diagram.both(self.diagram.cube(masks), stretches)
+            )
         return result
+
+    def _either(self, platform: str, either: Either) -> int:
+        if either not in self._stretches:
+            self._stretches[either] = self.union((platform, way) for way in either.ways)
+        return self._stretches[either]
 
     def widen(self, node: int, machines: Sequence[Route]) -> int:
         """Drop the tests that only say on which machines the node was explored."""
         explored, wide = self.union(machines), node
-        subjects = (atom.subject for _, decisions in machines for atom, _ in decisions)
+        subjects = (atom.subject for _, decisions in machines for atom in atoms_of(decisions))
         indices = {_DEVICE, *(self._index.get(subject, _DEVICE) for subject in subjects)}
         for index in sorted(indices, reverse=True):
             wider = self.diagram.forget(wide, index.__eq__)
@@ -170,7 +204,7 @@ def _collect(routes: Iterable[Route]) -> list[_Variable]:
     atoms: dict[str, set[Atom]] = {}
     for _, decisions in routes:
         last: dict[bool, str] = {}  # Facts of the layer and of the machine are ordered apart.
-        for atom, _ in decisions:
+        for atom in atoms_of(decisions):
             if atom.subject in _DEVICE_SUBJECTS:
                 continue
             side = is_about_layer(atom.subject)

@@ -5,20 +5,22 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
+
+from msgspec.structs import replace
 
 from kbtrack.evaluator import Class, edges_touched
 from kbtrack.evaluator.paths import Touch
 from kbtrack.selection import protocols
 from kbtrack.selection.advice import advise
-from kbtrack.selection.catalog import Catalog, Scheme
+from kbtrack.selection.catalog import Catalog, Hardware, Scheme
 from kbtrack.selection.costs import has_compute
 from kbtrack.selection.definitions import attributes_asked, describe_definitions
 from kbtrack.selection.inventory import Inventory
 from kbtrack.selection.kernels import analyse_kernel
 from kbtrack.selection.loaders import Loaders
-from kbtrack.selection.observer import Observation
+from kbtrack.selection.observer import GateCall, Observation
 from kbtrack.selection.program import Program, SharedUnits
 from kbtrack.selection.query import Query
 from kbtrack.selection.records import (
@@ -31,6 +33,7 @@ from kbtrack.selection.records import (
     Vocabulary,
     ungated_platforms,
 )
+from kbtrack.selection.roster import Roster
 from kbtrack.selection.selection import Selector
 from kbtrack.selection.symbolic import Explorer
 from kbtrack.selection.trials import Trial
@@ -58,6 +61,8 @@ class Analysis:
         self.world = World(self.program, catalog, domain=domain)
         self.explorer = Explorer(self.world)
         self._selectors: dict[tuple[tuple[str, Any], ...], Selector] = {(): Selector(self.world)}
+        self._roster = Roster(self.world)
+        self._calls: dict[Trial, list[GateCall]] = {}
         self._asked_touches: set[Touch] = set()
         self._runs: dict[str, dict[tuple[Observation, int | None], None]] = defaultdict(dict)
 
@@ -104,16 +109,19 @@ class Analysis:
                         query = Query(scheme, hardware, software)
                         trials = selector.trials(query)
                         answer = same[packages] = selector.answer(query, trials)
-                        self._record(trials, answer, self.capabilities[hardware.name])
+                        self._record(trials, answer, hardware)
                     answers[scheme.name, hardware.name, software] = same[packages]
         return answers
 
-    def _record(self, trials: list[Trial], answer: Answer, capability: int | None) -> None:
+    def _record(self, trials: list[Trial], answer: Answer, hardware: Hardware) -> None:
         for trial in trials:
             self.explorer.touched |= trial.path.run.touched
             self._asked_touches |= trial.seen.gate_touches
             if answer.registry:
-                self._runs[answer.registry][trial.seen, capability] = None
+                self._runs[answer.registry][trial.seen, self.capabilities[hardware.name]] = None
+            if not self.world.written:
+                self._roster.add_trial(trial, hardware.platform)
+                self._calls[trial] = trial.seen.calls
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -153,6 +161,23 @@ class Analysis:
 
     @cached_property
     def kernels(self) -> dict[str, Kernel]:
+        return self._listed_kernels() if self.world.written else self._observed_kernels()
+
+    def _observed_kernels(self) -> dict[str, Kernel]:
+        self.outcomes  # noqa: B018 - records the runs
+        roster = self._roster
+        roster.add_unasked()
+        protocol = protocols.learn_signatures(chain.from_iterable(self._calls.values()))
+        return {
+            name: replace(
+                analyse_kernel(self.explorer, cls, protocol, ()),
+                backends=dict(sorted(roster.backends[name].items())),
+                tried_on=tuple(roster.tried_on[name]),
+            )
+            for name, cls in sorted(roster.classes.items())
+        }
+
+    def _listed_kernels(self) -> dict[str, Kernel]:
         inventory = self.inventory
         asked = {own.name: attributes_asked(self.world, own) for own in self.world.written}
         return {

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
+from kbtrack.code.names import all_nodes
+from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.diagram import FALSE, TRUE
 from kbtrack.conditions.notation import CAPABILITIES, PLATFORMS
-from kbtrack.conditions.space import Decisions, Route, Space, is_about_layer
-from kbtrack.evaluator import Atom, Class, Term, Where, as_message
+from kbtrack.conditions.space import Decisions, Either, Route, Space, is_about_layer
+from kbtrack.evaluator import Atom, Class, Function, Term, Where, as_message
 from kbtrack.evaluator.operators import get_item
 from kbtrack.selection import layout
+from kbtrack.selection.observer import Indifferent
 from kbtrack.selection.protocols import Protocol, Question
 from kbtrack.selection.records import Gate, Kernel, Refusal
 from kbtrack.selection.symbolic import Exploration, Explorer, Verdict
 from kbtrack.selection.world import World
 
-Machines = dict[str, Decisions]
+Machines = dict[str, Sequence[tuple[Atom, bool]]]
 """Platforms, each with the tests for those of its machines that count."""
 _SOFTWARE_FACTS = ("env(", "installed(", "on_path(")
 _HARDWARE_FACTS = ("cpu_has(", "cpu_arch")
@@ -45,11 +47,15 @@ def is_abstract(cls: Class) -> bool:
     return False
 
 
+def _certain(decisions: Decisions) -> list[tuple[Atom, bool]]:
+    return [step for step in decisions if not isinstance(step, Either)]
+
+
 def _capabilities(routes: Iterable[Decisions]) -> Atom:
     found: set[int] = set()
     for decisions in routes:
         own = set(CAPABILITIES)
-        for atom, answer in decisions:
+        for atom, answer in _certain(decisions):
             if atom.subject == "capability":
                 own = own & atom.values if answer else own - atom.values
         found |= own
@@ -64,10 +70,45 @@ def _machines(routes: Sequence[Route]) -> Machines:
     """What all these routes have in common on each platform."""
     found: Machines = {}
     for platform in dict.fromkeys(platform for platform, _ in routes):
-        own = [decisions for other, decisions in routes if other == platform]
+        own = [_certain(decisions) for other, decisions in routes if other == platform]
         common = [d for d in own[0] if _is_software(d[0]) and all(d in route for route in own)]
         found[platform] = [(_capabilities(own), True), *common] if platform == "cuda" else common
     return found
+
+
+class _ReasonGiven(Exception):
+    """Ends a path at its first reason. It holds the list of reasons and the place."""
+
+
+class _FirstReason(Indifferent):
+    """A gate that has noted one reason refuses, or crashes, whatever its other tests give."""
+
+    def __init__(self, world: World, method: str) -> None:
+        self._vm = world.vm
+        self._method = method
+
+    def appended(self, item: Any) -> None:
+        codes = [function.code for function in self._vm.stack]
+        if codes and all(code.name == self._method and _only_adds(code.node) for code in codes):
+            raise _ReasonGiven([item], self._vm.where)
+
+
+@cache
+def _only_adds(gate: ast.AST) -> bool:
+    """Whether a gate has one list, and no means to take a reason back."""
+    nodes = all_nodes([gate])
+    calls = [node.func for node in nodes if isinstance(node, ast.Call)]
+    methods = [callee for callee in calls if isinstance(callee, ast.Attribute)]
+    lists = {ast.unparse(method.value) for method in methods if method.attr == "append"}
+    takes_back = any(method.attr in ("remove", "pop", "clear") for method in methods)
+    rebuilds = any(isinstance(node, ast.comprehension | ast.Delete) for node in nodes)
+    return len(lists) <= 1 and not takes_back and not rebuilds
+
+
+def _takes_the_layer(cls: Class, function: Function) -> bool:
+    """Whether it is a method of the kernel that tests several things about a layer."""
+    owner = (function.definition or "").rpartition(".")[0]
+    return len(function.code.parameters) > 2 and any(base.definition == owner for base in cls.mro)
 
 
 def _ask(
@@ -76,11 +117,19 @@ def _ask(
     vm = world.vm
     if any(vm.run.decide(atom) != answer for atom, answer in machines[vm.fact("platform")]):
         return Verdict(False)
-    args = [argument.open(world) for argument in question.args]
-    kwargs = {key: argument.open(world) for key, argument in question.kwargs.items()}
-    result: Any = vm.call(vm.attribute(world.resolve(kernel), question.method), args, kwargs)
-    file, line = vm.returned_at
-    if type(result) is int:
+    cls = world.resolve(kernel)
+    args = [argument.open(world, cls) for argument in question.args]
+    kwargs = {key: argument.open(world, cls) for key, argument in question.kwargs.items()}
+    collects = world.domain.verdict == "reasons"
+    vm.observer = _FirstReason(world, question.method) if collects else None
+    try:
+        result: Any = vm.call(vm.attribute(cls, question.method), args, kwargs)
+        file, line = vm.returned_at
+    except _ReasonGiven as given:
+        result, (file, line) = given.args
+    if collects and type(result) is list:
+        holds, reason = not result, as_message(result[0]) if result else ""
+    elif type(result) is int:
         floors.add(result)
         capability = world.capability()
         holds, reason = capability is None or capability >= result, f"needs capability {result}"
@@ -112,10 +161,11 @@ def analyse_kernel(
     asked = [(q, place) for q in protocol if (place := _definer(cls, q.method))]
     explored: list[Exploration] = []
     reached: list[Machines] = [dict.fromkeys(PLATFORMS, ())]
+    merges_in = None if world.written else partial(_takes_the_layer, cls)
     for question, _ in asked:
         # Like the selector, don't ask on a machine where an earlier gate always refuses.
         ask = partial(_ask, world, dotted, question, floors, reached[-1])
-        explored.append(explorer.explore(ask, reached[-1]))
+        explored.append(explorer.explore(ask, reached[-1], merges_in))
         reached.append(_machines(explored[-1].passing))
     space = explorer.space(explored)
     whole, gates = TRUE, []
@@ -124,9 +174,16 @@ def analyse_kernel(
     ):
         node = space.widen(space.union(found.passing), list(machines.items()))
         whole = space.diagram.both(whole, node)
-        refusals = sorted(found.refusals.items(), key=lambda r: (r[0].file != where.file, r[0]))
+        refusals = sorted(
+            (
+                (place, refusal)
+                for place, refusal in found.refusals.items()
+                if not merges_in or any(space.union([r]) != FALSE for r in found.refusing[place])
+            ),
+            key=lambda r: (r[0].file != where.file, r[0]),
+        )
         facts = sorted(subject for subject in space.subjects(node) if not is_about_layer(subject))
-        variables = re.findall(r"env\('(\w+)'", " ".join(facts))
+        variables = Condition(space.text(node)).names("variable")
         uses = found.uses | {f"{layout.ENVS_MODULE}.{name}" for name in variables}
         gates.append(
             Gate(
@@ -165,6 +222,7 @@ def analyse_kernel(
         ),
         unknowns=tuple(unknowns[subject] for subject in space.subjects(whole, unknown=True)),
         named_by=tuple(named_by),
+        domain=world.domain.name,
         policies={
             name: place[0]
             for name in sorted(set(may_be_asked) - {gate.method for gate in gates})

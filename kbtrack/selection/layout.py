@@ -12,6 +12,7 @@ ENVS_TABLE = "environment_variables"
 DISABLED_KERNELS = "VLLM_DISABLED_KERNELS"
 CURRENT_CONFIG = "vllm.config.vllm._current_vllm_config"
 TYPE_HOLDERS = {"torch": "torch", "scalar_types": "vllm.scalar_type.scalar_types"}
+CAPABILITY_CLASS = "DeviceCapability"
 FLOOR_METHOD = "get_min_capability"
 FIRST_SUPPORTED = "0.17.0"
 

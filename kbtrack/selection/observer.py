@@ -104,8 +104,8 @@ class Observation(Indifferent):
         self.gate_touches: set[Touch] = set()
         self.members: dict[Class, Instance] = {}
         """The enum member by which each class was last looked up."""
-        self.lookups: dict[tuple[Function, Class], tuple[Any, ...]] = {}
-        """The functions that gave classes for a member of an enum, with one call's arguments."""
+        self.lookups: dict[tuple[Function, Class], None] = {}
+        """The functions that gave classes for a member of an enum, each with that enum."""
         self.unloadable: list[tuple[int, Candidate]] = []
         """Members whose class could not be had, each after so many attempts."""
         self._attempts: dict[Choice, _Attempt] = {}
@@ -225,7 +225,7 @@ class Observation(Indifferent):
             self._world.vm.changes += 1
             self.members.update(dict.fromkeys(classes, member))
             if len(args) == 1:
-                self.lookups.setdefault((function, member.cls), tuple(args))
+                self.lookups[function, member.cls] = None
 
     def candidates(self, winner: Choice | None, order: Sequence[Choice]) -> list[Candidate]:
         asked_apart = [choice for choice in self._attempts if choice not in order]

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from kbtrack.evaluator import Class, Function, Instance, Open, Term
+from kbtrack.selection import layout
 from kbtrack.selection.observer import GateCall, Observation
 from kbtrack.selection.world import World
 
 
 @dataclass(frozen=True, eq=False)
 class Argument:
-    """What a selector passes: the layer, one of its fields, the capability, or a constant."""
+    """What a selector passes to a gate, in a form that can be left open."""
 
-    role: str
+    role: Literal["layer", "field", "parameter", "kernel", "capability", "device", "constant"]
+    """A `field` is one of the layer's. A `parameter` describes the layer apart from that."""
     value: Any = None
     layer: Class | None = None
 
-    def open(self, world: World) -> Any:
+    def open(self, world: World, kernel: Any) -> Any:
+        if self.role == "kernel":
+            return kernel
+        if self.role == "device":
+            return world.device_capability()
+        if self.role == "parameter":
+            name, kind, nullable = self.value
+            return Term(world.vm, f"layer.{name}").typed(kind, nullable)
         if self.role == "constant":
             # A named constant can differ between machines, as the FP8 dtype does.
             home = getattr(self.value, "home", None)
@@ -89,6 +100,47 @@ def learn(runs: Iterable[tuple[Observation, int | None]]) -> Protocol:
                 )
             previous = call if call.method in questions else previous
     return [questions[method] for method in order]
+
+
+def learn_signatures(calls: Iterable[GateCall]) -> Protocol:
+    """For gates that take the layer in many arguments: each stays open, under its own name."""
+    asked: dict[str, list[GateCall]] = {}
+    for call in calls:
+        if type(call.result) is tuple and _gives_verdict(call):
+            asked.setdefault(call.method, []).append(call)
+    return [question for same in asked.values() if (question := _open_question(same))]
+
+
+def _open_question(calls: Sequence[GateCall]) -> Question | None:
+    first = calls[0]
+    groups = (base.scope.outline.groups for base in reversed(first.kernel.mro) if base.scope)
+    node = next((g[first.method].statements[-1] for g in groups if first.method in g), None)
+    if not isinstance(node, ast.FunctionDef):
+        return None
+    declared = {arg.arg: arg.annotation for arg in (*node.args.args, *node.args.kwonlyargs)}
+    is_bound = any(getattr(d, "id", "") == "classmethod" for d in node.decorator_list)
+    names = list(declared)[is_bound : is_bound + len(first.args)]
+    given = [dict(zip(names, call.args, strict=False)) | call.kwargs for call in calls]
+    arguments: dict[str, Argument] = {}
+    for name in given[0]:
+        value = next((seen[name] for seen in given if seen.get(name) is not None), None)
+        has_layer = any(argument.role == "layer" for argument in arguments.values())
+        arguments[name] = _open_argument(name, value, declared.get(name), has_layer)
+    positional = tuple(arguments.pop(name) for name in names)
+    return Question(first.method, positional, arguments)
+
+
+def _open_argument(name: str, value: Any, annotation: ast.expr | None, has_layer: bool) -> Argument:
+    cls = value.cls if type(value) is Instance and value.cls.definition else None
+    if type(value) is Class:
+        return Argument("kernel")
+    if cls and cls.name == layout.CAPABILITY_CLASS:
+        return Argument("device")
+    if cls and cls.record and not has_layer:
+        return Argument("layer", layer=cls)
+    words = re.findall(r"\w+", ast.unparse(annotation)) if annotation else ["None"]
+    plain = type(value) if type(value) in (bool, int, str) else int if words[0] == "int" else None
+    return Argument("parameter", (name, cls or plain, "None" in words or "Optional" in words))
 
 
 def _needs_layer(call: GateCall) -> bool:

@@ -8,10 +8,11 @@ from functools import cached_property, partial
 from typing import Any
 
 from kbtrack.conditions.notation import PLATFORMS
-from kbtrack.conditions.space import Route, Space
-from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe
-from kbtrack.evaluator.paths import Touch
+from kbtrack.conditions.space import Decisions, Either, Route, Space, Step, atoms_of
+from kbtrack.evaluator import Atom, Function, Instance, Origin, Path, Raised, Where, describe
+from kbtrack.evaluator.paths import Run, Touch
 from kbtrack.selection.catalog import Hardware
+from kbtrack.selection.joins import Joined, Joins
 from kbtrack.selection.records import Refusal, Unknown, Vocabulary
 from kbtrack.selection.world import World, unknown_from, unknown_from_stop
 
@@ -29,9 +30,12 @@ class Exploration:
     routes: list[Route] = field(default_factory=list)
     passing: list[Route] = field(default_factory=list)
     refusals: dict[Where, Refusal] = field(default_factory=dict)
+    refusing: dict[Where, list[Route]] = field(default_factory=dict)
+    """With merged paths, a route may contradict itself, and its refusal never happen."""
     unknowns: dict[str, Unknown] = field(default_factory=dict)
     """By the subject under which each appears in conditions."""
     uses: set[str] = field(default_factory=set)
+    stretches: set[Either] = field(default_factory=set)
 
 
 class Explorer:
@@ -47,16 +51,24 @@ class Explorer:
         return {n: world.capability_of(Hardware("rocm", n, gfx=n)) for n in world.catalog.gfx_names}
 
     def explore(
-        self, work: Callable[[], Verdict], platforms: Iterable[str] = PLATFORMS
+        self,
+        work: Callable[[], Verdict],
+        platforms: Iterable[str] = PLATFORMS,
+        merges_in: Callable[[Function], bool] | None = None,
     ) -> Exploration:
+        """With `merges_in`, paths are merged after each test in those functions."""
         world, found = self.world, Exploration()
         for platform in platforms:
             world.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
-            paths = world.vm.explore(world.open[platform], work)
+            steps: dict[Run, list[Step]] = {}
+            joins = merges_in and Joins(world.vm, merges_in)
+            followed = partial(self._merging, joins, work, steps) if joins else work
+            paths = world.vm.explore(world.open[platform], followed)
             touched = set[Touch]().union(*(path.run.touched for path in paths))
             uses = world.definitions_in(world.name_sets.of(touched), platform)
             for path in paths:
-                self._add(found, platform, path)
+                if path.value is not Joined:
+                    self._add(found, platform, path, steps.get(path.run, path.run.forks))
             self.touched |= touched
             found.uses |= uses
             for name in uses:
@@ -66,8 +78,19 @@ class Explorer:
                     self._values[label] = dict(_fields(value, "")), value.home
         return found
 
-    def _add(self, found: Exploration, platform: str, path: Path) -> None:
-        decisions = list(path.run.forks)
+    def _merging(
+        self, joins: Joins, work: Callable[[], Verdict], steps: dict[Run, list[Step]]
+    ) -> Verdict | type[Joined]:
+        steps[self.world.vm.run] = joins.start()
+        try:
+            return work()
+        except Joined:
+            return Joined
+        finally:
+            joins.finish()
+
+    def _add(self, found: Exploration, platform: str, path: Path, steps: Decisions) -> None:
+        decisions = list(steps)
         verdict = path.value or Verdict(False, _crash(path.raised))
         if path.gave_up is not None:
             unknown = unknown_from_stop(path.gave_up)
@@ -75,16 +98,16 @@ class Explorer:
             decisions.append((Atom(unknown.expression, origin=origin), True))
             found.unknowns[unknown.expression] = unknown
             verdict = Verdict(True)
-        for atom, _ in decisions:
+        for atom in atoms_of(decisions, found.stretches):
             if atom.origin is not None and atom.subject not in found.unknowns:
                 found.unknowns[atom.subject] = unknown_from(atom.origin, atom.subject)
         found.routes.append((platform, decisions))
         if verdict.holds:
             found.passing.append((platform, decisions))
         elif verdict.refusal is not None:
-            found.refusals.setdefault(
-                Where(verdict.refusal.file, verdict.refusal.line), verdict.refusal
-            )
+            where = Where(verdict.refusal.file, verdict.refusal.line)
+            found.refusals.setdefault(where, verdict.refusal)
+            found.refusing.setdefault(where, []).append((platform, decisions))
 
     def space(self, explorations: Sequence[Exploration]) -> Space:
         return Space([route for found in explorations for route in found.routes], self.gfx)

@@ -126,11 +126,14 @@ class World:
     def current_platform(self) -> Any:
         return self.resolve(f"{layout.PLATFORMS_MODULE}.current_platform")
 
+    def device_capability(self) -> Any:
+        """vLLM's record of the major and the minor number, on the current path."""
+        return self.vm.call(self.vm.attribute(self.current_platform(), "get_device_capability"), ())
+
     def capability(self) -> Any:
-        """What vLLM takes the capability to be, on the current path."""
-        vm = self.vm
-        found = vm.call(vm.attribute(self.current_platform(), "get_device_capability"), ())
-        return None if found is None else vm.call(vm.attribute(found, "to_int"), ())
+        """The same as one number."""
+        record = self.device_capability()
+        return None if record is None else self.vm.call(self.vm.attribute(record, "to_int"), ())
 
     def capability_of(self, hardware: Hardware) -> int | None:
         found = self.value(self.capability, self.machine(hardware))

@@ -1,0 +1,122 @@
+"""Merges the paths through a gate where they meet again.
+
+A gate with twenty independent tests has millions of ways to pass. After an `if` has tested
+something, all paths with the same result have the same future. So only the first goes on, having
+forgotten how it got there, and the others are noted as alternatives to that stretch.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+from kbtrack.code.names import all_nodes
+from kbtrack.conditions.space import Either, Step
+from kbtrack.evaluator import Atom, Function, Interpreter
+
+
+class Joined(Exception):
+    """Ends a path whose future another path explores."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Stretch:
+    """The first way in which a test gave some result."""
+
+    forks: list[tuple[Atom, bool]]
+    result: bool
+    either: Either
+
+
+@cache
+def _binds(node: ast.If) -> bool:
+    return any(isinstance(inner, ast.NamedExpr) for inner in all_nodes([node.test]))
+
+
+class Joins:
+    """For one exploration. `merges_in` tells the functions whose `if` statements are joins."""
+
+    def __init__(self, vm: Interpreter, merges_in: Callable[[Function], bool]) -> None:
+        self._vm = vm
+        self._merges_in = merges_in
+        self._places: dict[object, int] = {}
+        self._stretches: dict[int, dict[bool, _Stretch]] = {}
+
+    def start(self) -> list[Step]:
+        """Begin a path. The list holds its steps once `finish` is called."""
+        run = self._vm.run
+        if not run.trail:  # The exploration begins, or begins again.
+            self._stretches.clear()
+        self._steps: list[Step] = []
+        self._taken = self._place = 0
+        self._outermost = run.asked
+        self._vm.branching = self._branch
+        return self._steps
+
+    def finish(self) -> None:
+        """Move the forks since the last join into the steps."""
+        for fork in self._vm.run.forks[self._taken :]:
+            self._steps.append(fork)
+            self._advance(fork[1])
+        self._taken = len(self._vm.run.forks)
+
+    def _advance(self, event: object) -> int:
+        """A place stands for all that has happened on a path, short of what was forgotten."""
+        self._place = self._places.setdefault((self._place, event), len(self._places) + 1)
+        return self._place
+
+    def _branch(self, node: ast.If, test: Callable[[], bool]) -> bool:
+        vm, run = self._vm, self._vm.run
+        # A remembered call asks its questions again when it is reused, so it must forget none.
+        is_remembered = run.asked is not self._outermost
+        if is_remembered or not vm.stack or not self._merges_in(vm.stack[-1]) or _binds(node):
+            return test()
+        self.finish()
+        entry = self._advance(node)
+        stretch = self._repeated(entry) or self._follow(entry, test)
+        if isinstance(stretch, bool):
+            return stretch
+        self._steps += [stretch.either] if stretch.forks else []
+        self._taken, self._place = len(run.forks), entry
+        self._advance(stretch)
+        return stretch.result
+
+    def _repeated(self, entry: int) -> _Stretch | None:
+        """The stretch that this path is due to repeat. It needn't run again."""
+        run = self._vm.run
+        start = len(run.forks)
+        for stretch in self._stretches.get(entry, {}).values():
+            due = run.trail[start : start + len(stretch.forks)]
+            if due == [answer for _, answer in stretch.forks]:
+                run.forks += stretch.forks
+                return stretch
+        return None
+
+    def _follow(self, entry: int, test: Callable[[], bool]) -> _Stretch | bool:
+        """Run a test. Only its result is given if it had effects, and so can't be merged."""
+        run, outer = self._vm.run, self._steps
+        known = dict(run.allowed), dict(run.excluded), dict(run.recalled)
+        start, effects = len(run.forks), (len(run.journal), len(run.globals))
+        way = self._steps = list[Step]()
+        try:
+            result = test()
+        except BaseException:
+            outer += way
+            raise
+        finally:
+            self._steps = outer
+        self._steps = way
+        self.finish()
+        self._steps = outer
+        if effects != (len(run.journal), len(run.globals)):
+            outer += way
+            return result
+        stretches = self._stretches.setdefault(entry, {})
+        if result in stretches:
+            stretches[result].either.ways.append(way)
+            raise Joined
+        run.allowed, run.excluded, run.recalled = known
+        stretches[result] = _Stretch(run.forks[start:], result, Either([way]))
+        return stretches[result]
