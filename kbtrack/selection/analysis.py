@@ -264,6 +264,8 @@ class Analysis:
 
     @property
     def unfollowed(self) -> list[Unknown]:
-        """What kept a registry or a file from being read."""
+        """What kept a registry or a file from being read, or a hazard from being confirmed."""
+        self.outcomes  # noqa: B018 - finds the hazards that apply
         found = [*self.inventory.unknowns, *map(unknown_from_stop, self.program.syntax_errors)]
+        found += self._selectors[()].hazards.doubted.values()
         return list({(unknown.file, unknown.line): unknown for unknown in found}.values())

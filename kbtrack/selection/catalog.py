@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from kbtrack.conditions.notation import CAPABILITIES, parse
+from kbtrack.conditions.notation import CAPABILITIES, PLATFORMS, parse
 from kbtrack.selection.domain import Domain, Setting, shipped_domains
 from kbtrack.selection.domain import Table as Table
 from kbtrack.selection.records import domain_of
@@ -69,6 +70,29 @@ class Scheme(Table, frozen=True):
         return domain_of(self.name)
 
 
+class KernelRule(Table, frozen=True, kw_only=True):
+    """Names some winners, by patterns and by a test of the machine and the settings."""
+
+    kernels: tuple[str, ...]
+    schemes: tuple[str, ...] = ("*",)
+    on: str | None = None
+
+
+class Excerpt(Table, frozen=True):
+    file: str
+    text: str
+
+
+class HazardRule(KernelRule, frozen=True, kw_only=True):
+    message: str
+    rests_on: tuple[Excerpt, ...] = ()
+    """vLLM's code that shows it."""
+    source: str = ""
+    """What else shows it."""
+    requirement: str | None = None
+    """The versions of a library in which it was confirmed."""
+
+
 class Program(Table, frozen=True):
     optional: bool
     version: str | None = None
@@ -82,6 +106,7 @@ class Additions(Table, frozen=True):
     scheme: dict[str, Scheme] = {}
     packages: dict[str, tuple[str, ...]] = {}
     domain: dict[str, Domain] = {}
+    hazard: dict[str, HazardRule] = {}
 
 
 class Catalog(Additions, frozen=True):
@@ -134,8 +159,8 @@ def shipped(name: str) -> dict[str, Any]:
     return tomllib.loads((DATA / f"{name}.toml").read_text(encoding="utf-8"))
 
 
-def load_catalog(additions: Iterable[Additions] = ()) -> Catalog:
-    catalog = msgspec.convert(shipped("machines"), Catalog)
+def load_catalog(additions: Sequence[Additions] = ()) -> Catalog:
+    catalog = msgspec.convert(shipped("machines") | shipped("hazards"), Catalog)
     for added in (*msgspec.convert(shipped_domains(), list[Additions]), *additions):
         for table in Additions.__struct_fields__:
             getattr(catalog, table).update(getattr(added, table))
@@ -148,7 +173,26 @@ def load_catalog(additions: Iterable[Additions] = ()) -> Catalog:
             scheme, name=name, title=scheme.title or name
         )
     _validate(catalog)
+    for name, rule in catalog.hazard.items():
+        if any(name in added.hazard for added in additions):
+            _validate_hazard(catalog, name, rule)
     return catalog
+
+
+def _validate_hazard(catalog: Catalog, name: str, rule: HazardRule) -> None:
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        tree = parse(rule.on or "True")
+        if rule.requirement is not None:
+            Requirement(rule.requirement)
+    except (SyntaxError, InvalidRequirement) as error:
+        raise InputError(f"Hazard {name}: {str(error).splitlines()[0]}.") from None
+    known = {*PLATFORMS, "capability", "gfx", "dtype", "model_type", "installed"}
+    known.update(*(domain.parameters for domain in catalog.domain.values()))
+    for word in (node.id for node in ast.walk(tree) if isinstance(node, ast.Name)):
+        if word not in known:
+            raise InputError(f"Hazard {name}: {word} is no fact.{did_you_mean(word, known)}")
 
 
 def _validate(catalog: Catalog) -> None:

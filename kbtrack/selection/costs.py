@@ -1,4 +1,4 @@
-"""What a selected kernel costs: native, weight-only, emulated, or not known."""
+"""What a selected kernel costs: native, FP8 activations, weight-only, emulated, or not known."""
 
 from __future__ import annotations
 
@@ -6,31 +6,53 @@ import ast
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from kbtrack.evaluator import Class, Instance, Open, describe
-from kbtrack.evaluator.text import structure
-from kbtrack.selection.catalog import Hardware, shipped
-from kbtrack.selection.records import Cost
-from kbtrack.selection.world import World
+import msgspec
+
+from kbtrack.selection.catalog import Hardware, KernelRule, Table, shipped
+from kbtrack.selection.domain import domain_data
+from kbtrack.selection.records import Cost, CostKind
 from kbtrack.support.words import short_path
 
 if TYPE_CHECKING:
+    from kbtrack.evaluator import Class
+    from kbtrack.selection.observer import GateCall
     from kbtrack.selection.query import Query
     from kbtrack.selection.trials import Trial
+    from kbtrack.selection.world import World
 
 
-@cache
-def _first_match(table: str, kernel: str) -> dict[str, Any] | None:
-    rules = shipped("costs")[table]
-    return next((r for r in rules if any(fnmatchcase(kernel, p) for p in r["kernels"])), None)
+class _CostRule(KernelRule, frozen=True, kw_only=True):
+    source: str
+    kind: CostKind = "unclassified"
+    why: str = "What it runs could not be evaluated"
+    activations: str | None = None
+    """An expression of the driver's that gives the name of the type which the kernel runs."""
+    loses_memory_if: str | None = None
+    """A variable under which emulation converts the weights at load time."""
+
+
+class _CostData(Table, frozen=True):
+    """A domain's costs.toml. What the source says comes before its rules."""
+
+    rule: tuple[_CostRule, ...]
+    executed_gate: str | None = None
+    """The method by which a selector asks a kernel for the activations that it will run."""
+    asked_activations: str | None = None
+    """The gate's parameter for the activations that the selector has in mind for a kernel."""
+    without_compute: str = "The scheme itself is weight-only."
+    weight_only_lists: tuple[str, ...] = ()
+    weight_only_words: str = "(?!)"
+    emulated_words: str = "(?!)"
 
 
 def fallback_reason(kernel: str) -> str | None:
     """Why a kernel has no hardware gate on purpose, if it is of such a family."""
-    rule = _first_match("fallback", kernel)
-    return rule["why"] if rule else None
+    rules = shipped("costs")["fallback"]
+    matching = (rule for rule in rules if any(fnmatchcase(kernel, p) for p in rule["kernels"]))
+    return next((str(rule["why"]) for rule in matching), None)
 
 
 def has_compute(hardware: Hardware, compute: str) -> bool:
@@ -42,51 +64,78 @@ def has_compute(hardware: Hardware, compute: str) -> bool:
     return hardware.platform in table.get("platforms", ())
 
 
-def _same(left: Any, right: Any) -> bool:
-    return type(left) is type(right) is Instance and structure(left) == structure(right)
-
-
 def _at(file: str, line: int) -> str:
     return f"{short_path(file)}:{line}"
+
+
+@cache
+def _summary(node: ast.ClassDef | None) -> str:
+    return (ast.get_docstring(node) or "").partition("\n")[0] if node else ""
+
+
+def _says(kernel: Class, words: str) -> bool:
+    return re.search(words, _summary(kernel.node), re.IGNORECASE) is not None
+
+
+def _running(dtype: str | None, compute: str, source: str) -> Cost:
+    """The cost of running the activations in a type, or unquantized, for a scheme's `compute`."""
+    if dtype is None or re.search(r"float(16|32)$", dtype):
+        return Cost(kind="weight-only", evidence=f"It runs unquantized activations ({source}).")
+    if re.search(shipped("costs")["compute"][compute]["types"], dtype):
+        return Cost(kind="native", evidence=f"It runs the activations as asked ({source}).")
+    if "float8" in dtype:
+        evidence = f"It runs the activations in FP8, not as asked ({source})."
+        return Cost(kind="fp8-activations", evidence=evidence)
+    evidence = f"It runs the activations as {dtype}, not as asked ({source})."
+    return Cost(kind="unclassified", evidence=evidence)
 
 
 class Costs:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._data = shipped("costs") if world.written else {}
+        data = domain_data(world.domain.name, "costs")
+        self._data = msgspec.convert({"rule": (), **data}, _CostData)
 
     def of(self, query: Query, kernel: Class, trials: Sequence[Trial]) -> Cost | None:
-        if not self._data:
+        """None in a domain without costs."""
+        from kbtrack.selection.rules import applies
+
+        if not self._data.rule:
             return None
-        rule = _first_match("rule", kernel.name)
-        if (rule and rule["kind"] == "emulated") or self._says(kernel, "emulated_words"):
+        rules = (r for r in self._data.rule if applies(r, self._world, query, kernel.name))
+        rule, compute = next(rules, None), query.scheme.compute
+        if (rule and rule.kind == "emulated") or _says(kernel, self._data.emulated_words):
             return self._emulated(query, kernel, rule)
-        compute = query.scheme.compute
         if compute is None:
-            return Cost(kind="native", evidence="The scheme itself is weight-only.")
-        cost = self._executed(kernel, trials)
+            return Cost(kind="native", evidence=self._data.without_compute)
+        calls = [call for trial in trials for call in trial.seen.calls if call.kernel is kernel]
+        cost = self._executed(calls, compute)
         if cost is None or cost.kind == "native":
             cost = self._declared(kernel) or cost
-        if cost is None and rule:
-            cost = Cost(kind=rule["kind"], evidence=f"{rule['why']} ({rule['source']}).")
+        if cost is None:
+            cost = self._by_rule(rule, query, compute) if rule else self._asked(calls, compute)
         if cost is None:
             return Cost(kind="unclassified", evidence="Nothing says.", keeps_memory_saving=None)
-        if cost.kind == "native" and not has_compute(query.hardware, compute):
-            evidence = f"It asks for {compute} compute, which this hardware is not known to have."
+        needed = {"native": compute, "fp8-activations": "fp8"}.get(cost.kind)
+        if needed and not has_compute(query.hardware, needed):
+            evidence = f"It asks for {needed} compute, which this hardware is not known to have."
             return Cost(kind="unclassified", evidence=evidence)
         return cost
 
-    def _says(self, kernel: Class, words: str) -> bool:
-        summary = (ast.get_docstring(kernel.node) or "").partition("\n")[0] if kernel.node else ""
-        return re.search(self._data[words], summary, re.IGNORECASE) is not None
+    def _by_rule(self, rule: _CostRule, query: Query, compute: str) -> Cost:
+        world = self._world
+        if rule.activations:
+            dtype = world.value(partial(world.evaluate, rule.activations), world.machine_for(query))
+            if type(dtype) is str:
+                return _running(dtype, compute, rule.source)
+        return Cost(kind=rule.kind, evidence=f"{rule.why} ({rule.source}).")
 
-    def _emulated(self, query: Query, kernel: Class, rule: dict[str, Any] | None) -> Cost:
-        said = self._says(kernel, "emulated_words")
-        source = f"its docstring, {_at(*kernel.where)}" if said or not rule else rule["source"]
-        if not rule or rule["kind"] != "emulated":
+    def _emulated(self, query: Query, kernel: Class, rule: _CostRule | None) -> Cost:
+        said = _says(kernel, self._data.emulated_words)
+        source = f"its docstring, {_at(*kernel.where)}" if said or not rule else rule.source
+        if not rule or rule.kind != "emulated":
             return Cost(kind="emulated", evidence=f"See {source}.", keeps_memory_saving=None)
-        evidence = f"{rule['why']} ({source})."
-        variable = rule.get("loses_memory_if")
+        evidence, variable = f"{rule.why} ({source}).", rule.loses_memory_if
         default = self._world.default_of(variable) if variable else None
         if variable and isinstance(default, bool):
             on = query.env.get(variable, str(int(default))).strip().lower() in ("1", "true")
@@ -97,40 +146,38 @@ class Costs:
             return Cost(kind="emulated", evidence=evidence, keeps_memory_saving=not on)
         return Cost(kind="emulated", evidence=evidence)
 
-    def _executed(self, kernel: Class, trials: Sequence[Trial]) -> Cost | None:
+    def _executed(self, calls: Sequence[GateCall], compute: str) -> Cost | None:
         """What the kernel told the selector about the activations that it will run."""
-        calls = [
-            call
-            for trial in trials
-            for call in trial.seen.calls
-            if call.kernel is kernel and call.method == self._data["executed_gate"] and call.args
-        ]
-        if not calls or any(call.forked or isinstance(call.result, Open) for call in calls):
+        told = [call for call in calls if call.method == self._data.executed_gate and call.args]
+        if not told or any(call.forked for call in told):
             return None
-        call = calls[0]
-        source = f"{call.method}, {_at(*call.where)}"
-        if call.result is None:
-            return Cost(kind="weight-only", evidence=f"It runs unquantized activations ({source}).")
-        if call.result is call.args[0] or _same(call.result, call.args[0]):
+        call, source = told[0], f"{told[0].method}, {_at(*told[0].where)}"
+        if call.result is not None and call.result is call.args[0]:
             return Cost(kind="native", evidence=f"It runs the activations as asked ({source}).")
-        dtype = describe(getattr(call.result, "attrs", {}).get("dtype"))
-        evidence = f"It runs the activations as {dtype}, not as asked ({source})."
-        return Cost(kind="unclassified", evidence=evidence)
+        return _of_key(call.result, compute, source)
+
+    def _asked(self, calls: Sequence[GateCall], compute: str) -> Cost | None:
+        """The activations for which the kernel's gate accepted the layer."""
+        name = self._data.asked_activations or ""
+        passed = [call for call in calls if call.verdict is True and name in call.arguments]
+        if not passed:
+            return None
+        source = f"as the selector asks {passed[-1].method}"
+        return _of_key(passed[-1].arguments[name], compute, source)
 
     def _declared(self, kernel: Class) -> Cost | None:
-        if self._says(kernel, "weight_only_words"):
+        if _says(kernel, self._data.weight_only_words):
             evidence = f"Its docstring calls it weight-only ({_at(*kernel.where)})."
             return Cost(kind="weight-only", evidence=evidence)
-        if kernel.name in self._weight_only_lists:
-            evidence = (
-                f"The selector lists it as weight-only ({self._weight_only_lists[kernel.name]})."
-            )
+        if place := self._weight_only_lists.get(kernel.name):
+            evidence = f"The selector lists it as weight-only ({place})."
             return Cost(kind="weight-only", evidence=evidence)
         return None
 
     @cached_property
     def _weight_only_lists(self) -> dict[str, str]:
-        unit = self._world.program.unit(self._world.home.module)
+        names = self._data.weight_only_lists
+        unit = self._world.program.unit(self._world.home.module) if names else None
         functions = [n for n in unit.tree.body if isinstance(n, ast.FunctionDef)] if unit else []
         return {
             entry.id: f"{target.id}, {_at(unit.path, entry.lineno)}"
@@ -138,7 +185,17 @@ class Costs:
             if unit
             and isinstance(node, ast.Assign)
             and isinstance(target := node.targets[0], ast.Name)
-            and target.id in self._data["weight_only_lists"]
+            and target.id in names
             for entry in getattr(node.value, "elts", ())
             if isinstance(entry, ast.Name)
         }
+
+
+def _of_key(key: Any, compute: str, source: str) -> Cost | None:
+    """The cost of running activations as one of vLLM's quantization keys describes them."""
+    from kbtrack.evaluator import Instance, describe
+
+    if key is None:
+        return _running(None, compute, source)
+    is_key = type(key) is Instance and "dtype" in key.attrs
+    return _running(describe(key.attrs["dtype"]), compute, source) if is_key else None

@@ -135,6 +135,7 @@ class Loaders:
                     min_capability=value,
                     file=where.file,
                     line=where.line,
+                    falls_back_to=route.get("falls_back_to"),
                     confirmed=self.routing_fingerprint(config) in checked,
                 )
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -42,6 +43,21 @@ class GateCall:
     """A list of reasons is kept as a flag with one reason."""
     finished: bool = False
     forked: bool = False
+
+    @property
+    def declaration(self) -> ast.FunctionDef | None:
+        """The method as the first base class writes it."""
+        bodies = (base.scope.outline.groups for base in reversed(self.kernel.mro) if base.scope)
+        node = next((b[self.method].statements[-1] for b in bodies if self.method in b), None)
+        return node if isinstance(node, ast.FunctionDef) else None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """By the names of the declaration, the positional ones first."""
+        node = self.declaration
+        is_bound = node and any(getattr(d, "id", "") == "classmethod" for d in node.decorator_list)
+        names = [arg.arg for arg in node.args.args[bool(is_bound) :]] if node else []
+        return dict(zip(names, self.args, strict=False)) | self.kwargs
 
     @property
     def verdict(self) -> Any:

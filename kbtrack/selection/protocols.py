@@ -112,21 +112,16 @@ def learn_signatures(calls: Iterable[GateCall]) -> Protocol:
 
 
 def _open_question(calls: Sequence[GateCall]) -> Question | None:
-    first = calls[0]
-    groups = (base.scope.outline.groups for base in reversed(first.kernel.mro) if base.scope)
-    node = next((g[first.method].statements[-1] for g in groups if first.method in g), None)
-    if not isinstance(node, ast.FunctionDef):
+    first, given = calls[0], [call.arguments for call in calls]
+    if (node := first.declaration) is None:
         return None
     declared = {arg.arg: arg.annotation for arg in (*node.args.args, *node.args.kwonlyargs)}
-    is_bound = any(getattr(d, "id", "") == "classmethod" for d in node.decorator_list)
-    names = list(declared)[is_bound : is_bound + len(first.args)]
-    given = [dict(zip(names, call.args, strict=False)) | call.kwargs for call in calls]
     arguments: dict[str, Argument] = {}
     for name in given[0]:
         value = next((seen[name] for seen in given if seen.get(name) is not None), None)
         has_layer = any(argument.role == "layer" for argument in arguments.values())
         arguments[name] = _open_argument(name, value, declared.get(name), has_layer)
-    positional = tuple(arguments.pop(name) for name in names)
+    positional = tuple(arguments.pop(name) for name in list(arguments)[: len(first.args)])
     return Question(first.method, positional, arguments)
 
 

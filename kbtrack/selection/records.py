@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import msgspec
@@ -150,6 +150,27 @@ class Loader(Record, frozen=True):
     line: int
     confirmed: bool
     """Whether the routing code is one for which the route was checked."""
+    falls_back_to: str | None = None
+    """The scheme as which it loads the same checkpoint below its floor."""
+
+
+class Reroute(Record, frozen=True):
+    """A loader that runs a scheme's checkpoint as another scheme on some hardware."""
+
+    loader: str
+    scheme: str
+
+
+def reroutes(loaders: Sequence[Loader], scheme: str, capability: int | None) -> list[Reroute]:
+    def admits(loader: Loader) -> bool:
+        return capability is None or capability >= (loader.min_capability or 0)
+
+    return [
+        Reroute(loader=loader.name, scheme=target)
+        for loader in loaders
+        if (target := loader.falls_back_to) and scheme in loader.schemes and not admits(loader)
+        if any(o.name == loader.name and target in o.schemes and admits(o) for o in loaders)
+    ]
 
 
 class Caller(Record, frozen=True):

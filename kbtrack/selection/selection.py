@@ -10,9 +10,9 @@ import msgspec
 from kbtrack.evaluator import describe
 from kbtrack.selection.catalog import Catalog, shipped
 from kbtrack.selection.costs import Costs
-from kbtrack.selection.machine import Machine
+from kbtrack.selection.hazards import Hazards
 from kbtrack.selection.query import Query as Query
-from kbtrack.selection.records import Answer, Assumption, Candidate, Unknown
+from kbtrack.selection.records import Answer, Assumption, Candidate, Cost, Unknown
 from kbtrack.selection.trials import Trial, Trials
 from kbtrack.selection.world import World, unknown_from, unknown_from_path
 
@@ -21,6 +21,7 @@ class Selector:
     def __init__(self, world: World) -> None:
         self._world = world
         self._costs = Costs(world)
+        self.hazards = Hazards(world)
         self._trials = Trials(world)
         self._told: dict[tuple[Trial, str], Answer] = {}
         self._definitions = cache(self._definitions_in)
@@ -28,23 +29,8 @@ class Selector:
         self._choices = cache(world.home.choices)
         self._registries = {registry.definition: registry.name for registry in world.written}
 
-    def machine(self, query: Query) -> Machine:
-        usual = self._world.machine(query.hardware, query.software)
-        settings = query.parameters(self._world.domain)
-        return Machine(
-            usual.installation,
-            query.hardware,
-            {**usual.has, **query.packages},
-            query.dtype or usual.dtype,
-            query.env,
-            str(settings.get("linear_backend", "auto")),
-            str(settings["model_type"]),
-            query.assume,
-            settings,
-        )
-
     def trials(self, query: Query) -> list[Trial]:
-        return self._trials.of(query.scheme, self.machine(query))
+        return self._trials.of(query.scheme, self._world.machine_for(query))
 
     def _registry(self, touched: frozenset[str]) -> str | None:
         # Registries that one statement changes are evaluated together; only one of them is read.
@@ -75,7 +61,14 @@ class Selector:
         answer = self._told[key]
         if answer.kernel is None or first.winner is None:
             return answer
-        return msgspec.structs.replace(answer, cost=self._costs.of(query, first.winner, trials))
+        cost = self._costs.of(query, first.winner, trials)
+        hazards, doubts = self.hazards.of(query, answer.kernel)
+        if cost and (hazards or doubts):
+            why = "It can't run here" if hazards else f"It is not known {doubts[0].expression}"
+            cost = Cost(kind="unclassified", evidence=f"{why}.", keeps_memory_saving=None)
+        doubted = (Assumption("stated", f"it runs; unknown is {d.expression}") for d in doubts)
+        assumed = (*answer.assumed, *doubted)
+        return msgspec.structs.replace(answer, cost=cost, hazards=hazards, assumed=assumed)
 
     def _definitions_in(self, names: frozenset[str], platform: str) -> tuple[str, ...]:
         definitions = self._world.definitions_in(names, platform)

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import msgspec
 
-from kbtrack.conditions.notation import parse
 from kbtrack.evaluator import (
     MISSING,
     Cached,
@@ -23,7 +20,6 @@ from kbtrack.evaluator import (
     as_message,
     limits,
 )
-from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.memo import Entry, Memo
 from kbtrack.evaluator.paths import Run
 from kbtrack.evaluator.text import format_value
@@ -69,12 +65,6 @@ class _Ending:
     winner: Class | None = None
 
 
-@cache
-def _assignment(expression: str) -> ast.stmt:
-    statement = ast.Assign([ast.Name("_", ast.Store())], parse(expression), lineno=1)
-    return ast.fix_missing_locations(statement)
-
-
 class Trials:
     def __init__(self, world: World) -> None:
         self._world = world
@@ -116,11 +106,6 @@ class Trials:
             trial.order = seen.asked if gates else []
         return runs
 
-    def _argument(self, expression: str) -> Any:
-        vm, variables = self._world.vm, dict[str, Any]()
-        vm.execute(_assignment(expression), Frame(vm, self._world.driver, variables, None))
-        return variables["_"]
-
     def _call(self, scheme: Scheme, seen: Observation) -> Any:
         vm, module = self._world.vm, scheme.module or self._world.domain.module
         holder = vm.importer.module(module)
@@ -140,8 +125,8 @@ class Trials:
                 raise GiveUp(reason, code.where)
             wanted = {name: text for name, text in wanted.items() if name in named}
         try:
-            args = [self._argument(text) for text in scheme.positional]
-            kwargs = {name: self._argument(text) for name, text in wanted.items()}
+            args = [self._world.evaluate(text) for text in scheme.positional]
+            kwargs = {name: self._world.evaluate(text) for name, text in wanted.items()}
         except Raised as raised:
             if self._is_refusal(raised):
                 raise

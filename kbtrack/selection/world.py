@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Mapping, Set
 from functools import cache, cached_property, partial
 from typing import Any
 
-from kbtrack.conditions.notation import PLATFORMS
+from kbtrack.conditions.notation import PLATFORMS, parse
 from kbtrack.evaluator import (
     Class,
     GiveUp,
@@ -18,6 +19,7 @@ from kbtrack.evaluator import (
     Path,
     names_touched,
 )
+from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.imports import model_unit
 from kbtrack.selection import layout
 from kbtrack.selection.catalog import Catalog, Hardware
@@ -25,6 +27,7 @@ from kbtrack.selection.home import Home
 from kbtrack.selection.machine import Installation, Machine, OpenMachine
 from kbtrack.selection.patches import Patches
 from kbtrack.selection.program import Program, resolve
+from kbtrack.selection.query import Query
 from kbtrack.selection.records import LINEAR, Unknown
 from kbtrack.selection.registries import WrittenRegistry, find_registries
 
@@ -82,6 +85,21 @@ class World:
     def _usual(self) -> dict[str, Any]:
         return self.domain.settings(next(iter(self.domain.presets), None), {})
 
+    def machine_for(self, query: Query) -> Machine:
+        usual = self.machine(query.hardware, query.software)
+        settings = query.parameters(self.domain)
+        return Machine(
+            usual.installation,
+            query.hardware,
+            {**usual.has, **query.packages},
+            query.dtype or usual.dtype,
+            query.env,
+            str(settings.get("linear_backend", "auto")),
+            str(settings["model_type"]),
+            query.assume,
+            settings,
+        )
+
     def typical(self, platform: str = "cuda") -> Machine:
         """A machine for evaluating what should not depend on the machine."""
         return self.machine(self.open[platform].hardware)
@@ -93,6 +111,12 @@ class World:
 
     def resolve(self, dotted: str) -> Any:
         return resolve(self.vm, dotted)
+
+    def evaluate(self, expression: str, names: Mapping[str, Any] | None = None) -> Any:
+        """An expression of the data, in the driver's scope, on the current path."""
+        variables = dict(names or {})
+        self.vm.execute(_assignment(expression), Frame(self.vm, self.driver, variables, None))
+        return variables["_"]
 
     def is_kernel(self, cls: Class) -> bool:
         """Whether a class is listed in a registry, or derives from a base class of the domain."""
@@ -159,6 +183,12 @@ class World:
     def backends(self) -> list[str] | None:
         """The values of the domain's backend flag. None if the source doesn't list them."""
         return self.home.choices(self.domain.backend) if self.domain.backend else None
+
+
+@cache
+def _assignment(expression: str) -> ast.stmt:
+    statement = ast.Assign([ast.Name("_", ast.Store())], parse(expression), lineno=1)
+    return ast.fix_missing_locations(statement)
 
 
 @cache
