@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from kbtrack.selection import layout
-from kbtrack.selection.records import Advice, Answer, Candidate, Kernel, Way
-from kbtrack.selection.selection import Query
+from kbtrack.conditions.condition import Condition
+from kbtrack.selection.domain import Domain
+from kbtrack.selection.query import Query
+from kbtrack.selection.records import LINEAR, Advice, Answer, Candidate, Kernel, Way
 from kbtrack.selection.world import World
 
 Select = Callable[[Query], Answer]
@@ -20,15 +20,16 @@ _Extra = tuple[str, str | None]
 def _extras(world: World, query: Query, kernel: Kernel) -> list[_Extra]:
     """What the kernel's condition asks for, and the machine may lack."""
     usual = world.installation.optional(query.software, query.hardware.platform)
-    extras: list[_Extra] = [
-        (name, None)
-        for name in re.findall(r"(?<!not )(?:installed|on_path)\('([\w.]+)'\)", kernel.condition)
-        if not query.packages.get(name, name in usual)
-    ]
-    for name, sign, value in re.findall(r"env\('(\w+)'\) ([=!])= '([01])'", kernel.condition):
-        wanted = value if sign == "=" else "10"[int(value)]
-        if query.env.get(name, wanted if sign == "!" else None) != wanted:
-            extras.append((name, wanted))
+    extras: list[_Extra] = []
+    for check in Condition(kernel.condition).checks:
+        kind, name = check.facts[0] if len(check.facts) == 1 else ("", "")
+        if kind in ("package", "program") and not check.negated:
+            extras += [] if query.packages.get(name, name in usual) else [(name, None)]
+        elif kind == "variable" and check.value in ("'0'", "'1'"):
+            wanted = "1" if (check.value == "'1'") != check.negated else "0"
+            if query.env.get(name, wanted if check.negated else None) != wanted:
+                extras.append((name, wanted))
+    extras.sort(key=lambda extra: extra[1] is not None)
     return list(dict.fromkeys(extras))
 
 
@@ -40,15 +41,17 @@ def _with(query: Query, extras: list[_Extra]) -> Query:
     )
 
 
-def _disabling(query: Query, names: list[str]) -> Query:
-    return replace(query, env={**query.env, layout.DISABLED_KERNELS: ",".join(names)})
+def _disabling(query: Query, variable: str, names: list[str]) -> Query:
+    return replace(query, env={**query.env, variable: ",".join(names)})
 
 
-def _disable_ahead(select: Select, query: Query, kernel: str) -> Query:
+def _disable_ahead(select: Select, variable: str | None, kernel: str, query: Query) -> Query:
     """Disable each winner in turn, until the kernel wins or nothing more changes."""
-    listed = query.env.get(layout.DISABLED_KERNELS, "").split(",")
+    if variable is None:
+        return query
+    listed = query.env.get(variable, "").split(",")
     disabled = [name for name in listed if name and name != kernel]
-    query = _disabling(query, disabled) if kernel in listed else query
+    query = _disabling(query, variable, disabled) if kernel in listed else query
     while True:
         answer = select(query)
         winners = [answer.kernel] if answer.kernel else list(answer.possible)
@@ -56,12 +59,21 @@ def _disable_ahead(select: Select, query: Query, kernel: str) -> Query:
         if not ahead or set(ahead) <= set(disabled):
             return query
         disabled += [name for name in ahead if name not in disabled]
-        query = _disabling(query, disabled)
+        query = _disabling(query, variable, disabled)
 
 
-def _likeness(backend: str, kernel: str) -> int:
-    words = backend.split("_")
-    return len(backend) if all(word in kernel.lower() for word in words) else 0
+def _likeness(backend: str, kernel: Kernel) -> int:
+    names = " ".join((kernel.name, *kernel.backends)).lower()
+    return len(backend) if all(word in names for word in backend.lower().split("_")) else 0
+
+
+def _way(query: Query, final: Query, domain: Domain, install: tuple[str, ...]) -> Way:
+    env = {name: value for name, value in final.env.items() if query.env.get(name) != value}
+    if final.backend == query.backend or not domain.flag:
+        return Way(env=env, install=install)
+    if domain.name == LINEAR:  # Its flag has had a key of its own since the first release.
+        return Way(final.backend, env, install)
+    return Way(env=env, install=install, flags={domain.flag: final.backend})
 
 
 def advise(select: Select, world: World, query: Query, kernel: Kernel) -> Advice:
@@ -81,27 +93,24 @@ def advise(select: Select, world: World, query: Query, kernel: Kernel) -> Advice
         for extra in extras:
             fewer = [other for other in needed if other != extra]
             needed = fewer if select(prepare(_with(query, fewer))).kernel == kernel.name else needed
-        final = prepare(_with(query, needed))
-        return Way(
-            linear_backend=None
-            if final.linear_backend == query.linear_backend
-            else final.linear_backend,
-            env={name: value for name, value in final.env.items() if query.env.get(name) != value},
-            install=tuple(name for name, value in needed if value is None),
-        )
+        install = tuple(name for name, value in needed if value is None)
+        return _way(query, prepare(_with(query, needed)), domain, install)
 
-    extras = _extras(world, query, kernel)
+    domain, extras = world.domain, _extras(world, query, kernel)
+    disable_ahead = partial(_disable_ahead, select, domain.disabled_by, kernel.name)
     if plain := attempt(lambda same: same):
         return advice([plain])
-    final = select(_disable_ahead(select, _with(query, extras), kernel.name))
+    final = select(disable_ahead(_with(query, extras)))
     own = next((c for c in final.candidates if c.kernel == kernel.name), None)
     # No backend can help a kernel that a gate refuses, unless that gate reads the backend.
-    hopeless = own is not None and own.gate and "linear_backend" not in kernel.condition
+    reads_backend = domain.backend in Condition(kernel.condition).names("setting", "layer")
+    # An enum's members may ask one class about different activations.
+    hopeless = own and own.gate and not reads_backend and len(kernel.backends) < 2
     # One backend is enough, and the one that shares the kernel's name is the likeliest.
-    backends = sorted(world.backends or (), key=lambda name: -_likeness(name, kernel.name))
-    flags = [] if hopeless else [partial(replace, linear_backend=name) for name in backends]
+    backends = sorted(world.backends or (), key=lambda name: -_likeness(name, kernel))
+    flags = [] if hopeless else [partial(replace, backend=name) for name in backends]
     ways = [next(filter(None, map(attempt, flags)), None)]
-    ways.append(attempt(lambda q: _disable_ahead(select, q, kernel.name)))
+    ways.append(attempt(disable_ahead) if domain.disabled_by else None)
     if any(ways):
         return advice([way for way in ways if way])
     if own is None or own.verdict == "not reached":

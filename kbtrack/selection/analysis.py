@@ -14,7 +14,7 @@ from kbtrack.evaluator import Class, edges_touched
 from kbtrack.evaluator.paths import Touch
 from kbtrack.selection import protocols
 from kbtrack.selection.advice import advise
-from kbtrack.selection.catalog import Catalog, Hardware, Scheme
+from kbtrack.selection.catalog import Catalog, Scheme
 from kbtrack.selection.costs import has_compute
 from kbtrack.selection.definitions import attributes_asked, describe_definitions
 from kbtrack.selection.inventory import Inventory
@@ -109,18 +109,19 @@ class Analysis:
                         query = Query(scheme, hardware, software)
                         trials = selector.trials(query)
                         answer = same[packages] = selector.answer(query, trials)
-                        self._record(trials, answer, hardware)
+                        self._record(trials, answer, query)
                     answers[scheme.name, hardware.name, software] = same[packages]
         return answers
 
-    def _record(self, trials: list[Trial], answer: Answer, hardware: Hardware) -> None:
+    def _record(self, trials: list[Trial], answer: Answer, query: Query) -> None:
+        hardware = query.hardware
         for trial in trials:
             self.explorer.touched |= trial.path.run.touched
             self._asked_touches |= trial.seen.gate_touches
             if answer.registry:
                 self._runs[answer.registry][trial.seen, self.capabilities[hardware.name]] = None
             if not self.world.written:
-                self._roster.add_trial(trial, hardware.platform)
+                self._roster.add_trial(trial, query.scheme.name, hardware.platform)
                 self._calls[trial] = trial.seen.calls
 
     @cached_property
@@ -197,16 +198,25 @@ class Analysis:
 
     @cached_property
     def reach(self) -> list[Advice]:
-        found: list[Advice] = []
+        """For each ungated kernel and platform, one way to get it, if there is any."""
+        ways: list[Advice] = []
+        for kernel, platform, names in self._placings():
+            if ungated_platforms(kernel, [platform]):
+                schemes = [scheme for name, scheme in self.schemes.items() if name in names]
+                tried = (self.advise(q, kernel) for q in self._telling(schemes, platform))
+                ways += islice((advice for advice in tried if advice.ways), 1)
+        return ways
+
+    def _placings(self) -> Iterator[tuple[Kernel, str, set[str]]]:
+        """Each kernel with a platform that tries it, and the schemes that may get it there."""
         for registry in self.inventory.registries.values():
             used = {cell[0] for cell, a in self.outcomes.items() if a.registry == registry.name}
-            schemes = [scheme for name, scheme in self.schemes.items() if name in used]
             for platform in registry.platforms:
-                for kernel in filter(None, map(self.kernels.get, registry.order(platform))):
-                    if ungated_platforms(kernel, [platform]):
-                        tried = (self.advise(q, kernel) for q in self._telling(schemes, platform))
-                        found += islice((advice for advice in tried if advice.ways), 1)
-        return found
+                kernels = filter(None, map(self.kernels.get, registry.order(platform)))
+                yield from ((kernel, platform, used) for kernel in kernels)
+        for kernel in self.kernels.values():
+            for platform in kernel.tried_on:
+                yield kernel, platform, self._roster.schemes[kernel.name, platform]
 
     def _telling(self, schemes: list[Scheme], platform: str) -> list[Query]:
         """Cases that a loader admits. First those where a missing gate matters: on hardware

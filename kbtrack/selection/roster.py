@@ -14,22 +14,21 @@ from kbtrack.selection.world import World
 class Roster:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._seen: set[tuple[Trial, str]] = set()
         self._lookups: dict[tuple[Function, Class], None] = {}
         self.classes: dict[str, Class] = {}
         self.backends: dict[str, dict[str, str]] = defaultdict(dict)
         self.tried_on: dict[str, dict[str, None]] = defaultdict(dict)
+        self.schemes: dict[tuple[str, str], set[str]] = defaultdict(set)
+        """By kernel and platform, the schemes that have it in their order."""
 
-    def add_trial(self, trial: Trial, platform: str) -> None:
-        if (trial, platform) in self._seen:
-            return
-        self._seen.add((trial, platform))
+    def add_trial(self, trial: Trial, scheme: str, platform: str) -> None:
         self._lookups |= dict.fromkeys(trial.seen.lookups)
         if trial.winner:
             self._add(trial.winner, trial.member)
         for cls, _ in filter(None, (*trial.order, trial.choice)):
             self._add(cls, trial.seen.members.get(cls))
             self.tried_on[cls.name][platform] = None
+            self.schemes[cls.name, platform].add(scheme)
 
     def add_unasked(self) -> None:
         """Only a flag reaches some members. The selectors' own lookups tell their classes."""

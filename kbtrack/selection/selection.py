@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import msgspec
 
@@ -25,7 +25,8 @@ class Selector:
         self._trials = Trials(world)
         self._told: dict[tuple[Trial, str], Answer] = {}
         self._definitions = cache(self._definitions_in)
-        self._assumed = cache(_assumed_in)
+        given = [Assumption("assumed", name, value) for name, value in world.vm.assumed.items()]
+        self._assumed = cache(partial(_assumed_in, given))
         self._choices = cache(world.home.choices)
         self._registries = {registry.definition: registry.name for registry in world.written}
 
@@ -157,11 +158,13 @@ def _facts_assumed(trials: Sequence[Trial], catalog: Catalog) -> set[Assumption]
     return found
 
 
-def _assumed_in(touched: frozenset[str]) -> set[Assumption]:
+def _assumed_in(given: Sequence[Assumption], touched: frozenset[str]) -> set[Assumption]:
     libraries, found = shipped("libraries")["library"], set()
     for name in touched:
         kind, _, text = name.partition(":")
-        if kind == "assumption":
+        if kind == "assumption" and text.startswith("assumed "):
+            found.update(fact for fact in given if str(fact) == text)
+        elif kind == "assumption":
             found.add(Assumption("stated", text))
         elif kind == "library" and "assumption" in libraries.get(text, {}):
             found.add(Assumption("stated", libraries[text]["assumption"]))

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
-from kbtrack.selection import layout
+from kbtrack.conditions.condition import Condition
 from kbtrack.selection.catalog import Table
 from kbtrack.selection.domain import Domain, Setting
-from kbtrack.selection.records import Advice, Answer
-from kbtrack.snapshot.model import Admission, Snapshot
-from kbtrack.snapshot.names import require_kernel
+from kbtrack.selection.records import LINEAR, Advice, Answer, Reroute, reroutes
+from kbtrack.snapshot.model import Admission, Cell, Snapshot
+from kbtrack.snapshot.names import find_kernels, require_kernel
 from kbtrack.support.errors import InputError, did_you_mean
-from kbtrack.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from kbtrack.selection.selection import Query
+    from kbtrack.selection.query import Query
+    from kbtrack.workspace.revision import Revision
+    from kbtrack.workspace.workspace import Workspace
 
 _DTYPES = {
     "bfloat16": "bfloat16", "bf16": "bfloat16",
@@ -80,6 +81,9 @@ class Selection:
     answer: Answer
     admission: Admission
     advice: Advice | None = None
+    rerouted: dict[Reroute, Answer] = field(default_factory=dict)
+    """What a checkpoint gets from the loaders that run it as another scheme here."""
+    preset: str | None = None
 
 
 def parse_assumptions(pairs: Sequence[str]) -> dict[str, Any]:
@@ -94,7 +98,7 @@ def parse_assumptions(pairs: Sequence[str]) -> dict[str, Any]:
     return found
 
 
-def _package(workspace: Workspace, name: str) -> str:
+def _package(workspace: Workspace | Revision, name: str) -> str:
     """Its import name. Users also know a package by the name under which it is installed."""
     folded = name.strip().lower().replace("-", "_")
     for package, bringers in workspace.catalog.packages.items():
@@ -120,8 +124,8 @@ def _settings(request: Request, domain: Domain) -> dict[str, Setting]:
     return {name: values[name] for name in (*(given.keys() - _LAYER), *request.settings)}
 
 
-def to_query(workspace: Workspace, request: Request) -> Query:
-    from kbtrack.selection.selection import Query
+def to_query(workspace: Workspace | Revision, request: Request) -> Query:
+    from kbtrack.selection.query import Query
 
     dtype = request.dtype and request.dtype.strip().lower().removeprefix("torch.")
     if dtype and dtype != "auto" and dtype not in _DTYPES:
@@ -144,7 +148,6 @@ def to_query(workspace: Workspace, request: Request) -> Query:
         full_shape=request.full_shape,
         group_size=request.group_size,
         env=_env(request.env),
-        linear_backend=request.linear_backend,
         model_type=request.model_type,
         packages=packages,
         assume=dict(request.assume),
@@ -154,65 +157,92 @@ def to_query(workspace: Workspace, request: Request) -> Query:
     )
 
 
-def _recorded(
-    workspace: Workspace, snapshot: Snapshot, request: Request
-) -> tuple[str, str, str] | None:
-    """The snapshot's cell, if the request is its base case."""
-    hardware = workspace.hardware(request.hardware)
+def _base_cell(revision: Revision, request: Request) -> Cell | None:
+    """The cell of a snapshot, if the request is the base case that it would record."""
+    catalog, hardware = revision.catalog, revision.hardware(request.hardware)
+    scheme = catalog.find_scheme(request.scheme)
     dtype = request.dtype if request.dtype == hardware.dtype else None
-    base = Request(request.scheme, request.hardware, request.software, dtype)
-    catalog = workspace.catalog
-    cell = (
-        catalog.find_scheme(request.scheme).name,
+    preset = request.preset if request.preset == scheme.preset else None
+    base = Request(request.scheme, request.hardware, request.software, dtype, preset=preset)
+    cell = scheme.name, hardware.name, catalog.software_name(base.software)
+    return cell if request == base else None
+
+
+def _answer(revision: Revision, snapshot: Snapshot, request: Request) -> Answer:
+    cell = _base_cell(revision, request)
+    if cell and cell in snapshot.outcomes:
+        return snapshot.outcomes[cell]
+    return revision.analysis.select(to_query(revision, request))
+
+
+def _advice(revision: Revision, request: Request, answer: Answer, want: str) -> Advice:
+    query = to_query(revision, request)
+    snapshot, domain = revision.part(query.scheme.domain), query.scheme.domain
+    registry = snapshot.registries.get(answer.registry or "")
+    among = registry.order(query.hardware.platform) if registry else answer.order
+    kernels = find_kernels(snapshot, want, among, domain) if domain != LINEAR else []
+    # One backend may have several classes, and any of them will do.
+    tried = [
+        revision.analysis.advise(query, kernel)
+        for kernel in kernels or [require_kernel(snapshot, want, among, domain)]
+    ]
+    return next((advice for advice in tried if advice.ways), tried[0])
+
+
+def ask(revision: Revision, request: Request, want: str | None = None) -> Selection:
+    scheme = revision.catalog.find_scheme(request.scheme)
+    hardware = revision.hardware(request.hardware)
+    snapshot = revision.part(scheme.domain)
+    answer = _answer(revision, snapshot, request)
+    if hardware.name in snapshot.hardware:
+        capability = snapshot.hardware[hardware.name].capability
+    else:
+        capability = revision.analysis.world.capability_of(hardware)
+    is_covered = scheme.name in snapshot.schemes
+    return Selection(
+        revision.name,
+        request,
         hardware.name,
-        catalog.software_name(base.software),
+        capability,
+        answer,
+        snapshot.admission(scheme.name, capability) if is_covered else _NO_ROUTE,
+        None if want is None else _advice(revision, request, answer, want),
+        {
+            reroute: _answer(revision, snapshot, replace(request, scheme=reroute.scheme))
+            for reroute in reroutes(snapshot.loaders, scheme.name, capability)
+        },
+        request.preset or scheme.preset,
     )
-    return cell if request == base and cell in snapshot.outcomes else None
 
 
 def select(
     workspace: Workspace, request: Request, rev: str | None = None, want: str | None = None
 ) -> Selection:
-    scheme = workspace.catalog.find_scheme(request.scheme).name
-    hardware = workspace.hardware(request.hardware)
-    snapshot = workspace.snapshot(rev)
-    cell = _recorded(workspace, snapshot, request)
-    if cell:
-        answer = snapshot.outcomes[cell]
-    else:
-        answer = workspace.analysis(rev).select(to_query(workspace, request))
-    if hardware.name in snapshot.hardware:
-        capability = snapshot.hardware[hardware.name].capability
-    else:
-        capability = workspace.analysis(rev).world.capability_of(hardware)
-    advice = None
-    if want is not None:
-        registry = snapshot.registries.get(answer.registry or "")
-        kernel = require_kernel(
-            snapshot, want, registry.order(hardware.platform) if registry else ()
-        )
-        advice = workspace.analysis(rev).advise(to_query(workspace, request), kernel)
-    admission = snapshot.admission(scheme, capability) if scheme in snapshot.schemes else _NO_ROUTE
-    return Selection(
-        snapshot.revision.name, request, hardware.name, capability, answer, admission, advice
-    )
+    # A wrong name is reported before anything is downloaded.
+    workspace.catalog.find_scheme(request.scheme)
+    workspace.hardware(request.hardware)
+    return ask(workspace.revision(rev), request, want)
 
 
-def doubts(workspace: Workspace, selection: Selection, rev: str | None = None) -> list[str]:
+def doubts(revision: Revision, selection: Selection) -> list[str]:
     """Settings that had no effect, and may be misspelt."""
-    request, snapshot, found = selection.request, workspace.snapshot(rev), []
-    for name in _env(request.env).get(layout.DISABLED_KERNELS, "").split(","):
+    request, catalog = selection.request, revision.catalog
+    domain = catalog.domain[catalog.find_scheme(request.scheme).domain]
+    snapshot, warnings = revision.part(domain.name), []
+    for name in _env(request.env).get(domain.disabled_by or "", "").split(","):
         if name and name not in snapshot.kernels:
             hint = did_you_mean(name, snapshot.kernels)
-            found.append(f"{layout.DISABLED_KERNELS}: no kernel is named {name!r}.{hint}")
+            warnings.append(f"{domain.disabled_by}: no kernel is named {name!r}.{hint}")
     variables = [d.short for d in snapshot.definitions.values() if d.kind == "variable"]
     for name in request.env:
         if name not in variables and name.upper().startswith("VLLM"):
-            found.append(f"No gate or selector reads {name}.{did_you_mean(name, variables)}")
-    known = [*workspace.catalog.packages, *workspace.catalog.programs]
-    conditions = " ".join(kernel.condition for kernel in snapshot.kernels.values())
+            warnings.append(f"No gate or selector reads {name}.{did_you_mean(name, variables)}")
+    known = [*catalog.packages, *catalog.programs]
+    assumed = selection.answer.assumed
     for name in (*request.with_packages, *request.without_packages):
-        if _package(workspace, name) not in known and repr(name) not in conditions:
-            found.append(f"No gate asks for {name}.{did_you_mean(name, known)}")
-    used = " ".join(selection.answer.assumptions)
-    return found + [f"--assume {n} was not needed." for n in request.assume if f" {n}=" not in used]
+        is_used = _package(revision, name) in known or any(a.kind == name for a in assumed)
+        conditions = (Condition(kernel.condition) for kernel in snapshot.kernels.values())
+        if not is_used and not any(name in c.names("package", "program") for c in conditions):
+            warnings.append(f"No gate asks for {name}.{did_you_mean(name, known)}")
+    used = {assumption.name for assumption in assumed if assumption.kind == "assumed"}
+    return warnings + [f"--assume {n} was not needed." for n in request.assume if n not in used]

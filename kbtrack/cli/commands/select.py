@@ -9,7 +9,15 @@ from kbtrack.output.report.selection import selection_blocks, selection_json
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.support.files import decode, read_text
 from kbtrack.workspace.batch import select_lines
-from kbtrack.workspace.questions import Request, doubts, parse_assumptions, select
+from kbtrack.workspace.questions import (
+    Request,
+    Selection,
+    doubts,
+    parse_assumptions,
+    select,
+    to_query,
+)
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
 
@@ -18,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("scheme", metavar="SCHEME", nargs="?", help="such as nvfp4_w4a4; `matrix` lists them")
     add("--on", metavar="HARDWARE", help="such as sm90, gfx942 or H100")
     add_at(parser)
-    add("--software", default="default", help="default, bare, full or no-nvcc")
+    add("--software", help="default (the official image), no-nvcc (pip), bare or full")
     add("--dtype", help="the model's dtype (default: bfloat16, or float16 before sm80)")
     add("--shape", default="4096,4096", metavar="N,K", help="output and input features")
     add("--group-size", type=int, default=128, help="for integer weights; -1 is per channel")
@@ -38,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--batch", metavar="FILE", help="answer each JSON line of FILE; - is standard input")
 
 
-def _request(args: argparse.Namespace) -> Request:
+def _request(args: argparse.Namespace, workspace: Workspace) -> Request:
     if not args.scheme or not args.on:
         raise InputError("Give a scheme and --on HARDWARE, or --batch FILE.")
     shape = re.fullmatch(r"\s*(\d{1,12})\s*[,x×]\s*(\d{1,12})\s*", args.shape)
@@ -50,7 +58,7 @@ def _request(args: argparse.Namespace) -> Request:
     return Request(
         scheme=args.scheme,
         hardware=args.on,
-        software=args.software,
+        software=args.software or workspace.config.default_software,
         dtype=args.dtype,
         shape=(int(shape[1]), int(shape[2])),
         group_size=args.group_size,
@@ -78,23 +86,33 @@ def _batch(args: argparse.Namespace, workspace: Workspace) -> int:
     for result in select_lines(workspace, text, args.at, parse_assumptions(args.assume)):
         if isinstance(result, InputError):
             workspace.notify(f"kbtrack: {args.batch}: {result}")
-            status, line = 2, {"status": "error", "kernel": None, "error": str(result)}
+            status, line = (
+                2,
+                {"status": "error", "kernel": None, "backend": None, "error": str(result)},
+            )
         else:
             line = selection_json(result)
         print_json(line)
     return status
 
 
+def _require_backend(revision: Revision, selection: Selection) -> None:
+    """Typed on a command line, a backend that the revision lacks is most likely misspelt."""
+    if selection.answer.status == "inexpressible":
+        query = to_query(revision, selection.request)
+        backends = revision.part(query.scheme.domain).flags.get(query.scheme.domain, ())
+        if len(backends) > 1 and query.backend not in backends:
+            hint = did_you_mean(query.backend, backends) or f" It has {', '.join(backends)}."
+            raise InputError(f"vLLM {revision.name} has no backend {query.backend!r}.{hint}")
+
+
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
     if args.batch:
         return _batch(args, workspace)
-    request = _request(args)
-    selection = select(workspace, request, args.at, args.want)
-    backends = workspace.snapshot(args.at).backends
-    if len(backends) > 1 and request.linear_backend not in backends:
-        hint = did_you_mean(request.linear_backend, backends) or f" It has {', '.join(backends)}."
-        raise InputError(f"vLLM {selection.revision} has no backend {args.linear_backend!r}.{hint}")
-    for doubt in doubts(workspace, selection, args.at):
+    selection = select(workspace, _request(args, workspace), args.at, args.want)
+    revision = workspace.revision(args.at)
+    _require_backend(revision, selection)
+    for doubt in doubts(revision, selection):
         workspace.notify(doubt)
     emit(args, lambda: selection_blocks(selection), lambda: selection_json(selection))
     return 0

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from kbtrack.selection.records import Advice, Answer, Candidate
+from kbtrack.selection.records import LINEAR, Advice, Answer, Candidate, domain_of
 from kbtrack.snapshot.model import Admission
 from kbtrack.support.document import (
     Block,
@@ -15,6 +15,7 @@ from kbtrack.support.document import (
     Heading,
     Item,
     Paragraph,
+    Span,
     Strong,
     Text,
     at,
@@ -44,13 +45,23 @@ def selection_json(selection: Selection) -> dict[str, Any]:
         "admitted": selection.admission.admitted,
         "floor": selection.admission.floor,
         "loaders": loaders_json(selection.admission),
+        "domain": domain_of(request.scheme.strip().lower()),
+        "preset": selection.preset,
+        "reroutes": [
+            {"loader": r.loader, "scheme": r.scheme, "kernel": other.kernel, "cost": other.cost}
+            for r, other in selection.rerouted.items()
+        ],
         **({"want": selection.advice} if selection.advice else {}),
     }
 
 
-def verdict_text(answer: Answer) -> Text:
+def verdict_text(answer: Answer) -> list[Span]:
     if answer.kernel:
-        return [Strong(answer.kernel), " is selected."]
+        named = f" ({answer.kernel})" if answer.backend else ""
+        ending = ", and can't run here." if answer.hazards else "."
+        return [Strong(answer.backend or answer.kernel), f"{named} is selected{ending}"]
+    if answer.backend:
+        return [Strong("No backend"), f": the selector returns {answer.backend}."]
     if answer.status == "unknown":
         possible = f" It may be {listing(answer.possible, last='or')}." if answer.possible else ""
         return [Strong("Unknown."), possible]
@@ -62,6 +73,7 @@ def verdict_text(answer: Answer) -> Text:
 def candidate_text(candidate: Candidate) -> Text:
     reason = f": {candidate.reason.rstrip('.')}" if candidate.reason else ""
     return [
+        f"{candidate.backend}, " if candidate.backend else "",
         Code(candidate.kernel),
         f" {candidate.verdict}{reason} (",
         at(candidate.file, candidate.line),
@@ -99,10 +111,12 @@ def loader_blocks(admission: Admission) -> list[Block]:
 def selection_blocks(selection: Selection) -> list[Block]:
     answer, admission, request = selection.answer, selection.admission, selection.request
     typed = "" if request.hardware == selection.hardware else f"{request.hardware}, "
+    is_named = not selection.preset or request.scheme.endswith(f":{selection.preset}")
+    preset = "" if is_named else f"{selection.preset}, "
     blocks: list[Block] = [
         Heading(
             f"{request.scheme} on {selection.hardware} "
-            f"({typed}vLLM {selection.revision}, {request.software} software)"
+            f"({typed}{preset}vLLM {selection.revision}, {request.software} software)"
         )
     ]
     if admission.admitted is False:
@@ -111,8 +125,12 @@ def selection_blocks(selection: Selection) -> list[Block]:
         )
         blocks.append(Paragraph([Strong("Refused before selection"), floor]))
     blocks.append(Paragraph(verdict_text(answer)))
-    if answer.cost:
+    blocks += (Paragraph(f"{hazard.message} ({hazard.evidence}).") for hazard in answer.hazards)
+    if answer.cost and not answer.hazards:
         blocks.append(Paragraph(["Cost: ", Strong(answer.cost.kind), f". {answer.cost.evidence}"]))
+    for reroute, other in selection.rerouted.items():
+        note = f"A {reroute.loader} checkpoint is loaded as {reroute.scheme} here: "
+        blocks.append(Paragraph([note, *verdict_text(other)]))
     if answer.unknowns:
         items = [
             Item(
@@ -130,10 +148,11 @@ def selection_blocks(selection: Selection) -> list[Block]:
     if reached:
         moved = [name.rpartition(".")[2] for name in answer.reordered_by]
         title = f"Candidates, as reordered by {listing(moved)}" if moved else "Candidates in order"
-        rest = [c.kernel for c in answer.candidates if c.verdict == "not reached"]
+        unreached = (c for c in answer.candidates if c.verdict == "not reached")
+        rest = list(dict.fromkeys(c.backend or c.kernel for c in unreached))
         tail = [f"not reached: {', '.join(rest)}"] if rest else []
         blocks += [Heading(title), bullets([*map(candidate_text, reached), *tail])]
-    if answer.status != "inexpressible":
+    if answer.status != "inexpressible" and domain_of(request.scheme) == LINEAR:
         blocks += loader_blocks(admission)
     if answer.assumptions:
         blocks += [Heading("Assumed"), bullets(answer.assumptions)]
