@@ -38,25 +38,29 @@ class Hazards:
         rule, places = self._world.catalog.hazard[name], []
         for excerpt in rule.rests_on:
             file, line = self._place(excerpt)
-            if line is None:
-                return _doubt(name, f"{excerpt.text!r} is not in this file", file, 1)
-            places.append(f"{file}:{line}")
+            if file and line:
+                places.append(f"{file}:{line}")
+            elif file or excerpt.file.endswith(".py"):
+                return _doubt(name, f"{excerpt.text!r} is gone", file or excerpt.file, 1)
+            else:  # An installed package has no C++, and is no safer for that.
+                self.doubted[name] = _doubt(name, "this file is not at hand", excerpt.file, 1)
+                places.append(f"{excerpt.file}, which is not at hand")
         if doubt := self._other_version(name, rule, platform):
             return doubt
         return "; ".join(filter(None, (*places, rule.source))) or "your configuration"
 
-    def _place(self, excerpt: Excerpt) -> tuple[str, int | None]:
+    def _place(self, excerpt: Excerpt) -> tuple[str | None, int | None]:
         """Where the text stands, whatever its white space and comments."""
         reader, folder = self._world.program.reader, re.split(r"[*?[]", excerpt.file)[0]
         paths = [excerpt.file] if folder == excerpt.file else reader.search(folder)
-        matching = [path for path in paths if fnmatchcase(path, excerpt.file)]
+        matching = [path for path in paths if fnmatchcase(path, excerpt.file) and reader.read(path)]
         pattern = r"\s*".join(map(re.escape, "".join(excerpt.text.split())))
         for path in matching:
             comment = re.compile(_COMMENT["py" if path.endswith(".py") else "other"], re.DOTALL)
             code = comment.sub(lambda match: "\n" * match[0].count("\n"), reader.text(path) or "")
             if match := re.search(pattern, code):
                 return path, code.count("\n", 0, match.end()) + 1
-        return (matching[0] if matching else excerpt.file), None
+        return next(iter(matching), None), None
 
     def _other_version(self, name: str, rule: HazardRule, platform: str) -> Unknown | None:
         """A library may have been mended in a version that was not read."""

@@ -159,7 +159,7 @@ def _facts_assumed(trials: Sequence[Trial], catalog: Catalog) -> set[Assumption]
 
 
 def _assumed_in(given: Sequence[Assumption], touched: frozenset[str]) -> set[Assumption]:
-    libraries, found = shipped("libraries")["library"], set()
+    libraries, found = shipped("libraries")["library"], set[Assumption]()
     for name in touched:
         kind, _, text = name.partition(":")
         if kind == "assumption" and text.startswith("assumed "):
