@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import networkx as nx
 
+from kbtrack.selection.records import domain_of
 from kbtrack.snapshot.model import Snapshot
 
 if TYPE_CHECKING:
@@ -16,46 +17,65 @@ def node_id(kind: str, name: str) -> str:
     return f"{kind}:{name}"
 
 
-def build_graph(snapshot: Snapshot) -> Graph:
-    """Nodes have `kind` (registry, kernel, gate, helper or fact), `name` and `label`.
+def _helper_domains(snapshot: Snapshot) -> dict[str, set[str]]:
+    """What gates and selectors run, each with the domains in which they do."""
+    used = {(gate.uses, k.domain) for k in snapshot.kernels.values() for gate in k.gates}
+    used |= {(a.definitions, domain_of(cell[0])) for cell, a in snapshot.outcomes.items()}
+    domains: dict[str, set[str]] = {}
+    for names, domain in used:
+        for name in names:
+            domains.setdefault(name, set()).add(domain)
+    for registry in snapshot.registries.values():
+        domains.pop(registry.definition, None)
+    return domains
 
-    A gate has an edge to every definition that it can run. `direct` marks those that it calls
-    itself; a drawing wants only these, and the edges between helpers.
+
+def build_graph(snapshot: Snapshot) -> Graph:
+    """Nodes have `kind` (registry, kernel, gate, helper or fact), `name`, `label` and `domain`.
+
+    The domain is None for what several share. A gate has an edge to every definition that it can
+    run. `direct` marks those that it calls itself; a drawing wants only these, and the edges
+    between helpers.
     """
     graph: Graph = nx.DiGraph()
 
-    def add(kind: str, name: str, label: str = "", file: str = "", line: int = 0) -> str:
+    def add(
+        kind: str, name: str, domain: str | None, label: str = "", file: str = "", line: int = 0
+    ) -> str:
         node = node_id(kind, name)
-        graph.add_node(node, kind=kind, name=name, label=label or name, file=file, line=line)
+        if node in graph and graph.nodes[node]["domain"] != domain:
+            domain = None
+        graph.add_node(
+            node, kind=kind, name=name, label=label or name, file=file, line=line, domain=domain
+        )
         return node
 
     def link(source: str, target: str, relation: str, direct: bool = True) -> None:
         if target in graph:
             graph.add_edge(source, target, relation=relation, direct=direct)
 
-    definitions = snapshot.definitions
-    gates = [gate for kernel in snapshot.kernels.values() for gate in kernel.gates]
-    helpers = {name for gate in gates for name in gate.uses}
-    helpers.update(*(answer.definitions for answer in snapshot.outcomes.values()))
-    helpers -= {registry.definition for registry in snapshot.registries.values()}
-    for name, found in definitions.items():
-        if name in helpers or found.kind == "probe":
-            add("helper", name, found.short, found.file, found.line)
-    for name in sorted(helpers & definitions.keys()):
+    definitions, helpers = snapshot.definitions, _helper_domains(snapshot)
+    for name, definition in definitions.items():
+        if name in helpers or definition.kind == "probe":
+            domains = helpers.get(name, set())
+            domain = min(domains) if len(domains) == 1 else None
+            add("helper", name, domain, definition.short, definition.file, definition.line)
+    for name in sorted(helpers.keys() & definitions.keys()):
         for used in definitions[name].uses:
             link(node_id("helper", name), node_id("helper", used), "uses")
     for kernel in snapshot.kernels.values():
-        node = add("kernel", kernel.name, file=kernel.file, line=kernel.line)
+        node = add("kernel", kernel.name, kernel.domain, file=kernel.file, line=kernel.line)
         for gate in kernel.gates:
-            own = add("gate", f"{kernel.name}.{gate.method}", gate.method, gate.file, gate.line)
-            link(node, own, "gate")
+            name = f"{kernel.name}.{gate.method}"
+            gate_node = add("gate", name, kernel.domain, gate.method, gate.file, gate.line)
+            link(node, gate_node, "gate")
             direct = definitions[gate.definition].uses if gate.definition in definitions else ()
             for used in gate.uses:
-                link(own, node_id("helper", used), "uses", used in direct)
+                link(gate_node, node_id("helper", used), "uses", used in direct)
             for fact in gate.facts:
-                link(own, add("fact", fact), "tests")
+                link(gate_node, add("fact", fact, kernel.domain), "tests")
     for registry in snapshot.registries.values():
-        node = add("registry", registry.name, file=registry.file, line=registry.line)
+        node = add("registry", registry.name, registry.domain, "", registry.file, registry.line)
         for platform in registry.platforms:
             for name in registry.order(platform):
                 link(node, node_id("kernel", name), "lists")

@@ -163,11 +163,9 @@ def cells_text(snapshot: Snapshot, cells: Iterable[tuple[str, str]]) -> str:
 
 def with_uses(snapshot: Snapshot, names: Iterable[str]) -> set[str]:
     """These definitions, and all that they use."""
-    seen = set(names)
-    pending = list(seen)
-    while pending:
-        found = snapshot.definitions.get(pending.pop())
-        more = set(found.uses if found else ()) - seen
-        seen |= more
-        pending += more
-    return seen
+    import networkx as nx
+
+    uses: nx.DiGraph[str] = nx.DiGraph()
+    uses.add_nodes_from(starts := list(names))
+    uses.add_edges_from((name, used) for name, d in snapshot.definitions.items() for used in d.uses)
+    return {name for layer in nx.bfs_layers(uses, starts) for name in layer}

@@ -10,12 +10,15 @@ from kbtrack.workspace.workspace import Workspace
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "name", metavar="NAME", help="a kernel, registry, helper, constant or variable"
+        "name",
+        metavar="NAME",
+        help="a kernel, backend, registry, helper, variable, test, file or definition",
     )
     add_at(parser)
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
     subject, snapshot = show(workspace, args.name, args.at), workspace.snapshot(args.at)
-    emit(args, lambda: subject_blocks(snapshot, subject), lambda: subject_json(snapshot, subject))
+    shown = snapshot, subject, workspace.catalog.software_name(workspace.config.default_software)
+    emit(args, lambda: subject_blocks(*shown), lambda: subject_json(*shown))
     return 0

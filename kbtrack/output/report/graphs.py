@@ -20,6 +20,8 @@ _MERMAID_SHAPES = {
     "gate": '{{{{"{}"}}}}',
     "fact": '(["{}"])',
     "note": '>"{}"]',
+    "test": '[/"{}"/]',
+    "refusal": '("{}")',
 }
 _DOT_SHAPES = {
     "registry": "cylinder",
@@ -27,6 +29,9 @@ _DOT_SHAPES = {
     "gate": "hexagon",
     "fact": "ellipse",
     "note": "note",
+    "test": "parallelogram",
+    "refusal": "octagon",
+    "file": "tab",
 }
 
 

@@ -1,4 +1,4 @@
-"""The output of `show`: a kernel, a registry or a helper."""
+"""The output of `show`, and the parts of it that generated notes hold."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from typing import Any
 
 import msgspec
 
-from kbtrack.conditions.notation import clauses
-from kbtrack.selection.records import Definition, Kernel, Registry
+from kbtrack.conditions.condition import Condition
+from kbtrack.output.report.gates import bodies_json, body_blocks, sharing_items, tests_json
+from kbtrack.output.report.marks import mark
+from kbtrack.selection.records import LINEAR, Definition, Kernel, Registry, domain_of
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.snapshot.names import cells_text
+from kbtrack.snapshot.names import cells_text, domain_title, kernels_called, short_kernel
 from kbtrack.support.document import (
     Block,
     Bullets,
@@ -32,7 +34,7 @@ def condition_listing(condition: str) -> Listing:
     # Not marked as Python, or a formatter of Markdown's code blocks would edit generated notes.
     if len(condition) <= 90:
         return Listing(condition, "text")
-    return Listing("\nand ".join(clauses(condition)), "text")
+    return Listing("\nand ".join(map(str, Condition.of(condition).clauses)), "text")
 
 
 def gate_items(kernel: Kernel) -> list[Item]:
@@ -51,13 +53,52 @@ def gate_items(kernel: Kernel) -> list[Item]:
     ]
 
 
-def wins_text(snapshot: Snapshot, kernel: str) -> str:
-    return cells_text(
-        snapshot, [c for c in snapshot.wins(kernel) if snapshot.admitted(*c) is not False]
-    )
+def _wins(snapshot: Snapshot, kernel: str, software: str) -> dict[str, list[tuple[str, str]]]:
+    """The cells in which it is selected, by whether it `runs`, is `blocked` or is a `hazard`."""
+    groups: dict[str, list[tuple[str, str]]] = {"runs": [], "blocked": [], "hazard": []}
+    for cell in snapshot.wins(kernel, software):
+        groups.get(mark(snapshot, (*cell, software)).kind, groups["runs"]).append(cell)
+    return groups
 
 
-def kernel_blocks(snapshot: Snapshot, kernel: Kernel) -> list[Block]:
+def wins_text(snapshot: Snapshot, kernel: str, software: str = "default") -> str:
+    """Where a loader gets as far as selecting it."""
+    wins = _wins(snapshot, kernel, software)
+    hazards = wins["hazard"] and f"{cells_text(snapshot, wins['hazard'])}, where it can't run"
+    return "; ".join(filter(None, (cells_text(snapshot, wins["runs"]), hazards or "")))
+
+
+def _wins_lines(snapshot: Snapshot, kernel: str, software: str) -> list[str]:
+    when = "by default" if software == "default" else f"with the {software} software"
+    lines = [f"{when}: {wins_text(snapshot, kernel, software) or 'nowhere'}"]
+    if moot := _wins(snapshot, kernel, software)["blocked"]:
+        lines.append(f"where no loader gets that far: {cells_text(snapshot, moot)}")
+    usual = set(snapshot.wins(kernel, software))
+    for other in snapshot.software:
+        if more := [cell for cell in snapshot.wins(kernel, other) if cell not in usual]:
+            lines.append(f"with the {other} software also: {cells_text(snapshot, more)}")
+    return lines
+
+
+def backend_text(kernel: Kernel) -> str:
+    """`AITER (logged as ROCm AITER)`."""
+    names = kernel.backends.items()
+    return listing([name if name == log else f"{name} (logged as {log})" for name, log in names])
+
+
+def _listed_in(snapshot: Snapshot, kernel: Kernel) -> list[Block]:
+    if kernel.domain != LINEAR:
+        return [
+            Heading("Backend"),
+            bullets(
+                [
+                    f"{domain_title(kernel.domain)}: {backend_text(kernel) or 'no enum names it'}",
+                    f"tried on {listing(kernel.tried_on)}"
+                    if kernel.tried_on
+                    else "tried only when a flag or a model asks for it",
+                ]
+            ),
+        ]
     places = [
         f"{registry.name} on {platform}, index {registry.order(platform).index(kernel.name)}"
         for registry in snapshot.registries.values()
@@ -65,52 +106,80 @@ def kernel_blocks(snapshot: Snapshot, kernel: Kernel) -> list[Block]:
         if kernel.name in registry.order(platform)
     ]
     users = listing([name.rpartition(".")[2] for name in kernel.named_by]) or "nothing"
-    usual = set(snapshot.wins(kernel.name))
-    wins = [f"by default: {wins_text(snapshot, kernel.name) or 'nowhere'}"]
-    if moot := [cell for cell in snapshot.wins(kernel.name) if snapshot.admitted(*cell) is False]:
-        wins.append(f"where no loader gets that far: {cells_text(snapshot, moot)}")
-    for software in snapshot.software:
-        if more := [cell for cell in snapshot.wins(kernel.name, software) if cell not in usual]:
-            wins.append(f"with the {software} software also: {cells_text(snapshot, more)}")
+    return [Heading("Listed in"), bullets(places or [f"no registry; named by {users}"])]
+
+
+def _kernel_blocks(
+    snapshot: Snapshot, subject: Subject, kernel: Kernel, software: str
+) -> list[Block]:
     ungated = snapshot.ungated_on(kernel.name)
     return [
+        *_listed_in(snapshot, kernel),
+        Heading("Wins"),
+        bullets(_wins_lines(snapshot, kernel.name, software)),
         Heading("Condition"),
         condition_listing(kernel.condition),
         *([Paragraph(f"No gate tests the hardware on {listing(ungated)}.")] if ungated else []),
         Heading("Gates and their reasons for refusing"),
-        Bullets(gate_items(kernel)),
-        Heading("Listed in"),
-        bullets(places or [f"no registry; named by {users}"]),
-        Heading("Wins"),
-        bullets(wins),
+        *body_blocks(subject.gates, kernel),
     ]
 
 
+def _backend_blocks(snapshot: Snapshot, classes: Sequence[Kernel], software: str) -> list[Block]:
+    items = [
+        Item(
+            [
+                Code(kernel.name),
+                f", as {backend_text(kernel)} (",
+                at(kernel.file, kernel.line),
+                ")",
+            ],
+            [f"wins for {wins_text(snapshot, kernel.name, software) or 'nothing without flags'}"],
+        )
+        for kernel in classes
+    ]
+    return [Heading("Its classes"), Bullets(items), Paragraph("Show a class to see its gates.")]
+
+
+def _namesakes(snapshot: Snapshot, kernel: Kernel) -> list[Block]:
+    """`Marlin` finds the linear kernel, though the reader may have meant the experts."""
+    name = short_kernel(kernel.name)
+    others = kernels_called(
+        (k for k in snapshot.kernels.values() if k.domain != kernel.domain), name
+    )
+    names = dict.fromkeys(f"{k.domain}:{name}" for k in others if k.domain != LINEAR)
+    return [Paragraph(f"See also {listing(list(names))}.")] if names else []
+
+
 def order_blocks(
-    snapshot: Snapshot, registry: Registry, platforms: Sequence[str] = ()
+    snapshot: Snapshot,
+    registry: Registry,
+    platforms: Sequence[str] = (),
+    software: str = "default",
 ) -> list[Block]:
     blocks: list[Block] = []
     for platform, entries in registry.platforms.items():
         if platforms and platform not in platforms:
             continue
-        own = [
+        cells = [
             (scheme, hardware, answer)
-            for scheme, hardware, answer in snapshot.cells()
+            for scheme, hardware, answer in snapshot.cells(software)
             # A selector that forces a kernel reads no registry.
             if answer.registry in (registry.name, None)
+            and domain_of(scheme) == registry.domain
             and snapshot.hardware[hardware].platform == platform
         ]
         items = []
         for index, entry in enumerate(entries):
-            cells = [(s, h) for s, h, a in own if a.kernel == entry.kernel]
-            wins = cells_text(snapshot, [c for c in cells if snapshot.admitted(*c) is not False])
+            won = [(s, h) for s, h, a in cells if a.kernel == entry.kernel]
+            wins = cells_text(snapshot, [c for c in won if snapshot.admitted(*c) is not False])
             items.append([str(index), Code(entry.kernel), wins, entry.comment])
         columns = 4 if any(entry.comment for entry in entries) else 3
         header = ["index", "kernel", "wins by default", "comment"][:columns]
         table = Table(header, [row[:columns] for row in items])  # type: ignore[misc]
         blocks += [Heading(platform), table if items else Paragraph("The list is empty.")]
-        for mover in dict.fromkeys(name for _, _, answer in own for name in answer.reordered_by):
-            moved = cells_text(snapshot, [(s, h) for s, h, a in own if mover in a.reordered_by])
+        for mover in dict.fromkeys(name for _, _, answer in cells for name in answer.reordered_by):
+            moved = cells_text(snapshot, [(s, h) for s, h, a in cells if mover in a.reordered_by])
             blocks.append(
                 Paragraph([Code(mover.rpartition(".")[2]), f" reorders this list for {moved}."])
             )
@@ -129,20 +198,25 @@ def _definition_blocks(definition: Definition) -> list[Block]:
     return blocks
 
 
-def subject_blocks(snapshot: Snapshot, subject: Subject) -> list[Block]:
+def subject_blocks(snapshot: Snapshot, subject: Subject, software: str = "default") -> list[Block]:
     record = subject.record
-    title: Text = [
-        f"{subject.name} ({subject.kind}, vLLM {snapshot.revision.name}, ",
-        at(record.file, record.line),
-        ")",
-    ]
+    several = subject.classes or (subject.kind == "test" and len(subject.tests) > 1)
+    place = [] if several else [", ", at(record.file, record.line)]
+    title: Text = [f"{subject.name} ({subject.kind}, vLLM {snapshot.revision.name}", *place, ")"]
     blocks: list[Block] = [Paragraph(title)]
-    if isinstance(record, Kernel):
-        blocks += kernel_blocks(snapshot, record)
+    if subject.classes:
+        blocks += _backend_blocks(snapshot, subject.classes, software)
+    elif isinstance(record, Kernel):
+        blocks += _namesakes(snapshot, record) + _kernel_blocks(snapshot, subject, record, software)
     elif isinstance(record, Registry):
-        blocks += order_blocks(snapshot, record)
-    else:
+        blocks += order_blocks(snapshot, record, software=software)
+    elif isinstance(record, Definition):
         blocks += _definition_blocks(record)
+    if subject.tests:
+        blocks += [
+            Heading("Tests, and the kernels that they make refuse"),
+            Bullets(sharing_items(subject.gates, subject.tests)),
+        ]
     for heading, groups in (("Depends on", subject.uses), ("Depended on by", subject.dependents)):
         if groups:
             blocks += [
@@ -154,17 +228,19 @@ def subject_blocks(snapshot: Snapshot, subject: Subject) -> list[Block]:
     return blocks
 
 
-def subject_json(snapshot: Snapshot, subject: Subject) -> dict[str, Any]:
-    wins = [
-        {"scheme": scheme, "hardware": hardware} for scheme, hardware in snapshot.wins(subject.name)
-    ]
+def subject_json(snapshot: Snapshot, subject: Subject, software: str = "default") -> dict[str, Any]:
+    names = [kernel.name for kernel in subject.classes] or [subject.name]
+    wins = (cell for name in names for cell in snapshot.wins(name, software))
     return {
-        **msgspec.structs.asdict(subject.record),
+        **({} if subject.classes else msgspec.structs.asdict(subject.record)),
         "revision": snapshot.revision.name,
         "name": subject.name,
         "kind": subject.kind,
-        "wins": wins,
+        "wins": [{"scheme": scheme, "hardware": hardware} for scheme, hardware in wins],
         "depends_on": subject.uses,
         "dependents": subject.dependents,
         "source": subject.source,
+        "classes": subject.classes,
+        "refusals": bodies_json(subject.gates, subject.name),
+        "tests": tests_json(subject.gates, subject.tests or subject.gates.tests_of(subject.name)),
     }

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kbtrack.conditions.notation import PLATFORMS
+from kbtrack.conditions.condition import Condition
 from kbtrack.output.site.addresses import upstream
 from kbtrack.selection.records import Gate, Kernel
 from kbtrack.snapshot.model import Snapshot
 
 _CHARACTER, _PADDING, _ROW, _GAP, _TOP = 7.3, 20, 34, 56, 26
 _LONGEST_LABEL, _MOST_ROWS = 42, 12
-_STRINGS = re.compile(r"""'[^']*'|"[^"]*\"""")
 
 
 @dataclass(frozen=True)
@@ -66,10 +64,10 @@ def _side(used: Sequence[Sequence[tuple[str, str | None]]]) -> list[_Node]:
 
 def _facts(gate: Gate) -> list[str]:
     """A snapshot lists those about software. The condition tells the hardware's and the layer's."""
-    names = set(re.findall(r"(?<![\w.])(?:layer\.)?\w+", _STRINGS.sub("", gate.condition)))
-    platform = ["platform"] if names & set(PLATFORMS) else []
-    layer = sorted(name for name in names if name.startswith("layer."))
-    return [*platform, *sorted(names & {"capability", "gfx"}), *gate.facts, *layer]
+    condition = Condition.of(gate.condition)
+    platform = ["platform"] if condition.names("platform") else []
+    layer = sorted(f"layer.{name}" for name in condition.names("layer"))
+    return list(dict.fromkeys([*platform, *sorted(condition.names("device")), *gate.facts, *layer]))
 
 
 def _columns(snapshot: Snapshot, kernel: Kernel) -> dict[str, list[_Node]]:
