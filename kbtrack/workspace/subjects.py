@@ -49,8 +49,8 @@ def _by_kind(graph: Graph, nodes: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _direct_uses(graph: Graph, nodes: Iterable[str]) -> dict[str, list[str]]:
-    edges = graph.out_edges([node for node in nodes if node in graph], data="direct")
-    return _by_kind(graph, (used for _, used, direct in edges if direct))
+    edges = (edge for node in nodes if node in graph for edge in graph.adj[node].items())
+    return _by_kind(graph, (used for used, edge in edges if edge["direct"]))
 
 
 def _code(revision: Revision, names: Iterable[str]) -> str | None:

@@ -119,6 +119,12 @@ def test_a_note_that_cannot_be_read_says_why(render):
         ("<b onclick=x>bold</b>", "&lt;b onclick=x&gt;bold&lt;/b&gt;"),
         ("```html\n<b>\n```", "<pre><code>&lt;b&gt;\n</code></pre>"),
         ("a | b\n-:|-\n1 | 2", '<td class="right">1</td>'),
+        ("choose_*_kernel or init_*_kernel", "<p>choose_*_kernel or init_*_kernel</p>"),
+        ("VLLM_* and *_CUDA, 2*3*4, *so*", "<p>VLLM_* and *_CUDA, 2*3*4, <em>so</em></p>"),
+        ("- [x] done\n- [ ] not", '<li><input type="checkbox" disabled checked> done</li>'),
+        ("At https://example.invalid/a_b.", 'noreferrer">https://example.invalid/a_b</a>.'),
+        ("See setup.py.", "<p>See setup.py.</p>"),
+        ('!!! note "Mind"\n    *This*.', "<p><em>This</em>.</p>"),
         ("> [!tip] Mind", '<span class="callout">tip</span> Mind'),
     ],
 )

@@ -14,18 +14,21 @@ from functools import cache
 from typing import Any
 
 from markdown_it import MarkdownIt, rules_inline
-from markdown_it.rules_block import StateBlock
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
+from mdit_py_plugins.admon import admon_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
 from kbtrack.wiki.notes.model import Note
+from kbtrack.wiki.notes.text import Content, blank_lines
 
-_COMMENTS = {"<!--": "-->", "%%": "%%"}
 _EXTRAS = re.compile(
     r"(?P<wikilink>!?\[\[[^\[\]\n]++\]\])"
     r"|(?P<callout>\A\[![\w-]++\][+-]?)"
+    r"|(?P<task>\A\[[ xX]\](?=\s))"
+    # A star inside a name, as in choose_*_kernel, is a wildcard and opens no italics.
+    r"|(?P<text>(?<=[^\W_])(?:_\*(?!\*)_?|\*_?(?=[^\W_]))|(?<!\S)\*_(?=\w*[^\W_](?![\w*])))"
     r"|(?P<block_id>(?<!\S)\^[A-Za-z0-9-]++[ \t]*+$)",
     re.MULTILINE,
 )
@@ -72,37 +75,12 @@ def _text_until_edge(state: StateInline, silent: bool) -> bool:
     return found
 
 
-def _comment_end(text: str, position: int) -> int | None:
-    for opening, closing in _COMMENTS.items():
-        if text.startswith(opening, position):
-            end = text.find(closing, position + len(opening))
-            return None if end < 0 else end + len(closing)
-    return None
-
-
 def _extras(state: StateInline, silent: bool) -> bool:
-    end = _comment_end(state.src, state.pos)
-    if end is not None and end <= state.posMax:
-        state.pos = end
-        return True
-    found = _EXTRAS.match(state.src, state.pos, state.posMax)
-    if found and not silent:
-        state.push(found.lastgroup or "", "", 0).content = found[0]
-    state.pos = found.end() if found else state.pos
-    return found is not None
-
-
-def _comment_block(state: StateBlock, first: int, end_line: int, silent: bool) -> bool:
-    """A comment on lines of its own, which may hold blank ones."""
-    end = _comment_end(state.src, state.bMarks[first] + state.tShift[first])
-    if end is None or state.is_code_block(first):
-        return False
-    last = next((line for line in range(first, end_line) if state.eMarks[line] >= end), None)
-    if last is None or state.src[end : state.eMarks[last]].strip():
-        return False
-    if not silent:
-        state.line = last + 1
-    return True
+    extra = _EXTRAS.match(state.src, state.pos, state.posMax)
+    if extra and not silent:
+        state.push(extra.lastgroup or "", "", 0).content = extra[0]
+    state.pos = extra.end() if extra else state.pos
+    return extra is not None
 
 
 def _pieces(text: str, source: str, start: int, end: int) -> Iterator[tuple[int, int, int]]:
@@ -130,12 +108,12 @@ def _translate(
 
 
 def _parse_paragraphs(state: StateCore) -> None:
-    note: Note = state.env["note"]
-    lines, cursor = note.content.lines, 0
+    source: Content = state.env["source"]
+    lines, cursor = source.lines, 0
     for token in state.tokens:
         if token.type == "inline" and token.map:
             start, end = max(cursor, lines[token.map[0]][0]), lines[token.map[1] - 1][1]
-            pieces = list(_pieces(token.content, note.text, start, end))
+            pieces = list(_pieces(token.content, source.text, start, end))
             cursor = pieces[-1][1] + pieces[-1][2] if pieces else cursor
             near = [span for span in state.env["spans"] if span.start < end and span.end > start]
             paragraph = state.env["paragraph"] = _Paragraph(token.content, _translate(pieces, near))
@@ -145,21 +123,27 @@ def _parse_paragraphs(state: StateCore) -> None:
 
 @cache
 def _parser(indented_code: bool) -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
-    parser.enable(["table", "strikethrough"]).use(footnote_plugin, inline=False, move_to_end=False)
-    interrupts = ["paragraph", "reference", "blockquote"]
-    parser.block.ruler.before("table", "comment", _comment_block, {"alt": interrupts})
+    parser = MarkdownIt("commonmark", {"html": False, "linkify": True, "maxNesting": 100})
+    parser.enable(["table", "strikethrough", "linkify"]).use(admon_plugin)
+    parser.use(footnote_plugin, inline=False, move_to_end=False)
+    # Or every `setup.py` would be a link to Paraguay.
+    parser.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # type: ignore[union-attr]
     parser.inline.ruler.at("text", _text_until_edge)
     parser.inline.ruler.before("text", "edges", _edges)
-    parser.inline.ruler.before("link", "extras", _extras)
+    parser.inline.ruler.before("emphasis", "extras", _extras)
     parser.core.ruler.at("inline", _parse_paragraphs)
     return parser if indented_code else parser.disable("code")
 
 
 def parse(note: Note, spans: Sequence[Span], hidden: Sequence[tuple[int, int]]) -> list[Token]:
-    """Tokens for all but the `hidden` spans, which must be whole lines."""
-    text = note.text
-    for start, end in hidden:
-        text = text[:start] + re.sub(r"[^\r\n]", " ", text[start:end]) + text[end:]
-    parser = _parser(not note.path.lower().endswith(".txt"))
-    return parser.parse(text, {"note": note, "spans": spans})
+    """Tokens for the note without its comments and the `hidden` spans, which are whole lines."""
+    source, moved = note.published.content, note.published.offset
+    text = blank_lines(source.text, [(moved(start), moved(end)) for start, end in hidden])
+    spans = [Span(moved(span.start), moved(span.end), span.subject) for span in spans]
+    return _parser(note.indented_code).parse(text, {"source": source, "spans": spans})
+
+
+def parse_sentence(text: str) -> list[Token]:
+    """One inline token for a quotation of a note, without its footnote marks."""
+    text = " ".join(re.sub(r"\[\^[^\]\s]+\]|(?<=\n)[ >]+", "", text).split())
+    return _parser(False).parseInline(text, {"source": Content(text), "spans": ()}) if text else []

@@ -124,6 +124,9 @@ class _Renderer:
                 return Markup('<span class="callout">{}</span>').format(
                     token.content.strip("[!]+-")
                 )
+            case "task":
+                done = " checked" * (token.content != "[ ]")
+                return Markup('<input type="checkbox" disabled{}>').format(done)
             case "hardbreak":
                 return Markup("<br>")
         return _plain_tag(token) if token.nesting else self._marked(self._text(_words(token)))

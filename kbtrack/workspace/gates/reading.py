@@ -214,7 +214,7 @@ class _Reader:
                 refusal,
                 end_line,
                 literal=bool(written),
-                delegate=call and ex.spelling(call.func),
+                delegate=ex.spelling(call.func) if call else None,
                 relays=tuple(g for g in when if call and self._relays(g, call, path)),
                 asks=self._asks(when),
             )
@@ -355,8 +355,8 @@ class _Reader:
                     self._try(node, path)
                 case cst.Match():
                     self._match(node, path)
-                case cst.For() | cst.While() | cst.With():
-                    self._block(node.body, path)
+                case cst.For(body=inner) | cst.While(body=inner) | cst.With(body=inner):
+                    self._block(inner, path)
         return refuses and all(way[: len(path)] != path for way in self._returned)
 
 
