@@ -320,8 +320,8 @@ class _Reader:
             comment = ex.comment(*node.leading_lines, *handler.leading_lines)
             test = self._add_test(node.body, f"{tried} raises {caught}", comment, path)
             self._block(handler.body, (*path, Guard(test, True)))
-        for clause in filter(None, (node.orelse, node.finalbody)):
-            self._block(clause.body, path)
+        if node.orelse:
+            self._block(node.orelse.body, path)
 
     def _match(self, node: cst.Match, path: Path) -> None:
         for case in node.cases:
@@ -346,8 +346,8 @@ class _Reader:
         )
         for node in statements:
             match node:
-                case cst.SimpleStatementLine(body=body) | cst.SimpleStatementSuite(body=body):
-                    for small in body:
+                case cst.SimpleStatementLine(body=line) | cst.SimpleStatementSuite(body=line):
+                    for small in line:
                         refuses = self._simple(small, path, node)
                 case cst.If():
                     refuses = self._if(node, path)
