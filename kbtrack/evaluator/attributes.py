@@ -82,6 +82,8 @@ def _of_instance(vm: Interpreter, value: Instance, name: str) -> Any:
     if name in value.attrs:
         return value.attrs[name]
     cls = value.cls
+    if name in cls.deferred:
+        return value.field(name)
     if cls.flavour == "enum" and name in classes.members(cls):
         return classes.members(cls)[name]
     found = cls.lookup(name)
@@ -96,13 +98,30 @@ def _of_instance(vm: Interpreter, value: Instance, name: str) -> Any:
     _refuse_special(name)
     if value.base is not MISSING:
         if name.startswith("_"):
-            raise GiveUp(f"{name} of a named tuple")
+            return _of_named_tuple(value, name)
         return methods.of_plain(value.base, name)
     if vm.is_inert(cls):
         return vm.unknown(f"{cls.name}().{name}")
     if cls.lookup("__getattr__") is MISSING:
         _refuse_if_partial(cls, name)
     return value.special("__getattr__", name)
+
+
+def _of_named_tuple(value: Instance, name: str) -> Any:
+    if value.cls.flavour == "tuple":
+        if name == "_fields":
+            return tuple(value.attrs)
+        if name == "_asdict":
+            return Native(name, lambda _: dict(value.attrs))
+        if name == "_replace":
+            return Native(name, lambda vm, **changes: _replaced(vm, value, changes))
+    raise GiveUp(f"{name} of a {value.cls.name}")
+
+
+def _replaced(vm: Interpreter, value: Instance, changes: dict[str, Any]) -> Any:
+    if changes.keys() - value.attrs.keys():  # The type of the error depends on Python's version.
+        raise GiveUp(f"_replace() of a field that {value.cls.name} lacks")
+    return vm.call(value.cls, (), value.attrs | changes)
 
 
 def _refuse_if_partial(cls: Class, name: str) -> None:
@@ -180,6 +199,8 @@ def _if_present(vm: Interpreter, term: Term, question: str) -> Any:
 def _of_super(vm: Interpreter, value: Super, name: str) -> Any:
     receiver = value.receiver
     cls = receiver if type(receiver) is Class else getattr(receiver, "cls", None)
+    if cls is receiver and cls.metaclass is not None and value.after in cls.metaclass.mro:
+        cls = cls.metaclass
     if cls is None or value.after not in cls.mro:
         raise GiveUp("super() of an open value")
     if name == "__init__" and type(receiver) is Instance:
@@ -202,6 +223,8 @@ def _of_callable(vm: Interpreter, value: Any, name: str) -> Any:
         return (
             value.attrs.get(name, value.code.name) if type(value) is Function else describe(value)
         )
+    if name == "__get__" and type(value) in (Function, Descriptor):
+        return Native(name, lambda _, instance, cls: _bind(vm, value, cls, instance))
     if type(value) is Descriptor and name in ("setter", "deleter"):
         setter = name == "setter"
         return Native(name, lambda _, f: replace(value, setter=f) if setter else value)
@@ -290,6 +313,8 @@ def assign(vm: Interpreter, target: Any, name: str, item: Any) -> None:
         is_descriptor = type(found) is Instance and found.cls.lookup("__set__") is not MISSING
         if is_descriptor or (type(found) is Descriptor and found.kind == "property"):
             raise GiveUp(f"an assignment to the property {name}")
+    elif kind is Class and name == "__name__" and type(item) is str and target not in vm.heap:
+        target.name = item  # As a factory of classes names the one that it has made.
     elif kind is not Class and kind is not Function:
         raise GiveUp(f"an assignment to {describe(target)}.{name}")
     return _store(vm, target.attrs, name, item)

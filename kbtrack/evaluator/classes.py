@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from kbtrack.code.names import all_nodes
 from kbtrack.evaluator import unknowns
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.open_values import Term
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 AUTO: Native = Native("auto", lambda vm: AUTO)
 _ENUM_HOOKS = ("__init__", "__new__", "_generate_next_value_", "_ignore_")
 _OBJECT_HOOKS = ("__new__", "__getattribute__")
+_FIELD_OPTIONS = ("init", "compare", "kw_only", None)
 _MIXINS = {"str": str, "int": int}
 
 
@@ -36,6 +38,8 @@ def define(frame: Frame, node: ast.ClassDef, bases: Sequence[Any], metaclass: An
     if definition:
         vm.classes[definition] = cls
         vm.run.touched.add((vm.definition, definition))
+    if _only_looks_up_members(metaclass):
+        cls.metaclass, metaclass = metaclass, None
     if metaclass is not None and getattr(metaclass, "name", "") != "ABCMeta":
         raise GiveUp(f"the metaclass of {node.name}")
     for base in bases:
@@ -50,6 +54,7 @@ def define(frame: Frame, node: ast.ClassDef, bases: Sequence[Any], metaclass: An
         base.checks_abstract or base.name == "ABC" for base in cls.mro
     )
     cls.flavour = next((base.flavour for base in cls.mro if base.flavour), "")
+    cls.metaclass = next((base.metaclass for base in cls.mro if base.metaclass), None)
     cls.mixin = next((base.mixin for base in cls.mro if base.mixin), None)
     if cls.mixin and cls.flavour != "enum":
         raise GiveUp(f"a subclass of {cls.mixin.__name__}")
@@ -63,6 +68,14 @@ def define(frame: Frame, node: ast.ClassDef, bases: Sequence[Any], metaclass: An
     if hook is not MISSING:
         vm.call(hook.function if type(hook) is Descriptor else hook, (cls,))
     return cls
+
+
+def _only_looks_up_members(metaclass: Any) -> bool:
+    """Whether it is an enumeration's metaclass that changes nothing but `Enum[name]`."""
+    if type(metaclass) is not Class or metaclass.has_opaque_base:
+        return False
+    defined = {name for base in metaclass.mro if base.scope for name in base.scope.outline.groups}
+    return metaclass.mro[-1].name == "EnumMeta" and defined <= {"__getitem__"}
 
 
 def _shared_private_name(cls: Class) -> str | None:
@@ -130,33 +143,54 @@ def annotated(cls: Class) -> dict[str, tuple[Class, ast.AnnAssign]]:
     return found
 
 
-def _declared_fields(cls: Class) -> list[tuple[str, Class]]:
-    if cls not in cls.vm.declared:
+def _declared_fields(cls: Class) -> dict[str, Class]:
+    if cls.declared is None:
         declared: dict[str, Class] = {}
         for base in reversed(cls.mro):
             named_tuple = len(base.mro) > 1 and base.mro[1].name == "NamedTuple"
             if base.scope and (base.record or named_tuple):
                 for name, node in base.scope.outline.annotations.items():
-                    annotation = ast.unparse(node.annotation)
-                    if "InitVar" in annotation or "KW_ONLY" in annotation:
-                        raise GiveUp(f"{annotation} in {base.name}")
-                    if "ClassVar" not in annotation:
+                    words = {getattr(n, "id", None) or getattr(n, "attr", None)
+                             for n in all_nodes([node.annotation])}  # fmt: skip
+                    text = str(getattr(node.annotation, "value", ""))  # It may be in quotes.
+                    if any(word in words or word in text for word in ("InitVar", "KW_ONLY")):
+                        raise GiveUp(f"{ast.unparse(node.annotation)} in {base.name}")
+                    if "ClassVar" not in words and "ClassVar" not in text:
                         declared[name] = base
-        cls.vm.declared[cls] = list(declared.items())
-    return cls.vm.declared[cls]
+        cls.declared = declared
+        cls.deferred = {name: base for name, base in declared.items() if _can_wait(base, name)}
+    return cls.declared
+
+
+def _can_wait(cls: Class, name: str) -> bool:
+    """Whether a field's default can be left until it is read. Configurations have dozens."""
+    assert cls.scope is not None
+    if cls.record is None or cls.record.frozen:  # Those are compared and hashed all the time.
+        return False
+    group, default = cls.scope.outline.groups.get(name), cls.scope.outline.annotations[name].value
+    if group is None or len(group.statements) > 1 or default is None:
+        return False
+    if cls.record.validator is None:
+        return type(default) is ast.Constant
+    if not isinstance(default, ast.Call):
+        return True
+    options = {keyword.arg for keyword in default.keywords}
+    return bool(options & {"default", "default_factory"}) and options.isdisjoint(_FIELD_OPTIONS)
 
 
 def fields(cls: Class) -> dict[str, Field]:
-    found = {}
-    for name, holder in _declared_fields(cls):
-        default = holder.lookup(name)
+    specs = {}
+    for name, holder in _declared_fields(cls).items():
+        default = None if name in cls.deferred else holder.lookup(name)
         keyword_only = bool(holder.record and holder.record.keyword_only)
         spec = default if type(default) is Field else Field(default)
-        found[name] = replace(spec, keyword_only=True) if keyword_only else spec
-    return found
+        specs[name] = replace(spec, keyword_only=True) if keyword_only else spec
+    return specs
 
 
-def _fill(instance: Instance, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+def _fill(
+    instance: Instance, args: Sequence[Any], kwargs: dict[str, Any], validator: Any = None
+) -> None:
     cls = instance.cls
     vm = cls.vm
     specs = fields(cls)
@@ -166,9 +200,15 @@ def _fill(instance: Instance, args: Sequence[Any], kwargs: dict[str, Any]) -> No
     if len(args) > len(positional) or unexpected:
         raise vm.error("TypeError", f"{cls.name}() got unexpected arguments {unexpected}")
     given.update(kwargs)
+    if validator is not None:
+        given = vm.call(vm.attribute(validator, "before"), (cls, given))
+        if type(given) is Term:
+            given.refuse()
     for name, spec in specs.items():
         if name in given:
             instance.attrs[name] = given[name]
+        elif name in cls.deferred:
+            continue
         elif spec.factory is not MISSING:
             instance.attrs[name] = vm.call(spec.factory, ())
         elif spec.default is not MISSING:
@@ -214,8 +254,11 @@ def initialise(
             vm.call(base.scope.get("__init__"), (instance, *args), kwargs)
             return None
         if base.record and base.record.init:
-            _fill(instance, args, kwargs)
+            validator = base.record.validator
+            _fill(instance, args, kwargs, validator)
             instance.special("__post_init__")
+            if validator is not None:
+                vm.call(vm.attribute(validator, "after"), (instance,))
             return None
     if cls.flavour == "exception":
         instance.attrs["args"] = tuple(args)

@@ -43,8 +43,21 @@ def _make_dataclass(vm: Interpreter, cls: Any, options: dict[str, Any]) -> Any:
             order=bool(options.get("order")),
             init=bool(options.get("init", True)),
             keyword_only=bool(options.get("kw_only")),
+            validator=options.get("validator"),
         )
     return cls
+
+
+def _decorated(vm: Interpreter, cls: Class, decorator: str) -> list[Any]:
+    """The methods of a class that are written with a decorator, those of its bases first."""
+    names = {
+        name: None
+        for base in reversed(cls.mro)
+        for name, group in (base.scope.outline.groups.items() if base.scope else ())
+        for node in getattr(group.statements[-1], "decorator_list", ())
+        if getattr(getattr(node, "func", node), "id", "") == decorator
+    }
+    return list(map(cls.lookup, names))
 
 
 def _field(vm: Interpreter, default: Any = MISSING, **options: Any) -> Field:
@@ -60,9 +73,8 @@ def _field(vm: Interpreter, default: Any = MISSING, **options: Any) -> Field:
 def _replace(vm: Interpreter, value: Any, /, **changes: Any) -> Any:
     if type(value) is not Instance:
         raise GiveUp(f"a modified copy of {describe(value)}")
-    kept = {
-        name: value.attrs[name] for name, spec in classes.fields(value.cls).items() if spec.init
-    }
+    specs = classes.fields(value.cls)
+    kept = {name: item for name, item in value.attrs.items() if name in specs and specs[name].init}
     return vm.call(value.cls, (), {**kept, **changes})
 
 
@@ -75,6 +87,26 @@ def _accepts(vm: Interpreter, function: Any, name: str) -> bool:
     if type(function) is not Function:
         raise GiveUp(f"the parameters of {describe(function)}")
     return name in function.code.parameters or function.code.double_star is not None
+
+
+def _parameter_kinds(vm: Interpreter, function: Any) -> tuple[dict[str, str], bool]:
+    """The kind of each parameter, as `inspect` names it, and whether those are all."""
+    is_class = type(function) is Class and not function.inherited_record()
+    function = function.lookup("__init__") if is_class else function
+    if type(function) is Term:
+        function.refuse()
+    if type(function) is not Function or function.attrs:  # `wraps` gives it another's.
+        raise GiveUp(f"the parameters of {describe(function)}")
+    arguments, complete = function.code.node.args, not function.code.unit.is_model
+    groups = {
+        "POSITIONAL_ONLY": arguments.posonlyargs,
+        "POSITIONAL_OR_KEYWORD": arguments.args,
+        "VAR_POSITIONAL": [arguments.vararg] if arguments.vararg and complete else [],
+        "KEYWORD_ONLY": arguments.kwonlyargs,
+        "VAR_KEYWORD": [arguments.kwarg] if arguments.kwarg and complete else [],
+    }
+    kinds = [(argument.arg, kind) for kind, group in groups.items() for argument in group]
+    return dict(kinds[is_class:]), complete
 
 
 def _search(vm: Interpreter, how: str, pattern: Any, subject: Any, flags: Any = 0) -> Any:
@@ -188,6 +220,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cached": lambda vm, function: Cached(function),
     "cached_property": lambda vm, function: Descriptor("cached_property", function),
     "copy": _copy,
+    "decorated": _decorated,
     "fact": lambda vm, name: vm.fact(name if type(name) is str else _module_name(name)),
     "field": _field,
     "import_module": _import,
@@ -201,7 +234,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "named_after": _named_after,
     "optional_attribute": _optional_attribute,
     "or_default": _or_default,
+    "parameter_kinds": _parameter_kinds,
     "replace": _replace,
+    "run_calls": lambda vm, name, provider: vm.importer.run_calls(_module_name(name), provider),
     "search": _search,
     "throw": _throw,
     "unknown": lambda vm, name: vm.unknown(name),

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import ast
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from kbtrack.code.names import own_nodes, root_name
 from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.scopes import Library, Module, Unit
-from kbtrack.evaluator.signals import MISSING, GiveUp
+from kbtrack.evaluator.signals import MISSING, GiveUp, Raised, Where
+from kbtrack.evaluator.values import Instance
 
 if TYPE_CHECKING:
     from kbtrack.evaluator.interpreter import Interpreter
@@ -34,6 +38,7 @@ class Importer:
         self._libraries = {library.name: library for library in libraries}
         self._library = cache(self._find_library)
         self._checking: set[Module] = set()
+        self._failures: dict[Module, Memo] = defaultdict(Memo)
         self._modules: dict[str, Module | None] = {}
         self.presets: dict[str, dict[str, Callable[[], Any]]] = {}
 
@@ -86,49 +91,91 @@ class Importer:
             return True
         return bool(vm.fact(f"installed:{name}"))
 
-    def require(self, name: str) -> Module:
+    def require(self, name: str, importer: str = "") -> Module:
+        """`import name`, in the module `importer`."""
         vm = self._vm
         if not self.exists(name, certain=vm.guards > 0 or self._library(name) is None):
-            raise vm.error("ModuleNotFoundError", f"No module named {name!r}")
+            raise self._not_found(name)
         module = self.module(name)
-        if module is None:
-            module = Module(vm, model_unit(name, ""), Library(name, {}))
-        elif vm.guards and module.library is None:
-            self._require_its_libraries(module)
-            self._run_its_checks(module)
-        return module
+        if vm.guards and self._library(name) is None:
+            parts = name.split(".")
+            for length in range(min(2, len(parts)), len(parts) + 1):
+                package = ".".join(parts[:length])
+                # The importer's own packages are being imported already.
+                if not f"{importer}.".startswith(f"{package}.") and (step := self.module(package)):
+                    self._raise_if_broken(step)
+        return module or Module(vm, model_unit(name, ""), Library(name, {}))
 
-    def _require_its_libraries(self, module: Module) -> None:
-        """A guarded import of a module fails if a package that it imports outright is missing."""
-        for node in module.unit.tree.body:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            if isinstance(node, ast.ImportFrom) and not node.level:
-                names = [node.module or ""]
-            for name in names:
-                if self._library(name) is not None and not self.exists(name, certain=False):
-                    raise self._vm.error("ModuleNotFoundError", f"No module named {name!r}")
+    def _not_found(self, name: str) -> Raised:
+        library = self._library(name)
+        if library is not None and not self.exists(library.name, certain=False):
+            name = library.name  # Python names the first part that is missing.
+        return self._vm.error("ModuleNotFoundError", f"No module named {name!r}")
 
-    def _run_its_checks(self, module: Module) -> None:
-        """A guarded import also fails if a statement that only checks something raises."""
-        vm, where = self._vm, self._vm.where
+    def _raise_if_broken(self, module: Module) -> None:
+        """Raise what importing a module of the source would. Only a guarded import asks."""
+        vm = self._vm
         if module in self._checking:
             return
+        memo = self._failures[module]
         self._checking.add(module)
         try:
-            for statement in module.unit.outline.checks:
-                vm.execute(statement, Frame(vm, module, {}, None))
+            entry = memo.find(vm.run) or vm.at_import(memo, lambda: self._failure(module))
         finally:
             self._checking.discard(module)
-        vm.where = where
+        vm.run.touched.add((vm.definition, entry))
+        if entry.value is not None:
+            raise Raised(*entry.value)
 
-    def take(self, module: Module, name: str) -> Any:
+    def _failure(self, module: Module) -> tuple[Instance, Where, bool] | None:
+        """A package that it imports outright is missing, or a statement that checks raises.
+
+        Of the source's modules, only its neighbours are followed: the rest is most of the source.
+        """
+        vm, package = self._vm, module.name.rpartition(".")[0]
+        try:
+            for node in module.unit.tree.body:
+                for name in _imported(module.unit, node):
+                    vm.where = module.where(node)
+                    if self._library(name) is not None and not self.exists(name, certain=False):
+                        raise self._not_found(name)
+                    is_neighbour = "." in package and name.rpartition(".")[0] == package
+                    if is_neighbour and (neighbour := self.module(name)):
+                        self._raise_if_broken(neighbour)
+            for statement in module.unit.outline.checks:
+                vm.guarded(partial(vm.execute, statement), Frame(vm, module, {}, None))
+        except Raised as raised:
+            return raised.value, raised.where, raised.deliberate
+        return None
+
+    def take(self, module: Module, name: str, importer: str = "") -> Any:
         """`from module import name`."""
-        value = self._vm.find_attribute(module, name)
+        value, dotted = self._vm.find_attribute(module, name), f"{module.name}.{name}"
+        if type(value) is Module and value.name == dotted:
+            return self.require(dotted, importer)
         if value is not MISSING:
             return value
         if module.library is None and name in module.unit.outline.groups:
             raise GiveUp(f"{module.name}.{name} is unbound here, perhaps by an import cycle")
+        may_be_compiled = module.library is None and module.unit.is_package and name[0] == "_"
+        if may_be_compiled and self._vm.guards:
+            return self.require(dotted, importer)
         raise self._vm.error("ImportError", f"cannot import name {name!r} from {module.name!r}")
+
+    def run_calls(self, name: str, provider: str) -> None:
+        """Run a module's top-level statements that call a function of `provider` for its effect."""
+        module = self.require(name)
+        body = module.unit.tree.body
+        provided = {
+            alias.asname or alias.name
+            for node in body
+            if isinstance(node, ast.ImportFrom) and absolute_name(module.unit, node) == provider
+            for alias in node.names
+        }
+        for statement in body if provided else ():
+            dropped = (node.value for node in own_nodes([statement]) if isinstance(node, ast.Expr))
+            if any(isinstance(c, ast.Call) and root_name(c.func) in provided for c in dropped):
+                self._vm.execute(statement, Frame(self._vm, module, {}, None))
 
     def star(self, importer: Module, name: str, after: int = 0) -> Any:
         for node in reversed(importer.unit.outline.stars):
@@ -153,3 +200,9 @@ def absolute_name(unit: Unit, node: ast.ImportFrom) -> str:
     parts = unit.name.split(".")
     kept = len(parts) - node.level + unit.is_package
     return ".".join([*parts[: max(kept, 0)], *([node.module] if node.module else [])])
+
+
+def _imported(unit: Unit, node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.ImportFrom):
+        return [absolute_name(unit, node)]
+    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []

@@ -67,7 +67,6 @@ class Interpreter:
         self.labels: dict[str, tuple[str, Instance]] = {}
         self.classes: dict[str, Class] = {}
         self.predicates: dict[str, Bound] = {}
-        self.declared: dict[Class, list[tuple[str, Class]]] = {}
         self.field_kinds: dict[tuple[Class, str], tuple[Class | type | None, bool] | None] = {}
         self.heap = Heap()
         self.budget = Budget()

@@ -151,7 +151,7 @@ def _is_constant(value: Any) -> bool:
 
 def _has_constant_fields(value: Instance) -> bool:
     named = bool(value.fields or value.label or "__label__" in value.attrs)
-    return named and all(_is_constant(value.attrs.get(name)) for name in value.fields)
+    return named and all(_is_constant(value.field(name)) for name in value.fields)
 
 
 def _compare_term(symbol: str, term: Term, other: Any) -> Any:
@@ -247,6 +247,8 @@ def get_item(vm: Interpreter, value: Any, key: Any) -> Any:
             return result
         value = plain_base(value)
     elif kind is Class and value.flavour == "enum":
+        if value.metaclass is not None:
+            return vm.call(value.metaclass.lookup("__getitem__"), (value, key))
         value = members(value)
     elif kind is Class or kind is Native:
         return value  # A generic alias, such as list[int].

@@ -19,6 +19,9 @@ from kbtrack.evaluator.values import Class, Instance, Value
 if TYPE_CHECKING:
     from kbtrack.evaluator.interpreter import Interpreter
 
+SITE_PACKAGES = "/site-packages/"
+"""Where the analysed package is taken to be installed."""
+
 
 @dataclass(eq=False)
 class Unit:
@@ -122,6 +125,10 @@ class Scope:
             if type(value) is Instance and value.label is None:
                 value.label = f"{self.owner.name}.{name}" if self.owner else name
                 value.home = self.prefix and f"{self.prefix}.{name}"
+            is_new_class = type(value) is Class and value.name == name and not value.definition
+            if is_new_class and self.prefix and name in group.variables:
+                value.definition = f"{self.prefix}.{name}"  # A function made it.
+                vm.classes[value.definition] = value
         return variables
 
     def _execute(
@@ -181,6 +188,9 @@ class Module(Value):
         if value is MISSING:
             if name == "__name__":
                 return self.name
+            if name == "__file__":
+                path = SITE_PACKAGES + self.unit.path
+                return self.vm.unknown(f"{self.name}.__file__") if self.unit.is_model else path
             if self.unit.outline.stars and not name.startswith("_"):
                 return self._guarded(name, lambda: self.vm.importer.star(self, name))
         return value

@@ -12,7 +12,8 @@ from kbtrack.evaluator.functions import unsupported
 from kbtrack.evaluator.imports import absolute_name
 from kbtrack.evaluator.open_values import Term
 from kbtrack.evaluator.patterns import compile_pattern
-from kbtrack.evaluator.signals import Where
+from kbtrack.evaluator.signals import GiveUp, Raised, Where
+from kbtrack.evaluator.text import to_str
 
 
 def _nothing(frame: Frame) -> None:
@@ -172,7 +173,7 @@ class Compiler(ExpressionCompiler):
         def run(frame: Frame) -> None:
             importer = frame.vm.importer
             for alias in node.names:
-                module = importer.require(alias.name)
+                module = importer.require(alias.name, self.unit.name)
                 top = alias.name.partition(".")[0]
                 value = module if alias.asname else importer.module(top)
                 self.store_name(alias.asname or top)(frame, value)
@@ -190,11 +191,17 @@ class Compiler(ExpressionCompiler):
             if name == "edge" and self.unit.is_model:
                 frame.vars.update({a.asname or a.name: vm.edge[a.name] for a in node.names})
                 return
-            module = vm.importer.require(name)
+            module = vm.importer.require(name, self.unit.name)
             for member, store in stores:
-                store(frame, vm.importer.take(module, member))
+                store(frame, vm.importer.take(module, member, self.unit.name))
 
-        return run
+        def run_in_model(frame: Frame) -> None:
+            try:
+                run(frame)
+            except Raised as raised:  # The model has lost track. The source is not at fault.
+                raise GiveUp(f"{name} has changed ({to_str(raised.value)})") from None
+
+        return run_in_model if self.unit.is_model else run
 
     def _decorated(self, node: ast.FunctionDef | ast.ClassDef, create: Expression) -> Statement:
         loads, store = list(map(self.expression, node.decorator_list)), self.store_name(node.name)

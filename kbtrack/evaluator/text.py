@@ -57,7 +57,7 @@ def describe(value: Any) -> str:
 
 def structure(value: Instance) -> str:
     value.cls.vm.spend(1 + len(value.fields))
-    parts = value.base if type(value.base) is tuple else map(value.attrs.get, value.fields)
+    parts = value.base if type(value.base) is tuple else map(value.field, value.fields)
     return f"{value.cls.name}({', '.join(map(describe, parts))})"
 
 
@@ -104,8 +104,10 @@ def _default_repr(value: Instance) -> str:
     if cls.flavour == "exception":
         return f"{cls.name}({', '.join(map(to_repr, value.attrs['args']))})"
     # A field that is not compared is often left out of the text too.
-    if cls.flavour == "tuple" or (cls.inherited_record() and tuple(value.attrs) == value.fields):
-        return f"{cls.name}({', '.join(f'{k}={to_repr(v)}' for k, v in value.attrs.items())})"
+    is_plain_record = cls.inherited_record() and {*value.attrs, *cls.deferred} == {*value.fields}
+    if cls.flavour == "tuple" or is_plain_record:
+        names = value.fields or value.attrs
+        return f"{cls.name}({', '.join(f'{k}={to_repr(value.field(k))}' for k in names)})"
     raise GiveUp(f"the text of a {cls.name}")
 
 

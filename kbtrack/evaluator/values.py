@@ -97,6 +97,8 @@ class Record:
     order: bool = False
     init: bool = True
     keyword_only: bool = False
+    validator: Any = None
+    """For pydantic's: its `before(cls, arguments)` and `after(instance)` surround `__init__`."""
 
 
 class Class(Value):
@@ -118,6 +120,12 @@ class Class(Value):
         self.has_opaque_base = False
         """The same for the class or any of its ancestors."""
         self.checks_abstract = False
+        self.declared: dict[str, Class] | None = None
+        """The fields of a dataclass or named tuple, each with the class that declares it."""
+        self.deferred: dict[str, Class] = {}
+        """Those whose default is looked up when it is read, so that the others are no cause."""
+        self.metaclass: Class | None = None
+        """Only an enumeration's is followed."""
 
     def lookup(self, name: str, after: Class | None = None) -> Any:
         mro = self.mro if after is None else self.mro[self.mro.index(after) + 1 :]
@@ -201,9 +209,23 @@ class Instance(Value):
             return MISSING
         return self.cls.vm.call(method, (self, *args))
 
+    def field(self, name: str) -> Any:
+        """The value of one of a dataclass's fields."""
+        if name in self.attrs or name not in self.cls.deferred:
+            return self.attrs.get(name)
+        default = self.cls.deferred[name].scope.get(name)  # type: ignore[union-attr]
+        if type(default) is not Field:
+            return default
+        if default.factory is MISSING:
+            return default.default
+        value = self.cls.vm.call(default.factory, ())
+        self.cls.vm.mutate(self.attrs)
+        self.attrs[name] = value
+        return value
+
     def _key(self) -> Any:
         self.cls.vm.spend(len(self.fields))
-        return tuple(map(self.cls.vm.weigh, map(self.attrs.get, self.fields)))
+        return tuple(map(self.cls.vm.weigh, map(self.field, self.fields)))
 
     def _compare(self, name: str, other: Any) -> Any:
         result = (

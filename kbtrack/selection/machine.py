@@ -11,9 +11,14 @@ from typing import Any
 
 from kbtrack.conditions.notation import CAPABILITIES
 from kbtrack.evaluator import Interpreter, Table, Term, Unknowable
+from kbtrack.evaluator.scopes import SITE_PACKAGES
 from kbtrack.selection.catalog import Catalog, Hardware
 from kbtrack.selection.domain import Parameter
+from kbtrack.selection.layout import module_name
 from kbtrack.source.reads import Reader
+
+ONLINE = "online"
+"""Listed like a package of a software set: every set has it, unless it removes it."""
 
 _CUDA_HOME = "/usr/local/cuda"
 _ABSENT_FILES = ("/etc/nv_tegra_release", "/sys/class/tegra-firmware")
@@ -35,7 +40,7 @@ class Installation:
 
     def __init__(self, catalog: Catalog, reader: Reader) -> None:
         self.catalog = catalog
-        self._reader = reader
+        self.reader = reader
         self.required = cache(self._required)
         self.optional = cache(self._optional)
 
@@ -43,14 +48,14 @@ class Installation:
         lines = [
             line
             for name in ("common", platform)
-            for line in (self._reader.text(f"requirements/{name}.txt") or "").splitlines()
+            for line in (self.reader.text(f"requirements/{name}.txt") or "").splitlines()
         ]
         return dict(filter(None, map(_requirement, lines)))
 
     def _optional(self, name: str, platform: str) -> frozenset[str]:
         """The optional packages and programs in a software set."""
         software = self.catalog.software[name]
-        found = set(self.optional(software.extends, platform) if software.extends else ())
+        found = set(self.optional(software.extends, platform) if software.extends else [ONLINE])
         required = self.required(platform) if software.requirements else {}
         for package, bringers in self.catalog.packages.items():
             for distribution, version in filter(None, map(_requirement, bringers)):
@@ -114,10 +119,12 @@ class Machine:
     def _dtype(self, _: str) -> Any:
         return self.dtype
 
-    def _linear_backend(self, _: str) -> Any:
-        return self.linear_backend
+    def _online(self, _: str) -> Any:
+        return self.has.get(ONLINE, False)
 
     def _setting(self, name: str) -> Any:
+        if name == "linear_backend":
+            return self.linear_backend
         return self.settings[name] if name in self.settings else unknowable(f"setting({name!r})")
 
     def _model_type(self, _: str) -> Any:
@@ -157,12 +164,18 @@ class Machine:
             return ""  # It exists; the model of `open` answers for its words.
         if path.rstrip("/") == _CUDA_HOME:
             return self._choose(self("program:nvcc"), {True: "", False: None})
+        if path.startswith(SITE_PACKAGES) and path.endswith(".py"):
+            path = path.removeprefix(SITE_PACKAGES)
+            if (text := self.installation.reader.text(path)) is not None:
+                return text
+            is_built = self(f"installed:{module_name(path)}")
+            return self._choose(is_built, {True: "", False: None})
         return None if path in _ABSENT_FILES else unknowable(f"file({path!r})")
 
     def _choose(self, fact: Any, options: Mapping[bool, Any]) -> Any:
         if isinstance(fact, Table):
             return Table(fact.vm, fact.subject, dict(options))
-        return options[fact]
+        return options.get(fact, fact)
 
 
 class OpenMachine(Machine):
@@ -208,10 +221,8 @@ class OpenMachine(Machine):
     def _dtype(self, _: str) -> Any:
         return self._open("default_dtype", None).typed(None)
 
-    def _linear_backend(self, _: str) -> Any:
-        term = self._open("linear_backend", None).typed(str)
-        term.template = "{linear_backend}"  # Never empty.
-        return term
+    def _online(self, _: str) -> Any:
+        return self._open(ONLINE)
 
     def _setting(self, name: str) -> Any:
         parameter = self._parameters[name]

@@ -156,7 +156,7 @@ def test_earlier_questions_leave_no_trace(workspace, tree):
     for hardware in ("gfx942", "sm120", "sm70"):
         _winner(workspace, rev, hardware)
     asked_before = build_snapshot(workspace.analysis(rev))
-    assert format.encode(asked_before) == format.encode(workspace.snapshot(rev))
+    assert format.encode(asked_before) == format.encode(workspace.revision(rev).part("linear"))
 
 
 @pytest.mark.real
@@ -168,11 +168,11 @@ def test_a_release_gives_the_same_bytes_under_another_hash_seed(workspace):
         "from kbtrack.workspace.workspace import Workspace\n"
         "space = Workspace()\n"
         "analysis = space.analysis('0.35.0')\n"
-        "for scheme in reversed(space.catalog.scheme):\n"
+        "for scheme in reversed(analysis.schemes):\n"
         "    analysis.select(to_query(space, Request(scheme, 'gfx950', 'full', shape=(96, 80))))\n"
         "sys.stdout.buffer.write(format.encode(build.build_snapshot(analysis)))"
     )
     top = str(Path(kbtrack.__file__).parent.parent)
     env = {**os.environ, "PYTHONHASHSEED": "12345", "PYTHONPATH": top}
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, check=True)
-    assert done.stdout == format.encode(workspace.snapshot("0.35.0"))
+    assert done.stdout == format.encode(workspace.revision("0.35.0").part("linear"))
