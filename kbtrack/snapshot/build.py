@@ -39,7 +39,11 @@ def build_snapshot(analysis: Analysis) -> Snapshot:
         machine_data=catalog.digest,
         schemes={
             name: SchemeInfo(
-                title=s.title, selector=s.selector, weight_only=s.compute is None, layers=s.layers
+                title=s.title,
+                selector=s.selector,
+                weight_only=s.compute is None,
+                layers=s.layers,
+                preset=s.preset,
             )
             for name, s in analysis.schemes.items()
         },

@@ -15,9 +15,11 @@ from kbtrack.selection.records import (
     Loader,
     Record,
     Registry,
+    Reroute,
     Unknown,
     Vocabulary,
     domain_of,
+    reroutes,
     ungated_platforms,
 )
 from kbtrack.source.base import RevisionId
@@ -38,6 +40,8 @@ class SchemeInfo(Record, frozen=True):
     selector: str
     weight_only: bool
     layers: str
+    preset: str | None = None
+    """The model whose layer the outcomes are about."""
 
 
 class HardwareInfo(Record, frozen=True):
@@ -115,9 +119,14 @@ class Snapshot:
         return any(unknown.fact == registry for unknown in self.unfollowed)
 
     def platforms_of(self, kernel: str) -> list[str]:
-        """The platforms on which some registry lists a kernel."""
+        """The platforms on which a registry lists a kernel, or a selector tries it."""
         listed = (p for r in self.registries.values() for p in r.platforms if kernel in r.order(p))
-        return list(dict.fromkeys(listed))
+        tried = self.kernels[kernel].tried_on if kernel in self.kernels else ()
+        return list(dict.fromkeys((*listed, *tried)))
+
+    def reroutes(self, scheme: str, hardware: str) -> list[Reroute]:
+        """The loaders that send a scheme's checkpoint to another scheme on this hardware."""
+        return list(reroutes(self.loaders, scheme, self.hardware[hardware].capability))
 
     def ungated_on(self, kernel: str) -> list[str]:
         """The platforms that list a kernel, and on which no test of the hardware can refuse it."""

@@ -5,7 +5,9 @@ from __future__ import annotations
 import codecs
 import re
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from kbtrack.snapshot import format
@@ -46,6 +48,8 @@ class StoredSnapshot:
 @dataclass(frozen=True)
 class Store:
     folder: Path
+    ancestors: Callable[[RevisionId, RevisionId], int] = lambda commit, other: 0
+    """How many commits lead to one but not to another. 0 if no repository at hand tells."""
 
     @property
     def pin_path(self) -> Path:
@@ -71,5 +75,16 @@ class Store:
         return StoredSnapshot(self.path(name)).load()
 
     def revisions(self) -> list[RevisionId]:
+        """Oldest first."""
         stored = (StoredSnapshot(path).header.revision for path in self.folder.glob("*.json"))
-        return sorted(stored, key=revision_order)
+        days = groupby(sorted(stored, key=revision_order), lambda r: revision_order(r)[:2])
+        return [revision for _, day in days for revision in self._by_ancestry(list(day))]
+
+    def _by_ancestry(self, day: list[RevisionId]) -> list[RevisionId]:
+        commits = [revision for revision in day if revision.kind == "commit"]
+        # A commit is further ahead of any other than its ancestors are, and these are less behind.
+        lead = {
+            commit: self.ancestors(commit, commits[0]) - self.ancestors(commits[0], commit)
+            for commit in commits[1:]
+        }
+        return sorted(day, key=lambda revision: lead.get(revision, 0))

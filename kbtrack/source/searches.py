@@ -5,40 +5,43 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import msgspec
-
-from kbtrack.support.cache import key_of, read_entry, write_entry
+from kbtrack.support.results import Results, key_for
 
 _MOST_REMEMBERED = 40_000
+_FEWEST_SAVED = 12
+"""Reading so many files again costs about as much as saving what is known."""
 _ID_LENGTH = 20
 
 
 class SearchMemo:
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
-        self._known: dict[str, dict[str, bool]] = {}
+    def __init__(self, cache: Path | None) -> None:
+        self._results = Results(cache.parent if cache and cache.name == "searches" else cache)
+        self._known: dict[tuple[str, ...], dict[str, bool]] = {}
+        self._saved: dict[tuple[str, ...], int] = {}
 
-    def _load(self, key: str) -> dict[str, bool]:
-        if key not in self._known:
-            data = read_entry(self._folder / key) if self._folder else None
-            self._known[key] = msgspec.json.decode(data) if data else {}
-        return self._known[key]
+    def _load(self, needles: tuple[str, ...]) -> dict[str, bool]:
+        if needles not in self._known:
+            known = self._results.get(key_for(__name__, needles), dict[str, bool])
+            self._known[needles], self._saved[needles] = known or {}, len(known or ())
+        return self._known[needles]
 
     def search(
         self, ids: Mapping[str, str], needles: Sequence[str], read: Callable[[str], bytes | None]
     ) -> list[str]:
         """The paths, given with the ids of their contents, that hold any of the texts."""
-        key, wanted = key_of(*needles), [needle.encode() for needle in needles]
-        known = self._load(key)
+        wanted, known = [needle.encode() for needle in needles], self._load(tuple(needles))
         if len(known) > _MOST_REMEMBERED:
             known.clear()
-        before, found = len(known), []
+            self._saved[tuple(needles)] = 0
+        holding = []
         for path, full_id in ids.items():
             if (file_id := full_id[:_ID_LENGTH]) not in known:
                 data = read(path) or b""
                 known[file_id] = any(needle in data for needle in wanted)
             if known[file_id]:
-                found.append(path)
-        if self._folder and len(known) > before:
-            write_entry(self._folder / key, msgspec.json.encode(known))
-        return found
+                holding.append(path)
+        saved = self._saved[tuple(needles)]
+        if len(known) >= (saved + _FEWEST_SAVED if saved else 1):
+            self._saved[tuple(needles)] = len(known)
+            self._results.put(key_for(__name__, needles), known)
+        return holding

@@ -13,8 +13,10 @@ from pathlib import Path
 from kbtrack.support.errors import KbtrackError
 from kbtrack.support.files import write_atomically
 
-_OWN = "kbtrack-cache-1"
+_FOLDER = "kbtrack-cache-1"
 _LOCKS = "locks"
+BACKUPS = "replaced"
+"""Notes as they were before kbtrack replaced text in them. Nothing can make these again."""
 
 
 def cache_dir() -> Path:
@@ -28,7 +30,7 @@ def cache_dir() -> Path:
 
 def cache_root() -> Path:
     """All entries go below this. The folder that a user chose may hold their own files too."""
-    return cache_dir() / _OWN
+    return cache_dir() / _FOLDER
 
 
 def key_of(*parts: object) -> str:
@@ -122,4 +124,15 @@ def remove(top: Path) -> None:
 
 def clear(root: Path) -> None:
     for part in _parts(root):
-        remove(part)
+        if part.name != BACKUPS:
+            remove(part)
+
+
+def drop_superseded(root: Path, before: float) -> None:
+    """Remove the folders in which the first release kept results, once that no longer does."""
+    for name in ("snapshots", "claims", "findings", "analysis", "searches"):
+        with suppress(OSError):
+            if (root / name).exists() and all(
+                path.lstat().st_mtime < before for path in _files(root / name)
+            ):
+                remove(root / name)

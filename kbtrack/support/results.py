@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 
+from kbtrack.support.cache import drop_superseded
 from kbtrack.support.own_code import code_digest
 
 T = TypeVar("T")
@@ -26,6 +27,7 @@ FILE_NAME = "results.sqlite"
 DAYS_KEPT = 60
 DAYS_KEPT_FOR_OTHER_CODE = 7
 """Two versions of kbtrack may take turns on one cache."""
+_DAY = 86_400
 _SETUP = (
     "PRAGMA synchronous = OFF",
     "CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, module, code, used, value)",
@@ -53,7 +55,7 @@ def _module_of(work: Callable[[], object]) -> str:
 
 
 def _today() -> int:
-    return int(time.time() // 86400)
+    return int(time.time() // _DAY)
 
 
 class Results:
@@ -100,6 +102,8 @@ class Results:
         except (UnicodeEncodeError, OverflowError):
             return False
         code = code_digest(key.module)
+        if self.path and not self._pruned:
+            drop_superseded(self.path.parent, time.time() - DAYS_KEPT_FOR_OTHER_CODE * _DAY)
         if key.module not in self._pruned:
             self._pruned.add(key.module)
             self._run(

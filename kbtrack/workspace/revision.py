@@ -19,7 +19,7 @@ from kbtrack.support.cache import key_of
 from kbtrack.support.errors import InputError, SourceError
 
 if TYPE_CHECKING:
-    from kbtrack.code.index import CodeIndex  # type: ignore[import-not-found, unused-ignore]
+    from kbtrack.code.index import CodeIndex
     from kbtrack.selection.analysis import Analysis
     from kbtrack.workspace.questions import Request, Selection
     from kbtrack.workspace.workspace import Workspace
@@ -157,9 +157,9 @@ class Revision:
         return snapshot, list(dict.fromkeys(names))
 
     def select(self, request: Request, want: str | None = None) -> Selection:
-        from kbtrack.workspace.questions import select
+        from kbtrack.workspace.questions import ask
 
-        return select(self._workspace.fork(self), request, self.name, want)
+        return ask(self, request, want)
 
     def recall(self, question: Sequence[object], work: Callable[[], T], kind: Any) -> T:
         """What the work gave for this revision before, or gives now: see `Results.recall`."""
@@ -168,5 +168,6 @@ class Revision:
     @cached_property
     def _basis(self) -> tuple[object, ...]:
         """What every answer about this revision rests on."""
-        content = self._trusted.checksum if self._trusted else self._content
-        return self.id, content, self.catalog.digest, analyser_digest()
+        stored = self._trusted.checksum if self._trusted else None
+        edition = self.source.edition if self.id.kind == "local" and self.has_source else None
+        return self.id, stored, edition, self.catalog.digest, analyser_digest()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -86,7 +87,13 @@ class Workspace:
 
     @property
     def store(self) -> Store:
-        return Store(self.require_root() / self.config.snapshots)
+        return Store(self.require_root() / self.config.snapshots, self._ancestors)
+
+    def _ancestors(self, commit: RevisionId, other: RevisionId) -> int:
+        with suppress(SourceError):
+            if source := self.sources.commits.known(commit.digest):
+                return len(source.repository.first_parents(other.digest, commit.digest))
+        return 0
 
     @property
     def pin(self) -> str | None:

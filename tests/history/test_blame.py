@@ -1,6 +1,6 @@
 import pytest
 
-from kbtrack.drift.history import breaking_commit
+from kbtrack.wiki.history import breaking_commit
 from tests.history.edits import EMULATION_FIRST, LOOSE_FIRST, NEW_KERNEL, UNREAD, UNREAD_LIMIT_2
 from tests.source.helpers import FLOOR_80, FLOOR_90, Run, knowledge_base, pin
 

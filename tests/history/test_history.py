@@ -1,6 +1,8 @@
 import pytest
 
-from kbtrack.drift.history import history
+from kbtrack.drift.history import follow as follow_value
+from kbtrack.drift.history.values import Value
+from kbtrack.wiki.history import history
 from tests import tiny
 from tests.history.edits import LOOSE_FIRST, NEW_KERNEL, UNREAD, UNREAD_LIMIT_2
 from tests.history.repos import big_history, git
@@ -185,3 +187,30 @@ def test_the_benchmarks_history(tmp_path, tree):
     repo, span = big_history(tmp_path / "big", Run().source(root))
     assert repo.git("rev-list", "--count", span) == "1000"
     assert repo.git("rev-list", "--count", span, "--", tiny.LINEAR) == "10"
+
+
+def test_stored_commits_of_one_day_are_ordered_by_ancestry(repo, tmp_path):
+    commits = []
+    for number in range(5):
+        repo._count = 0  # The same second.
+        commits.append(repo.tiny(f"Step {number}", ("vllm/unread.py", "", f"x = {number}\n")))
+    assert commits != sorted(commits)
+    run = Run(knowledge_base(tmp_path / "base", f"repo = '{repo.path}'"))
+    for commit in commits:
+        run.save_snapshot(commit)
+    assert [revision.digest for revision in run.store.revisions()] == commits
+
+
+def test_a_file_outside_the_package_is_followed(repo):
+    first = repo.tiny("Start", ("CMakeLists.txt", "", "a\n"))
+    edit = repo.tiny("Edit", ("CMakeLists.txt", "", "b\n"))
+    repo.tiny("Other", ("CMakeLists.txt", "", "b\n"), ("README.md", "", "c\n"))
+    asked = []
+
+    def evaluate(workspace, rev, stamp):
+        asked.append(rev)
+        return Value("known", workspace.revision(rev).code.file("CMakeLists.txt").text)
+
+    followed = follow_value(Run(repo=str(repo.path)), "", evaluate, f"{first}..main")
+    assert [(c.revision, c.after) for c in followed.changes] == [(edit, "b\n")]
+    assert len(asked) == 2

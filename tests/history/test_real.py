@@ -4,8 +4,8 @@ import dataclasses
 
 import pytest
 
-from kbtrack.drift.history import history
 from kbtrack.support.cache import remove
+from kbtrack.wiki.history import history
 from tests import tiny
 from tests.history.repos import MISPLACED, NVFP4_ORDER, files_of, misplace
 from tests.source.helpers import Run

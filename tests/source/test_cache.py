@@ -1,4 +1,5 @@
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -164,3 +165,21 @@ def test_a_snapshot_in_use_still_serves_other_revisions(tree, monkeypatch):
     run = Run()
     run.snapshot(tree(("vllm/unread.py", "", "x = 1\n")))
     assert run.analyses == 0
+
+
+def test_clearing_keeps_the_backups_of_notes(kb, cache, tree):
+    Run().snapshot(tree())
+    (cache / "replaced").mkdir()
+    (cache / "replaced" / "note.md").write_text("My words.")
+    assert "backups of notes stay" in kb("cache", "clear").out
+    assert files_under(cache) == {cache / "replaced" / "note.md": b"My words."}
+
+
+@pytest.mark.parametrize(("days", "kept"), [(1, True), (30, False)])
+def test_the_first_releases_results_go_once_it_no_longer_adds_to_them(cache, tree, days, kept):
+    old = cache / "claims" / "abc" / "def.txt"
+    old.parent.mkdir(parents=True)
+    old.touch()
+    os.utime(old, (time.time() - days * 86_400,) * 2)
+    Run().snapshot(tree())
+    assert (cache / "claims").exists() == kept

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         choices=("size", "clear"),
         default="size",
-        help="show the size (the default), or delete everything that kbtrack cached",
+        help="show the size (the default), or delete all that kbtrack can get again",
     )
 
 
@@ -25,11 +25,16 @@ def _megabytes(size: int) -> str:
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
     root, cleared = workspace.sources.cache, args.action == "clear"
     parts = cache.usage(root)
+    backups = parts.pop(cache.BACKUPS, 0) if cleared else 0
     total = sum(parts.values())
     if cleared:
         cache.clear(root)
     verb = "Cleared" if cleared else "The cache holds"
     blocks: list[Block] = [Paragraph([f"{verb} {_megabytes(total)} in ", Code(str(root)), "."])]
+    if backups:
+        blocks.append(
+            Paragraph(["The backups of notes stay in ", Code(str(root / cache.BACKUPS)), "."])
+        )
     if parts and not cleared:
         blocks.append(Table(["part", "size"], [[n, _megabytes(s)] for n, s in parts.items()]))
     data = {"path": str(root), "bytes": total, "parts": parts, "cleared": cleared}

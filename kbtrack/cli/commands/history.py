@@ -3,8 +3,8 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import emit
-from kbtrack.drift.history import history
 from kbtrack.output.report.history import history_blocks
+from kbtrack.wiki.history import history
 from kbtrack.workspace.workspace import Workspace
 
 
@@ -19,6 +19,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
-    found = history(workspace, args.expression, args.span, args.commits)
-    emit(args, lambda: history_blocks(found), lambda: found)
+    changes = history(workspace, args.expression, args.span, args.commits)
+    emit(args, lambda: history_blocks(changes), lambda: changes)
     return 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -126,27 +126,32 @@ def _blame(workspace: Workspace, search: _Search, diff: Diff, thorough: bool) ->
         )
 
 
-def breaking_commit(workspace: Workspace, expression: str, stamp: str, rev: str) -> str | None:
-    """The full hash of the commit since the stamp that broke a claim, if that can be told."""
+def commit_that_broke(
+    workspace: Workspace, is_broken: Callable[[Workspace, str, str], bool], stamp: str, rev: str
+) -> str | None:
+    """The full hash of the commit since the stamp that broke something, if that can be told.
+
+    `is_broken` takes the names of a revision and of the stamp.
+    """
     try:
-        new = workspace.snapshot(rev).revision
+        new = workspace.revision(rev).id
         if not (workspace.sources.repo or new.kind == "commit"):
             return None
         old = workspace.revision_at_hand(stamp)
         line = old and _line(workspace, old, new, asked=False)
-        commit = _breaking(workspace, line, expression, old.name) if old and line else None
+        commit = _breaking(workspace, line, is_broken, old.name) if old and line else None
     except KbtrackError:
         return None  # The claim's own result stands without it.
     return commit.hash if commit else None
 
 
-def _breaking(workspace: Workspace, line: Line, expression: str, stamp: str) -> Commit | None:
-    from kbtrack.wiki.claims import Claims
-
+def _breaking(
+    workspace: Workspace, line: Line, test: Callable[[Workspace, str, str], bool], stamp: str
+) -> Commit | None:
     footprint = Footprint()
 
     def ask(fork: Workspace, rev: str) -> bool:
-        return Claims(fork).check(expression, rev, stamp).status == "broken"
+        return test(fork, rev, stamp)
 
     @cache
     def is_broken(commit: Commit) -> bool:

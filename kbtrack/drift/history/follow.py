@@ -11,7 +11,7 @@ import msgspec
 
 from kbtrack.drift.history.footprint import Footprint, observe
 from kbtrack.drift.history.span import commits_between, ends, releases_between
-from kbtrack.drift.history.values import Status, Value, value_at
+from kbtrack.drift.history.values import Evaluate, Status, Value
 from kbtrack.source.spelling import release_name
 from kbtrack.support.errors import InputError, SourceError
 from kbtrack.workspace.workspace import Workspace
@@ -56,22 +56,22 @@ class _Point:
 
 
 def _over_releases(
-    workspace: Workspace, expression: str, names: Sequence[str], stamp: str
+    workspace: Workspace, evaluate: Evaluate, names: Sequence[str], stamp: str
 ) -> Iterator[_Point]:
     for name in names:
         fork = workspace.fork()
         day = fork.revision(name).id.date
-        yield _Point(name, name, day, None, value_at(fork, expression, name, stamp))
+        yield _Point(name, name, day, None, evaluate(fork, name, stamp))
 
 
 def _over_commits(
-    workspace: Workspace, expression: str, line: Line, stamp: str
+    workspace: Workspace, evaluate: Evaluate, line: Line, stamp: str
 ) -> Iterator[_Point]:
     stamped = next(c for c in (line.base, *line.commits) if c.hash.startswith(stamp))
     workspace = workspace.fork(workspace.revision_of(line.source(stamped)))
 
     def ask(fork: Workspace, rev: str) -> Value:
-        return value_at(fork, expression, rev, stamp)
+        return evaluate(fork, rev, stamp)
 
     def point(commit: Commit, into: Footprint) -> _Point:
         try:
@@ -113,22 +113,23 @@ def _change(was: _Point, now: _Point) -> ValueChange:
     )
 
 
-def history(workspace: Workspace, expression: str, span: str, commits: bool = False) -> History:
-    """Each change of a claim expression, a kernel or a registry in `OLD..NEW`.
+def follow(
+    workspace: Workspace, expression: str, evaluate: Evaluate, span: str, commits: bool = False
+) -> History:
+    """Each change of a value in `OLD..NEW`. The expression is its title.
 
     Between two releases it goes over releases, unless `commits` is set.
     """
-    expression = expression.strip().strip("`").removeprefix("kb:").strip()
     old, new = ends(workspace, span)
     over_releases = bool(release_name(old) and release_name(new)) and not commits
     if over_releases:
         names = releases_between(workspace, old, new)
-        points = _points(lambda stamp: _over_releases(workspace, expression, names, stamp), old)
+        points = _points(lambda stamp: _over_releases(workspace, evaluate, names, stamp), old)
     else:
         line = commits_between(workspace, old, new)
         names = [commit.hash for commit in (line.base, *line.commits)]
         start = line.base.revision.name
-        points = _points(lambda stamp: _over_commits(workspace, expression, line, stamp), start)
+        points = _points(lambda stamp: _over_commits(workspace, evaluate, line, stamp), start)
     return History(
         expression=expression,
         over="releases" if over_releases else "commits",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
@@ -26,11 +27,15 @@ class Footprint:
     files: set[str] = field(default_factory=set)
     """Read, or looked for in vain."""
     searches: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
+    scans: set[tuple[str, ...]] = field(default_factory=set)
+    """Texts. Every file that holds one counts as read."""
     folders: set[str] = field(default_factory=set)
     """Those whose existence matters."""
     listed: bool = False
     """Whether the list of all files was consulted."""
     everything: bool = False
+    whole: Footprint | None = None
+    """What was asked of the whole tree, which has more than the files that analysis needs."""
 
     def add(self, reads: Reads) -> None:
         self.files.update(reads.files)
@@ -47,9 +52,11 @@ class Footprint:
         searches = [needles for prefix, needles in self.searches if edit.path.startswith(prefix)]
         if comes_or_goes and () in searches:
             return True
-        if not any(searches):
+        if not (any(searches) or self.scans):
             return False
         was, now = (repository.blob(i, edit.path) if i else b"" for i in (edit.before, edit.after))
+        if any(_holds(was, needles) or _holds(now, needles) for needles in self.scans):
+            return True
         return any(_holds(was, needles) != _holds(now, needles) for needles in searches)
 
 
@@ -72,6 +79,22 @@ class _Watched(Source):
     def read(self, path: str) -> bytes | None:
         self._footprint.files.add(path)
         return self._source.read(path)
+
+    @cached_property
+    def whole(self) -> Source:
+        self._footprint.whole = self._footprint.whole or Footprint()
+        return _Watched(self._source.whole, self._footprint.whole)
+
+    def prefetch(self, paths: Collection[str]) -> None:
+        self._source.prefetch(paths)
+
+    def file_id(self, path: str) -> str | None:
+        self._footprint.files.add(path)
+        return self._source.file_id(path)
+
+    def scan(self, needles: Sequence[str]) -> Mapping[str, bytes]:
+        self._footprint.scans.add(tuple(needles))
+        return self._source.scan(needles)
 
     def search(self, prefix: str, needles: Sequence[str]) -> list[str]:
         self._footprint.searches.add((prefix, tuple(needles)))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from kbtrack.drift.history.footprint import Footprint
 from kbtrack.source.base import RevisionId
-from kbtrack.source.repository import Commit, GitSource
+from kbtrack.source.repository import Commit, Edit, GitSource
 from kbtrack.source.resolve import Sources
 from kbtrack.support.errors import SourceError
 
@@ -44,9 +46,16 @@ class Line:
         index = self.commits.index(commit)
         return self.commits[index - 1] if index else self.base
 
+    @cached_property
+    def _all_edits(self) -> dict[str, list[Edit]]:
+        return self._repository.edits(self.commits, whole=True)
+
     def touches(self, commit: Commit, footprint: Footprint) -> bool:
-        edits = self._edits.get(commit.hash, ())
-        return any(footprint.touched_by(edit, self._repository) for edit in edits)
+        edits, whole = self._edits.get(commit.hash, ()), footprint.whole
+        if any(footprint.touched_by(edit, self._repository) for edit in edits):
+            return True
+        edits = self._all_edits.get(commit.hash, ()) if whole else ()
+        return bool(whole and any(whole.touched_by(edit, self._repository) for edit in edits))
 
 
 def git_names(revision: RevisionId) -> list[str]:

@@ -1,8 +1,8 @@
-"""What `history` follows: an expression's value, or the state of a kernel or a registry."""
+"""What `history` follows: any value, such as the state of a kernel or a registry."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,8 +10,9 @@ import msgspec
 
 from kbtrack.selection.records import Kernel, Vocabulary
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.snapshot.names import cells_text, find_kernel, find_registry
+from kbtrack.snapshot.names import cells_text, find_kernels, find_registry
 from kbtrack.support.errors import InputError, did_you_mean
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
 Status = Literal["known", "unknown", "absent"]
@@ -37,7 +38,8 @@ class Value:
 def _same_kernel(was: Any, old: Vocabulary, now: Any, new: Vocabulary) -> bool:
     if {**was, "condition": None} != {**now, "condition": None}:
         return False
-    from kbtrack.conditions.solver import Condition, difference
+    from kbtrack.conditions.condition import Condition
+    from kbtrack.conditions.solver import difference
 
     both = Condition(was["condition"], old), Condition(now["condition"], new)
     return difference(*both).exists is False
@@ -54,30 +56,24 @@ def _kernel(snapshot: Snapshot, kernel: Kernel) -> dict[str, Any]:
     return {"condition": kernel.condition, "index": places, "wins": wins}
 
 
-def _named(snapshot: Snapshot, name: str) -> Value:
-    if registry := find_registry(snapshot, name):
-        return Value("known", {p: registry.order(p) for p in registry.platforms})
-    if kernel := find_kernel(snapshot, name):
-        return Value("known", _kernel(snapshot, kernel), vocabulary=snapshot.vocabulary)
-    hint = did_you_mean(name, [*snapshot.kernels, *snapshot.registries])
-    reason = f"vLLM {snapshot.revision.name} has no kernel or registry named {name!r}.{hint}"
-    return Value("absent", reason=reason)
+Evaluate = Callable[[Workspace, str, str], Value]
+"""Takes the names of a revision and of the stamp. Raises `InputError` for what is never right."""
 
 
-def value_at(workspace: Workspace, expression: str, rev: str, stamp: str) -> Value:
-    """Raises `InputError` for an expression that is wrong at any revision."""
-    if re.fullmatch(r"\w+", expression):
-        return _named(workspace.snapshot(rev), expression)
-    from kbtrack.wiki.claims import Claims, Undecided
-    from kbtrack.wiki.claims.results import NoValue
-
-    try:
-        return Value("known", Claims(workspace).value(expression, rev, stamp))
-    except Undecided as error:
-        return Value("unknown", reason=str(error))
-    except NoValue as error:
-        return Value("absent", reason=str(error))
-    except InputError as error:
-        if rev not in str(error):  # What only this revision lacks is reported with its name.
-            raise
-        return Value("absent", reason=str(error))
+def named_value(revision: Revision, name: str) -> Value:
+    """The state of a kernel or a registry. Only the domains up to its own are analysed."""
+    prefix = name.rpartition(":")[0]
+    known: list[str] = []
+    for domain in [prefix] if prefix in revision.catalog.domain else revision.catalog.domain:
+        snapshot = revision.part(domain)
+        if registry := find_registry(snapshot, name):
+            return Value("known", {p: registry.order(p) for p in registry.platforms})
+        kernels = find_kernels(snapshot, name)
+        if len(kernels) == 1:
+            return Value("known", _kernel(snapshot, kernels[0]), vocabulary=snapshot.vocabulary)
+        if kernels:
+            classes = ", ".join(kernel.name for kernel in kernels)
+            raise InputError(f"In vLLM {revision.name}, {name} is {classes}; name one of these.")
+        known += [*snapshot.kernels, *snapshot.registries]
+    reason = f"vLLM {revision.name} has no kernel or registry named {name!r}."
+    return Value("absent", reason=reason + did_you_mean(name, known))
