@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.formulas import Formulas
@@ -17,12 +16,17 @@ _USUAL_CAPABILITIES = (80, 90, 100, 120, 89, 86, 75, 103, 121, 110, 70)
 _USUAL_GFX = ("gfx942", "gfx950", "gfx90a", "gfx1100", "gfx1201")
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(NamedTuple):
     """Whether there is a machine and a layer as asked. None if that rests on an unknown."""
 
     exists: bool | None
-    example: str = ""
+    device: str = ""
+    facts: tuple[str, ...] = ()
+    """What else the example rests on, in words."""
+
+    @property
+    def example(self) -> str:
+        return self.device + (f" with {', '.join(self.facts)}" if self.facts else "")
 
 
 class Problem(Formulas):
@@ -63,7 +67,7 @@ class Problem(Formulas):
             return Case(None)
         return Case(
             self._is_certain(whole, model) or None,
-            self._example(model, self._needed(whole, model, show)),
+            *self._example(model, self._needed(whole, model, show)),
         )
 
     def _plainest(self, solver: Any) -> Any:
@@ -107,7 +111,7 @@ class Problem(Formulas):
         fixed = [variable == model.eval(variable, True) for variable in known]
         return not vague or self.possible(*fixed, self.z3.Not(whole)) is False
 
-    def _example(self, model: Any, show: Mapping[str, Any]) -> str:
+    def _example(self, model: Any, show: Mapping[str, Any]) -> tuple[str, tuple[str, ...]]:
         def value(expression: Any) -> Any:
             return model.eval(expression, True)
 
@@ -136,7 +140,7 @@ class Problem(Formulas):
             elif not equals and "capability" not in text:
                 facts[text] = text if holds else f"not {text}"
         shown = [fact.replace("layer.", "") for fact in facts.values()][:4]
-        return device + (f" with {', '.join(shown)}" if shown else "")
+        return device, tuple(shown)
 
 
 def difference(

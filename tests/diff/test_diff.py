@@ -136,9 +136,10 @@ def test_a_helper_and_a_gate_that_both_change_are_both_reported(diff):
 
 def test_outcomes_are_grouped_with_their_cause(diff):
     found = diff((HELPERS, "= 75", "= 89"))
+    cause = 'Packed now refuses with "the card is too old" (PACKED_FLOOR changed)'
     assert [(group["summary"], group["cause"]) for group in found["groups"]] == [
-        ("SM75–SM86, nvfp4_w4a4: Packed → Emulation", "PACKED_FLOOR changed"),
-        ("SM75–SM86, nvfp4_w4a4, software full: Packed → Loose", "PACKED_FLOOR changed"),
+        ("SM75–SM86, nvfp4_w4a4: Packed → Emulation", cause),
+        ("SM75–SM86, nvfp4_w4a4, software full: Packed → Loose", cause),
     ]
     assert found["outcomes"][0] | {"before": PACKED, "hardware": "sm75"} == found["outcomes"][0]
 
@@ -183,10 +184,8 @@ def test_swapping_kernels_that_never_pass_together_changes_nothing(diff):
 
 def test_a_renamed_registry_keeps_its_entries(diff):
     found = diff((SELECTORS, "_POSSIBLE_NVFP4_KERNELS", "_NVFP4_CHOICES"))
-    assert [(c["kind"], c["behavioural"]) for c in found["changes"]] == [
-        ("selector", None),
-        ("renamed", False),
-    ]
+    assert [change["kind"] for change in found["changes"]] == ["refactor", "renamed"]
+    assert found["changes"][1]["summary"] == "_POSSIBLE_NVFP4_KERNELS is now named _NVFP4_CHOICES"
 
 
 def test_a_removed_entry(diff):
@@ -199,9 +198,9 @@ def test_a_function_that_reorders_is_named(diff):
         (SELECTORS, "    problems = []", "    kernels = backwards(kernels)\n    problems = []"),
         (SELECTORS, "", "def backwards(kernels):\n    return kernels[::-1]\n"),
     )
-    assert {outcome["cause"] for outcome in found["outcomes"]} == {
-        "backwards now reorders the list"
-    }
+    assert found["groups"][0]["cause"] == (
+        "Emulation is now tried before Packed, as backwards now reorders the list"
+    )
 
 
 @pytest.mark.parametrize(

@@ -2,19 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from kbtrack.drift.diff.change import Change, Excerpt
 from kbtrack.drift.diff.compare import compare
-from kbtrack.drift.diff.model import Change, Diff, Excerpt, OutcomeChange, OutcomeGroup
-from kbtrack.drift.diff.narrow import narrow
-from kbtrack.drift.diff.outcomes import group_outcomes
-from kbtrack.snapshot.names import matching
-from kbtrack.source.base import Source
-from kbtrack.support.errors import SourceError
+from kbtrack.drift.diff.definitions import (
+    ConstantChange,
+    DefinitionChange,
+    HelperChange,
+    MessageChange,
+    PlatformChange,
+    ProbeChange,
+    Refactor,
+    VariableChange,
+)
+from kbtrack.drift.diff.exposure import Exposure
+from kbtrack.drift.diff.floors import FloorChange
+from kbtrack.drift.diff.gates import ConditionChange
+from kbtrack.drift.diff.groups import OutcomeGroup, move_text
+from kbtrack.drift.diff.hazards import HazardChange
+from kbtrack.drift.diff.lists import KernelAdded, KernelRemoved, ListChange, Reordered
+from kbtrack.drift.diff.model import Diff
+from kbtrack.drift.diff.outcomes import LostTrack, OutcomeChange
+from kbtrack.drift.diff.outside.calls import CallChange
+from kbtrack.drift.diff.outside.requirements import RequirementChange
+from kbtrack.drift.diff.outside.startup import StartupChange
+from kbtrack.drift.diff.renames import Renamed, renamed_kernels
+from kbtrack.drift.diff.revisions import diff_between
+from kbtrack.drift.diff.selectors import SelectorChange
 from kbtrack.workspace.workspace import Workspace
 
-__all__ = ["Change", "Diff", "OutcomeChange", "OutcomeGroup", "compare", "diff_revisions"]
-_LONGEST_EXCERPT = 200
+__all__ = [
+    "CallChange",
+    "Change",
+    "ConditionChange",
+    "ConstantChange",
+    "DefinitionChange",
+    "Diff",
+    "Excerpt",
+    "Exposure",
+    "FloorChange",
+    "HazardChange",
+    "HelperChange",
+    "KernelAdded",
+    "KernelRemoved",
+    "ListChange",
+    "LostTrack",
+    "MessageChange",
+    "OutcomeChange",
+    "OutcomeGroup",
+    "PlatformChange",
+    "ProbeChange",
+    "Refactor",
+    "Renamed",
+    "Reordered",
+    "RequirementChange",
+    "SelectorChange",
+    "StartupChange",
+    "VariableChange",
+    "compare",
+    "diff_between",
+    "diff_revisions",
+    "move_text",
+    "renamed_kernels",
+]  # fmt: skip
 
 
 def diff_revisions(
@@ -24,55 +75,6 @@ def diff_revisions(
     hardware: Sequence[str] = (),
     schemes: Sequence[str] = (),
 ) -> Diff:
-    """`compare`, plus what needs the sources: the code itself, and selectors under flags.
-
-    `hardware` and `schemes` narrow it. Otherwise it leads with the configured fleet.
-    """
-    fleet = hardware or workspace.config.fleet
-    (before, names), (after, _) = (workspace.snapshot_on(rev, fleet) for rev in (old, new))
-    diff = compare(before, after)
-    chosen = matching("scheme", list(after.schemes), schemes)
-    if not diff.is_quiet:
-        _consult_sources(
-            workspace,
-            diff,
-            old,
-            new,
-            lambda scheme, on: scheme in chosen and (not hardware or on in names),
-        )
-    if hardware or schemes:
-        narrow(diff, before, after, names if hardware else (), schemes)
-    elif fleet:
-        diff.fleet = names
-        diff.fleet_groups = group_outcomes(after, [c for c in diff.outcomes if c.hardware in names])
-    return diff
-
-
-def _consult_sources(
-    workspace: Workspace, diff: Diff, old: str, new: str, asked: Callable[[str, str], bool]
-) -> None:
-    before, after = workspace.snapshot(old), workspace.snapshot(new)
-    try:
-        sources = workspace.source(old), workspace.source(new)
-    except SourceError as error:
-        workspace.notify(f"Comparing the snapshots alone. {error}")
-        return
-    for change in diff.changes:
-        if change.behavioural is not False and not isinstance(change.before, list):
-            change.source_before = _code(sources[0], change.old_place)
-            change.source_after = _code(sources[1], change.new_place)
-    if diff.doubtful_selectors:
-        from kbtrack.drift.diff.refactors import clear_refactors
-        from kbtrack.drift.diff.settings import try_settings
-
-        was, now = workspace.analysis(old), workspace.analysis(new)
-        clear_refactors(diff, was.program, now.program)
-        try_settings(diff, before, after, was, now, asked)
-
-
-def _code(source: Source, place: Excerpt | None) -> str | None:
-    data = source.read(place.file) if place else None
-    if place is None or data is None:
-        return None
-    lines = data.splitlines()[place.line - 1 : place.end_line][:_LONGEST_EXCERPT]
-    return b"\n".join(lines).decode(errors="replace")
+    """`hardware` and `schemes` narrow it. Otherwise it leads with the configured fleet."""
+    revisions = workspace.revision(old), workspace.revision(new)
+    return diff_between(*revisions, hardware, schemes, workspace.config.fleet)

@@ -2,169 +2,116 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from kbtrack.drift.diff.definitions import Pair, Pairs
+from msgspec.structs import replace
+
+from kbtrack.drift.diff.causes import Causes
+from kbtrack.drift.diff.change import Change
+from kbtrack.drift.diff.definitions import remaining_changes
+from kbtrack.drift.diff.exposure import exposures
+from kbtrack.drift.diff.floors import floor_changes
 from kbtrack.drift.diff.gates import GateChanges
-from kbtrack.drift.diff.lists import floor_changes, registry_changes
-from kbtrack.drift.diff.model import Change, Diff, Excerpt
-from kbtrack.drift.diff.outcomes import Causes, group_outcomes, outcome_changes
-from kbtrack.drift.findings.ungated import exposure
-from kbtrack.selection import layout
+from kbtrack.drift.diff.groups import group_outcomes
+from kbtrack.drift.diff.hazards import hazard_changes
+from kbtrack.drift.diff.lists import registry_changes, unlisted_kernels
+from kbtrack.drift.diff.model import Diff, in_order
+from kbtrack.drift.diff.orders import order_changes
+from kbtrack.drift.diff.outcomes import lost_track, outcome_changes
+from kbtrack.drift.diff.pairs import Pairs
+from kbtrack.drift.diff.renames import renamed_kernels, renames, under_new_names
+from kbtrack.drift.diff.selectors import idle_gates, overridden_policies, rewritten_selectors
+from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.snapshot.names import cells_text, with_uses
+from kbtrack.snapshot.names import domain_title
 from kbtrack.support.errors import KbtrackError
 
+_NEEDS_SOURCES = "the loaders' calls and the start-up code (that takes both sources)"
 
-def compare(old: Snapshot, new: Snapshot) -> Diff:
+
+@dataclass(frozen=True)
+class SourceEvidence:
+    """What the two sources show, and their snapshots don't."""
+
+    kernels: Mapping[str, str]
+    """The new name of each renamed kernel."""
+    moved: Mapping[str, str]
+    """The former dotted name of each definition that was moved or renamed."""
+    changes: Sequence[Change]
+
+
+def common_ground(old: Snapshot, new: Snapshot) -> tuple[Snapshot, Snapshot]:
+    """Both, cut down to the domains and cells that both have."""
     if (old.analyser, old.machine_data) != (new.analyser, new.machine_data):
         raise KbtrackError(
             f"The snapshots of {old.revision.name} and {new.revision.name} come from different "
             "analysers or machine data; make both sources available so that they can be rebuilt."
         )
-    pairs = Pairs(old, new)
-    gates = GateChanges(old, new, pairs)
-    changes = [*registry_changes(old, new), *gates.changes]
-    causes = Causes(old, new, pairs, changes)
-    outcomes = outcome_changes(old, new, causes, new.outcomes)
-    changes = [
-        *_exposures(old, new),
-        *changes,
-        *_other_definitions(old, new, pairs, gates.explained, causes.selectors),
-        *_overrides(old, new),
-        *_idle_gates(old, new, gates.changes),
-        *floor_changes(old, new),
-        *_unlisted_kernels(old, new),
+    if old.outcomes.keys() == new.outcomes.keys():
+        return old, new
+    domains = {*old.domains} & {*new.domains}
+
+    def cut(snapshot: Snapshot, other: Snapshot) -> Snapshot:
+        return dataclasses.replace(
+            snapshot,
+            schemes={name: s for name, s in snapshot.schemes.items() if name in other.schemes},
+            outcomes={cell: a for cell, a in snapshot.outcomes.items() if cell in other.outcomes},
+            kernels={name: k for name, k in snapshot.kernels.items() if k.domain in domains},
+            registries={n: r for n, r in snapshot.registries.items() if r.domain in domains},
+        )
+
+    return cut(old, new), cut(new, old)
+
+
+def compare(old: Snapshot, new: Snapshot, evidence: SourceEvidence | None = None) -> Diff:
+    not_compared = [
+        f"{domain_title(domain)} (not in the snapshot of {lacking.revision.name})"
+        for having, lacking in ((old, new), (new, old))
+        for domain in having.domains
+        if domain not in lacking.domains
     ]
-    diff = Diff(
+    old, new = common_ground(old, new)
+    if evidence is None:
+        not_compared.append(_NEEDS_SOURCES)
+        evidence = SourceEvidence(renamed_kernels(old, new), {}, ())
+    renamed = list(renames(old, new, evidence.kernels))
+    old = under_new_names(old, {change.before: change.after for change in renamed})
+    pairs = Pairs(old, new, evidence.moved)
+    gates = GateChanges(old, new, pairs)
+    direct = [*registry_changes(old, new), *gates.changes]
+    causes = Causes(old, new, pairs, [*direct, *evidence.changes])
+    outcomes = list(outcome_changes(old, new, causes))
+    selectors = rewritten_selectors(old, new, pairs, gates.explained, causes.selectors)
+    changes = [
+        *exposures(old, new),
+        *hazard_changes(old, new),
+        *renamed,
+        *direct,
+        *order_changes(old, new),
+        *selectors.values(),
+        *remaining_changes(old, new, pairs, {*gates.explained, *selectors}),
+        *overridden_policies(old, new),
+        *idle_gates(old, new, gates.changes),
+        *floor_changes(old, new),
+        *unlisted_kernels(old, new),
+        *evidence.changes,
+    ]
+    return Diff(
         old=old.revision.name,
         new=new.revision.name,
-        groups=group_outcomes(new, outcomes),
+        groups=group_outcomes(new, outcomes, {}),
         outcomes=outcomes,
-        changes=changes,
+        changes=in_order([_with_domains(change, old, new) for change in changes]),
+        lost_track=lost_track(old, new),
+        not_compared=not_compared,
     )
-    diff.sort()
-    return diff
 
 
-def _exposures(old: Snapshot, new: Snapshot) -> Iterator[Change]:
-    for name, kernel in new.kernels.items():
-        was = exposure(old, name) if name in old.kernels else []
-        fresh = [cell for cell in exposure(new, name) if cell not in was]
-        if fresh:
-            yield Change(
-                kind="finding",
-                subject=name,
-                behavioural=True,
-                summary=f"The ungated {name} newly wins by default for {cells_text(new, fresh)}",
-                before=cells_text(old, was) or None,
-                after=cells_text(new, exposure(new, name)),
-                example=fresh[0][1],
-                kernels=[name],
-                platforms=new.ungated_on(name),
-                new_place=Excerpt(kernel.file, kernel.line, kernel.line),
-            )
-
-
-def selector_definitions(snapshot: Snapshot) -> list[str]:
-    """What the selectors run, apart from the gates and the registries."""
-    lists = {answer.definitions for answer in snapshot.outcomes.values()}
-    registries = snapshot.registries.values()
-    names = set[str]().union(*lists, *(registry.selectors for registry in registries))
-    names.update(*(kernel.policies.values() for kernel in snapshot.kernels.values()))
-    names |= with_uses(snapshot, (name for name in names if name.startswith(layout.KERNELS_MODULE)))
-    fixed = (registry for registry in registries if not snapshot.varies(registry.name))
-    return sorted(names - {registry.definition for registry in fixed})
-
-
-def _behind_unknowns(snapshot: Snapshot) -> set[str]:
-    """The helpers whose results stand in conditions as unknowns, and what they use."""
-    called = {
-        unknown.expression.partition("(")[0]
-        for kernel in snapshot.kernels.values()
-        for unknown in kernel.unknowns
-    }
-    return with_uses(snapshot, (n for n in snapshot.definitions if n.rpartition(".")[2] in called))
-
-
-def _other_definitions(
-    old: Snapshot, new: Snapshot, pairs: Pairs, explained: set[Pair], selectors: dict[Pair, str]
-) -> Iterator[Change]:
-    in_selectors = set(pairs.of(selector_definitions(old), selector_definitions(new)))
-    behind_unknowns = set(pairs.of(_behind_unknowns(old), _behind_unknowns(new)))
-    for pair in pairs.all():
-        name = pair.either.short
-        if pair in selectors and pair not in explained:
-            verb = "changed" if pair.rewritten else "is new" if pair.new else "is gone"
-            change = pair.change(True, f"{name} {verb}", "selector")
-            change.example = selectors[pair]
-            yield change
-        elif pair.kind == "probe" and pair.changed and pair.old:
-            summary = f"{name} changed or moved; check kbtrack's model of it"
-            yield pair.change(None, summary)
-        elif pair in explained or not (pair.old and pair.new):
-            continue
-        elif name in new.registries and pair not in in_selectors:
-            continue  # Its lists are compared.
-        elif pair.rewritten and pair in in_selectors and _may_matter(pair):
-            summary = f"{name} changed, but no machine was found that can tell"
-            yield pair.change(None, summary, "selector")
-        elif pair.rewritten and pair in behind_unknowns and _may_matter(pair):
-            yield pair.change(None, f"{name} changed, and kbtrack can't tell what it gives")
-        elif pair.rewritten:
-            yield pair.change(
-                False, f"{name} was rewritten; no kernel's condition changed", "refactor"
-            )
-        elif pair.old.messages != pair.new.messages:
-            change = pair.change(False, f"{name} has other messages", "message")
-            change.before, change.after = list(pair.old.messages), list(pair.new.messages)
-            yield change
-
-
-def _may_matter(pair: Pair) -> bool:
-    """A class's new field matters only through the code that reads it."""
-    was, now = (found and (found.value or found.condition) for found in (pair.old, pair.new))
-    return pair.either.kind != "class" and (was is None or was != now or pair.kind == "variable")
-
-
-def _overrides(old: Snapshot, new: Snapshot) -> Iterator[Change]:
-    """Methods that count under a flag, and that a kernel now takes from another class."""
-    moves = dict.fromkeys(
-        (old.kernels[name].policies[method], definition)
-        for name, kernel in new.kernels.items()
-        for method, definition in kernel.policies.items()
-        if name in old.kernels and old.kernels[name].policies.get(method, definition) != definition
-    )
-    for was, now in moves:
-        pair = Pair(old.definitions.get(was), new.definitions.get(now))
-        if pair.rewritten and (was in new.definitions or now in old.definitions):
-            summary = f"{pair.either.short} is asked anew, but no machine was found that can tell"
-            yield pair.change(None, summary, "selector")
-
-
-def _idle_gates(old: Snapshot, new: Snapshot, changes: list[Change]) -> Iterator[Change]:
-    """Methods that the selectors start or stop asking, without any condition changing."""
-    was, now = ({g.method for k in s.kernels.values() for g in k.gates} for s in (old, new))
-    for method in sorted(was ^ now):
-        if not any(method in change.subject for change in changes):
-            summary = f"The selectors {'now' if method in now else 'no longer'} ask {method}"
-            summary += "; no kernel's condition changed"
-            yield Change(kind="selector", subject=method, behavioural=False, summary=summary)
-
-
-def _unlisted_kernels(old: Snapshot, new: Snapshot) -> Iterator[Change]:
-    for here, there, kind in ((new, old, "added"), (old, new, "removed")):
-        for name, kernel in here.kernels.items():
-            if name not in there.kernels and not kernel.registries:
-                excerpt = Excerpt(kernel.file, kernel.line, kernel.line)
-                yield Change(
-                    kind=kind,
-                    subject=name,
-                    behavioural=False,
-                    summary=f"{name}, which is in no registry, was {kind}",
-                    before=None if here is new else kernel.condition,
-                    after=kernel.condition if here is new else None,
-                    kernels=[name],
-                    old_place=None if here is new else excerpt,
-                    new_place=excerpt if here is new else None,
-                )
+def _with_domains(change: Change, old: Snapshot, new: Snapshot) -> Change:
+    """Those of the kernels that it affects, or else those that use its subject."""
+    kernels = (new.kernels.get(name) or old.kernels.get(name) for name in change.kernels)
+    affected = {kernel.domain for kernel in kernels if kernel} or change.domains
+    domains = [domain for domain in new.domains if domain in affected] or [LINEAR]
+    return replace(change, domain=domains[0], domains=domains)

@@ -1,83 +1,96 @@
-"""Pairs the definitions of two revisions, following those that moved."""
+"""Changes to the helpers, constants and variables that gates and selectors use."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 
-from kbtrack.drift.diff.model import Change, Excerpt
-from kbtrack.selection.records import Definition
+from kbtrack.drift.diff.change import Change
+from kbtrack.drift.diff.pairs import Pair, Pairs
+from kbtrack.selection import layout
 from kbtrack.snapshot.model import Snapshot
+from kbtrack.snapshot.names import with_uses
 
 
-@dataclass(frozen=True, eq=False)
-class Pair:
-    old: Definition | None
-    new: Definition | None
+class DefinitionChange(Change, frozen=True, kw_only=True):
+    """A definition that gates use. It is reported once, with the kernels that it affects."""
 
-    @property
-    def either(self) -> Definition:
-        found = self.new or self.old
-        assert found is not None
-        return found
-
-    @property
-    def rewritten(self) -> bool:
-        return bool(self.old and self.new and self.old.fingerprint != self.new.fingerprint)
-
-    @property
-    def changed(self) -> bool:
-        return self.rewritten or not (self.old and self.new)
-
-    @property
-    def kind(self) -> str:
-        found = self.either
-        if found.kind in ("constant", "variable", "probe"):
-            return found.kind
-        return "platform" if found.file.startswith("vllm/platforms/") else "helper"
-
-    def change(self, behavioural: bool | None, summary: str, kind: str | None = None) -> Change:
-        def shown(found: Definition | None) -> str | None:
-            return (found.value or found.condition) if found else None
-
-        return Change(
-            kind=kind or self.kind,
-            subject=self.either.short,
-            behavioural=behavioural,
-            summary=summary,
-            before=shown(self.old),
-            after=shown(self.new),
-            old_place=place(self.old),
-            new_place=place(self.new),
-        )
+    before: str | None = None
+    after: str | None = None
+    are_conditions: bool = False
+    """Whether `before` and `after` are conditions, and not values."""
+    effect: str = ""
 
 
-def place(found: Definition | None) -> Excerpt | None:
-    return Excerpt(found.file, found.line, found.end_line) if found else None
+class HelperChange(DefinitionChange, frozen=True, tag="helper"):
+    """A function or class."""
 
 
-class Pairs:
-    def __init__(self, old: Snapshot, new: Snapshot) -> None:
-        self._old: dict[str, Pair] = {}
-        self._new: dict[str, Pair] = {}
-        gone = {name: d for name, d in old.definitions.items() if name not in new.definitions}
-        for name, found in new.definitions.items():
-            twin = name if name in old.definitions else _moved_from(found, gone)
-            pair = self._new[name] = Pair(old.definitions.get(twin or ""), found)
-            if twin:
-                self._old[twin] = pair
-                gone.pop(twin, None)
-        self._old.update({name: Pair(found, None) for name, found in gone.items()})
-
-    def of(self, old: Iterable[str], new: Iterable[str]) -> list[Pair]:
-        found = [*map(self._new.get, new), *map(self._old.get, old)]
-        return list(dict.fromkeys(filter(None, found)))
-
-    def all(self) -> list[Pair]:
-        return self.of(self._old, self._new)
+class PlatformChange(DefinitionChange, frozen=True, tag="platform"):
+    """A method or function of one of vLLM's platforms."""
 
 
-def _moved_from(found: Definition, gone: dict[str, Definition]) -> str | None:
-    same_name = [name for name, other in gone.items() if other.short == found.short]
-    same_code = [name for name in same_name if gone[name].fingerprint == found.fingerprint]
-    return next(iter(same_code or same_name), None)
+class ConstantChange(DefinitionChange, frozen=True, tag="constant"):
+    """A module's or class's constant."""
+
+
+class VariableChange(DefinitionChange, frozen=True, tag="variable"):
+    """An environment variable's default, or how it is read."""
+
+
+class ProbeChange(DefinitionChange, frozen=True, tag="probe"):
+    """A C++ function whose answer the machine data models."""
+
+
+class Refactor(Change, frozen=True, tag="refactor"):
+    """A definition that was rewritten to no effect."""
+
+
+class MessageChange(Change, frozen=True, kw_only=True, tag="message"):
+    """A definition that logs or raises other words."""
+
+    before: list[str] = []
+    after: list[str] = []
+
+
+def kind_of(pair: Pair) -> type[DefinitionChange]:
+    kinds: dict[str, type[DefinitionChange]] = {
+        "constant": ConstantChange,
+        "variable": VariableChange,
+        "probe": ProbeChange,
+    }
+    on_platform = layout.module_name(pair.either.file).startswith(layout.PLATFORMS_MODULE)
+    return kinds.get(pair.either.kind, PlatformChange if on_platform else HelperChange)
+
+
+def _behind_unknowns(snapshot: Snapshot) -> set[str]:
+    """The helpers whose results stand in conditions as unknowns, and what they use."""
+    called = {
+        unknown.expression.partition("(")[0]
+        for kernel in snapshot.kernels.values()
+        for unknown in kernel.unknowns
+    }
+    return with_uses(snapshot, (n for n in snapshot.definitions if n.rpartition(".")[2] in called))
+
+
+def remaining_changes(
+    old: Snapshot, new: Snapshot, pairs: Pairs, reported: Collection[Pair]
+) -> Iterator[Change]:
+    """The definitions that changed neither a condition nor, as far as is known, an outcome."""
+    behind_unknowns = set(pairs.of(_behind_unknowns(old), _behind_unknowns(new)))
+    for pair in pairs.all():
+        name = pair.name
+        if kind_of(pair) is ProbeChange and pair.changed and pair.old:
+            summary = f"{name} changed or moved; check kbtrack's model of it"
+            yield pair.change(ProbeChange, None, summary)
+        elif pair in reported or not (pair.old and pair.new) or name in new.registries:
+            continue  # A registry's lists are compared.
+        elif pair in behind_unknowns and pair.may_matter:
+            summary = f"{name} changed, and kbtrack can't tell what it gives"
+            yield pair.change(kind_of(pair), None, summary)
+        elif pair.rewritten:
+            summary = f"{name} was rewritten; no kernel's condition changed"
+            yield pair.change(Refactor, False, summary)
+        elif pair.old.messages != pair.new.messages:
+            was, now = list(pair.old.messages), list(pair.new.messages)
+            summary = f"{name} has other messages"
+            yield pair.change(MessageChange, False, summary, before=was, after=now)

@@ -5,18 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from msgspec.structs import replace
+
+from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.notation import PLATFORMS
-from kbtrack.conditions.solver import Case, Condition, difference
-from kbtrack.drift.diff.definitions import Pair, Pairs, place
-from kbtrack.drift.diff.model import Change
+from kbtrack.conditions.solver import Case, difference
+from kbtrack.drift.diff.change import Change
+from kbtrack.drift.diff.definitions import DefinitionChange, kind_of
+from kbtrack.drift.diff.effects import effect
+from kbtrack.drift.diff.pairs import Pair, Pairs, place, used_by
+from kbtrack.drift.diff.selectors import SelectorChange
 from kbtrack.selection.records import Gate, Kernel
 from kbtrack.snapshot.model import Snapshot
 
 _Both = tuple[Condition, Condition]
+_SHORT_VALUE = 24
 
 
-def used_by(gates: Iterable[Gate]) -> list[str]:
-    return [name for gate in gates for name in (gate.definition, *gate.uses)]
+class ConditionChange(Change, frozen=True, kw_only=True, tag="condition"):
+    """A kernel whose own gates changed. `before` and `after` are its conditions."""
+
+    before: str = ""
+    after: str = ""
+    effect: str = ""
 
 
 def _all_of(gates: Sequence[Gate]) -> str:
@@ -28,6 +39,7 @@ class GateChanges:
         self._old, self._new, self._pairs = old, new, pairs
         self._helper_case = cache(self._compare_helper)
         self._by_cause: dict[object, Change] = {}
+        self._examples: dict[object, Case] = {}
         self.explained: set[Pair] = set()
         """The definitions that a change here accounts for."""
         cases = {
@@ -86,30 +98,42 @@ class GateChanges:
         if pair.old and pair.new and pair.old.value and pair.new.value:
             same = pair.old.value == pair.new.value
             # A variable's default can stay while the way it is read changes.
-            return None if same and pair.kind == "variable" else Case(not same)
+            return None if same and pair.either.kind == "variable" else Case(not same)
         return None
 
-    def _worth(self, certain: bool | None, example: str) -> tuple[bool, bool]:
+    def _worth(self, case: Case) -> tuple[bool, bool]:
         """An example is better if it is certain, and then if people have that hardware."""
-        return bool(certain), example.partition(" ")[0] in self._new.hardware
+        return bool(case.exists), case.device in self._new.hardware
 
-    def _note(self, cause: object, change: Change, kernel: str, case: Case) -> None:
-        change = self._by_cause.setdefault(cause, change)
-        if not change.kernels or self._worth(case.exists, case.example) > self._worth(
-            change.behavioural, change.example or ""
-        ):
-            change.behavioural, change.example = case.exists, case.example or None
-        change.kernels = [*change.kernels, kernel]
-        change.platforms = list(dict.fromkeys([*change.platforms, *self._platforms(kernel)]))
+    def _note(self, cause: object, kernel: str, case: Case) -> None:
+        change = self._by_cause[cause]
+        if not change.kernels or self._worth(case) > self._worth(self._examples[cause]):
+            self._examples[cause] = case
+            change = replace(change, behavioural=case.exists, example=case.example or None)
+        platforms = list(dict.fromkeys([*change.platforms, *self._platforms(kernel)]))
+        kernels = [*change.kernels, kernel]
+        self._by_cause[cause] = replace(change, kernels=kernels, platforms=platforms)
 
     def _note_definition(self, pair: Pair, kernel: str, case: Case) -> None:
-        self.explained.add(pair)
-        change = pair.change(None, f"{pair.either.short} changed")
-        if pair.kind == "variable" and change.before != change.after:
-            change.summary = f"The default of {change.subject} changed"
-        if change.before == change.after:  # It has no value of its own to show.
-            change.before, change.after = (c.text for c in self._conditions(kernel))
-        self._note(pair, change, kernel, case)
+        if pair not in self._by_cause:
+            self.explained.add(pair)
+            self._by_cause[pair] = self._definition_change(pair, kernel)
+        self._note(pair, kernel, case)
+
+    def _definition_change(self, pair: Pair, kernel: str) -> DefinitionChange:
+        change = pair.change(kind_of(pair), None, f"{pair.name} changed")
+        was, now = change.before, change.after
+        if was == now:  # It has no value of its own to show.
+            was, now = (condition.text for condition in self._conditions(kernel))
+            return replace(change, before=was, after=now, are_conditions=True)
+        if both := self._helper_conditions(pair):
+            words = effect(self._new, *both, PLATFORMS)
+            change = replace(change, are_conditions=True)
+        else:
+            is_short = was and now and max(len(was), len(now)) <= _SHORT_VALUE
+            verb = "now defaults to" if pair.either.kind == "variable" else "is now"
+            words = f"{verb} {now}, not {was}" if is_short else ""
+        return replace(change, effect=words, summary=f"{pair.name} {words or 'changed'}")
 
     def _explain(self, before: Kernel, after: Kernel, case: Case) -> None:
         """Account for the difference by helpers and new gates; the rest is the kernel's own."""
@@ -119,15 +143,16 @@ class GateChanges:
         for pair in rewritten:
             both, own = self._helper_conditions(pair), self._helper_case(pair)
             if both and own and own.exists is not False:
-                effect = self._difference(name, whole, differing=[both])
-                if effect.exists is not False:
+                impact = self._difference(name, whole, differing=[both])
+                if impact.exists is not False:
                     agreeing.append(both)
-                    shown = Case(effect.exists and own.exists, own.example if own.exists else "")
+                    certain = impact.exists and own.exists
+                    shown = own._replace(exists=certain) if own.exists else Case(certain)
                     self._note_definition(pair, name, shown)
         agreeing += self._new_gates(before, after)
         rest = self._difference(name, whole, agreeing) if agreeing else case
         if rest.exists is not False:
-            self._explain_rest(before, after, rest, rewritten)
+            self._explain_rest(before, after, rest, rewritten, agreeing)
 
     def _new_gates(self, before: Kernel, after: Kernel) -> list[_Both]:
         """The selector may ask other methods than it did."""
@@ -138,23 +163,25 @@ class GateChanges:
         swapped = bool(dropped and added) and before.min_capability != after.min_capability
         if not (dropped or added) or swapped:
             return []
-        effect = self._difference(after.name, self._conditions(after.name), differing=[both])
-        if effect.exists is False:
+        impact = self._difference(after.name, self._conditions(after.name), differing=[both])
+        if impact.exists is False:
             return []
-        subject = ", ".join(gate.method for gate in added or dropped)
-        change = Change(
-            kind="selector",
+        methods = [gate.method for gate in added or dropped]
+        subject = ", ".join(methods)
+        change = SelectorChange(
             subject=subject,
             behavioural=None,
             summary=f"The selector {'now' if added else 'no longer'} asks {subject}",
             before=both[0].text,
             after=both[1].text,
+            methods=methods,
         )
-        self._note(("gate", subject), change, after.name, effect)
+        self._by_cause.setdefault(("gate", subject), change)
+        self._note(("gate", subject), after.name, impact)
         return [both]
 
     def _explain_rest(
-        self, before: Kernel, after: Kernel, case: Case, rewritten: list[Pair]
+        self, before: Kernel, after: Kernel, case: Case, rewritten: list[Pair], told: list[_Both]
     ) -> None:
         name = after.name
         suspects = [
@@ -171,8 +198,8 @@ class GateChanges:
         ]
         relevant = self._pairs.of((), used_by(differing or after.gates))
         suspects = [pair for pair in suspects if pair in relevant]
-        own = [pair for pair in suspects if pair.either.short.startswith(f"{name}.")]
-        own += [p for p in relevant if p.old is None and p.either.short.startswith(f"{name}.")]
+        own = [pair for pair in suspects if pair.name.startswith(f"{name}.")]
+        own += [p for p in relevant if p.old is None and p.name.startswith(f"{name}.")]
         # What other kernels use without changing is less likely to be the cause.
         likely = [pair for pair in suspects if pair not in self._harmless]
         values = [pair for pair in suspects if self._helper_case(pair)]
@@ -185,14 +212,15 @@ class GateChanges:
         lost = set(self._new.ungated_on(name)) & set(before.gated_on)
         verb = "gained a hardware gate" if gained else "lost its hardware gate" if lost else ""
         shown = next((pair for pair in own if pair.rewritten), own[0] if own else None)
-        change = Change(
-            kind="condition",
+        words = effect(self._new, *self._conditions(name), self._platforms(name), told)
+        self._by_cause[name] = ConditionChange(
             subject=name,
             behavioural=None,
-            summary=f"{name} {verb or 'has a new condition'}",
+            summary=f"{name} {verb or words or 'has a new condition'}",
+            effect=words,
             before=before.condition,
             after=after.condition,
             old_place=place(shown.old if shown else self._old.definitions.get(before.definition)),
             new_place=place(shown.new if shown else self._new.definitions.get(after.definition)),
         )
-        self._note(name, change, name, case)
+        self._note(name, name, case)

@@ -2,76 +2,43 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
+from typing import cast
 
 import msgspec
 
-from kbtrack.selection.records import Status
+from kbtrack.drift.diff.change import Change
+from kbtrack.drift.diff.definitions import (
+    ConstantChange,
+    HelperChange,
+    MessageChange,
+    PlatformChange,
+    ProbeChange,
+    Refactor,
+    VariableChange,
+)
+from kbtrack.drift.diff.exposure import Exposure
+from kbtrack.drift.diff.floors import FloorChange
+from kbtrack.drift.diff.gates import ConditionChange
+from kbtrack.drift.diff.groups import OutcomeGroup
+from kbtrack.drift.diff.hazards import HazardChange
+from kbtrack.drift.diff.lists import KernelAdded, KernelRemoved, Reordered
+from kbtrack.drift.diff.outcomes import LostTrack, OutcomeChange
+from kbtrack.drift.diff.outside.calls import CallChange
+from kbtrack.drift.diff.outside.requirements import RequirementChange
+from kbtrack.drift.diff.outside.startup import StartupChange
+from kbtrack.drift.diff.renames import Renamed
+from kbtrack.drift.diff.selectors import SelectorChange
 
-LIST_KINDS = ("added", "removed", "reordered")
-
-
-class Excerpt(msgspec.Struct, frozen=True):
-    file: str
-    line: int
-    end_line: int
-
-
-class Change(msgspec.Struct, kw_only=True):
-    kind: str
-    subject: str
-    behavioural: bool | None
-    """Whether some machine and layer can tell. None where that can't be decided."""
-    summary: str
-    before: Any = None
-    after: Any = None
-    example: str | None = None
-    kernels: list[str] = []
-    """The kernels that it affects."""
-    platforms: list[str] = []
-    old_place: Excerpt | None = None
-    new_place: Excerpt | None = None
-    source_before: str | None = None
-    source_after: str | None = None
-    commit: str | None = None
-    """The commit that caused it, where a repository is at hand."""
-
-    @property
-    def identity(self) -> tuple[str, ...]:
-        """What stays the same about it, whichever two revisions around it are compared."""
-        return self.kind, self.subject, *(self.platforms if self.kind in LIST_KINDS else ())
-
-
-class OutcomeChange(msgspec.Struct, frozen=True, kw_only=True):
-    scheme: str
-    hardware: str
-    software: str
-    before: str | None
-    after: str | None
-    before_status: Status
-    after_status: Status
-    before_cost: str | None
-    after_cost: str | None
-    cause: str
-    admitted: bool | None
-    """False if no loader gets this far in the new revision."""
-
-    @property
-    def loses_native(self) -> bool:
-        fallback = self.after_cost in ("weight-only", "emulated")
-        lost = self.after_status in ("refused", "crashes")
-        return self.before_cost == "native" and (fallback or lost) and self.admitted is not False
-
-
-class OutcomeGroup(msgspec.Struct, frozen=True, kw_only=True):
-    """Changed outcomes as a person would say them."""
-
-    summary: str
-    cause: str
-    schemes: list[str]
-    hardware: list[str]
-    software: list[str]
-    loses_native: bool
+AnyChange = (
+    Exposure | HazardChange
+    | KernelAdded | KernelRemoved | Reordered | Renamed
+    | ConditionChange | SelectorChange | FloorChange
+    | HelperChange | PlatformChange | ConstantChange | VariableChange | ProbeChange
+    | CallChange | StartupChange | RequirementChange
+    | Refactor | MessageChange
+)  # fmt: skip
+"""Every kind, so that a stored diff can be read again."""
 
 
 class Diff(msgspec.Struct, kw_only=True):
@@ -79,23 +46,40 @@ class Diff(msgspec.Struct, kw_only=True):
     new: str
     groups: list[OutcomeGroup]
     outcomes: list[OutcomeChange]
-    changes: list[Change]
+    changes: list[AnyChange]
+    """The behavioural ones first, then the undecided."""
     scope: str | None = None
     """The hardware and schemes to which it was narrowed."""
     fleet: list[str] = []
     fleet_groups: list[OutcomeGroup] = []
-
-    def name_commit(self, change: Change, commit: str | None) -> None:
-        self.changes[self.changes.index(change)] = msgspec.structs.replace(change, commit=commit)
+    products: dict[str, str] = {}
+    """The names by which the user knows hardware: `H100` for `sm90`."""
+    lost_track: list[LostTrack] = []
+    not_compared: list[str] = []
+    """What was not looked at, in words."""
 
     def sort(self) -> None:
-        self.changes.sort(key=lambda change: [True, None, False].index(change.behavioural))
+        self.changes = in_order(self.changes)
+
+    def replace_change(self, change: Change, better: Change) -> None:
+        self.changes = in_order([better if known is change else known for known in self.changes])
+
+    def name_commit(self, change: Change, commit: str | None) -> None:
+        self.replace_change(change, msgspec.structs.replace(change, commit=commit))
+
+    def changes_to(self, name: str) -> list[Change]:
+        """Those that may matter to a kernel, a registry or a definition."""
+        return [c for c in self.changes if c.behavioural is not False and c.names(name)]
 
     @property
-    def doubtful_selectors(self) -> list[Change]:
+    def renames(self) -> dict[str, str]:
+        """The new name of each renamed kernel and registry."""
+        return {c.before: c.after for c in self.changes if isinstance(c, Renamed)}
+
+    @property
+    def doubtful_selectors(self) -> list[SelectorChange]:
         """The rewritten parts of selectors for which no difference is known."""
-        undecided = (change for change in self.changes if change.behavioural is None)
-        return [change for change in undecided if change.kind == "selector" and not change.kernels]
+        return [c for c in self.changes if isinstance(c, SelectorChange) and c.is_doubtful]
 
     @property
     def behavioural(self) -> bool:
@@ -104,4 +88,10 @@ class Diff(msgspec.Struct, kw_only=True):
     @property
     def is_quiet(self) -> bool:
         """Nothing changed in meaning, and nothing is in doubt."""
-        return not self.outcomes and all(change.behavioural is False for change in self.changes)
+        in_doubt = any(change.behavioural is not False for change in self.changes)
+        return not (self.outcomes or self.lost_track or in_doubt)
+
+
+def in_order(changes: Iterable[Change]) -> list[AnyChange]:
+    ranked = sorted(changes, key=lambda change: [True, None, False].index(change.behavioural))
+    return cast(list[AnyChange], ranked)

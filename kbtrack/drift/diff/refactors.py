@@ -3,31 +3,46 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Mapping
 from copy import deepcopy
 from functools import cache
+from typing import NamedTuple
 
 from kbtrack.code.fingerprints import fingerprint
+from kbtrack.code.index import CodeIndex
+from kbtrack.code.outlines import python_symbols
 from kbtrack.drift.diff.branches import normalise_branches
+from kbtrack.drift.diff.change import Excerpt
+from kbtrack.drift.diff.definitions import Refactor
 from kbtrack.drift.diff.inlining import Inliner
-from kbtrack.drift.diff.model import Change, Diff, Excerpt
-from kbtrack.selection import layout
-from kbtrack.selection.program import Program
-from kbtrack.selection.syntax import Located, locate
+from kbtrack.drift.diff.model import Diff
+from kbtrack.drift.diff.outside.slices import rename
 
 
-def _locate(program: Program, place: Excerpt | None, name: str) -> Located | None:
-    return locate(program, f"{layout.module_name(place.file)}.{name}") if place else None
+class _Version(NamedTuple):
+    """A definition's statements, and the functions of its module."""
+
+    nodes: list[ast.AST]
+    functions: dict[str, ast.FunctionDef]
+
+    def helpers(self, other: _Version) -> dict[str, ast.FunctionDef]:
+        """The functions that the other revision lacks."""
+        return {name: node for name, node in self.functions.items() if name not in other.functions}
 
 
-def _own_helpers(here: Located, there: Located) -> dict[str, ast.FunctionDef]:
-    """The functions of its module that the other revision lacks."""
-    return {
-        name: node
-        for name, group in here.unit.outline.groups.items()
-        if name not in there.unit.outline.groups and len(group.statements) == 1
-        if isinstance(node := group.statements[0], ast.FunctionDef)
-    }
+def _version(code: CodeIndex, place: Excerpt | None, names: Mapping[str, str]) -> _Version | None:
+    file = place and code.file(place.file)
+    if not (place and file and (tree := file.tree)):
+        return None
+    if names:
+        tree = deepcopy(tree)
+        rename(tree, names)
+    symbols = python_symbols(tree.body)
+    nodes = [n for s, n in symbols if (s.first, s.last) == (place.line, place.end_line)]
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    unique = Counter(function.name for function in functions)
+    return _Version(nodes, {f.name: f for f in functions if unique[f.name] == 1})
 
 
 def normal_form(function: ast.FunctionDef, helpers: Mapping[str, ast.FunctionDef]) -> str:
@@ -42,28 +57,30 @@ def normal_form(function: ast.FunctionDef, helpers: Mapping[str, ast.FunctionDef
     return digest(function)
 
 
-def _is_refactor(change: Change, before: Program, after: Program) -> bool:
-    old = _locate(before, change.old_place, change.subject)
-    new = _locate(after, change.new_place, change.subject)
-    if old is None or new is None:
-        return False
+def _same_code(old: _Version, new: _Version) -> bool:
     match old.nodes, new.nodes:
         case [ast.FunctionDef() as was], [ast.FunctionDef() as now]:
             try:
-                forms = (
-                    normal_form(was, _own_helpers(old, new)),
-                    normal_form(now, _own_helpers(new, old)),
-                )
+                return normal_form(was, old.helpers(new)) == normal_form(now, new.helpers(old))
             except RecursionError:  # A recursive helper, or very deep code.
                 return False
-            return forms[0] == forms[1]
-    return False
+    return bool(old.nodes) and fingerprint(old.nodes) == fingerprint(new.nodes)
 
 
-def clear_refactors(diff: Diff, before: Program, after: Program) -> None:
+def clear_refactors(
+    diff: Diff, before: CodeIndex, after: CodeIndex, names: Mapping[str, str]
+) -> None:
+    """`names` holds the new name of everything that was renamed."""
     for change in diff.doubtful_selectors:
-        if _is_refactor(change, before, after):
-            change.kind, change.behavioural = "refactor", False
-            change.summary = f"{change.subject} was rewritten to the same effect"
-            change.source_before = change.source_after = None
-    diff.sort()
+        old, new = _version(before, change.old_place, names), _version(after, change.new_place, {})
+        if old and new and _same_code(old, new):
+            refactor = Refactor(
+                subject=change.subject,
+                behavioural=False,
+                summary=f"{change.subject} was rewritten to the same effect",
+                domain=change.domain,
+                domains=change.domains,
+                old_place=change.old_place,
+                new_place=change.new_place,
+            )
+            diff.replace_change(change, refactor)

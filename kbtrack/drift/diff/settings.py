@@ -2,44 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
-from kbtrack.drift.diff.model import LIST_KINDS, Change, Diff
-from kbtrack.drift.diff.variations import Asked, Variation, variations
-from kbtrack.selection.analysis import Analysis
+from msgspec.structs import replace
+
+from kbtrack.drift.diff.exposure import Exposure
+from kbtrack.drift.diff.lists import ListChange
+from kbtrack.drift.diff.model import Diff
+from kbtrack.drift.diff.selectors import SelectorChange
+from kbtrack.drift.diff.variations import Asked, Variation, Variations
 from kbtrack.selection.records import Answer
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import with_uses
+from kbtrack.workspace.revision import Revision
 
-
-def _result(answer: Answer) -> str:
-    return answer.kernel or answer.status
+_MOST_TRIALS = 600
+"""In each domain. What they don't show stays undecided."""
 
 
 def try_settings(
-    diff: Diff, old: Snapshot, new: Snapshot, before: Analysis, after: Analysis, asked: Asked
+    diff: Diff, snapshots: tuple[Snapshot, Snapshot], old: Revision, new: Revision, asked: Asked
 ) -> None:
     """Settle the selector changes that were left in doubt, where some setting shows them."""
-    doubtful = diff.doubtful_selectors
-    others = [c for c in diff.changes if c.behavioural is not False and c.kind != "finding"]
-    listed = {k for c in others if c.kind in LIST_KINDS for k in c.kernels}
-    gated = {k for c in others if c.kind not in LIST_KINDS for k in c.kernels}
-    for case in variations(old, new, after.catalog, doubtful, asked) if doubtful else ():
-        was, now = before.select(case.query), after.select(case.query)
-        if _result(was) == _result(now) or "unknown" in (was.status, now.status):
-            continue
-        if not _explained_otherwise(was, now, listed, gated):
-            plain = old.outcomes[case.cell], new.outcomes[case.cell]
+    others = [c for c in diff.changes if c.behavioural is not False and not isinstance(c, Exposure)]
+    listed = {k for c in others if isinstance(c, ListChange) for k in c.kernels}
+    gated = {k for c in others if not isinstance(c, ListChange) for k in c.kernels}
+    renames = diff.renames
+    for name, domain in new.catalog.domain.items():
+        doubtful = [change for change in diff.doubtful_selectors if name in change.domains]
+        cases = Variations(snapshots, new.catalog, domain, doubtful, asked) if doubtful else ()
+        for case in islice(cases, _MOST_TRIALS):
+            if {*case.query.env.values()} & {*renames.values()}:
+                continue  # The old revision knows that kernel by another name.
+            was, now = (revision.analysis.of(name).select(case.query) for revision in (old, new))
+            results = _result(was, renames), _result(now, {})
+            if results[0] == results[1] or "unknown" in (was.status, now.status):
+                continue
+            if _explained_otherwise(was, now, listed, gated):
+                continue
+            plain = [snapshot.outcomes[case.cell] for snapshot in snapshots]
             blamed = _to_blame(doubtful, was, now, plain, case.query.scheme.selector)
-            for change in blamed or _policies_of(new, (was.kernel, now.kernel), doubtful):
-                _confirm(change, case, f"{_result(was)} → {_result(now)}")
-    diff.sort()
+            for change in blamed or _policies_of(snapshots[1], (was.kernel, now.kernel), doubtful):
+                if change in diff.doubtful_selectors:
+                    diff.replace_change(change, _confirmed(change, case, " → ".join(results)))
+            if not any(change in diff.doubtful_selectors for change in doubtful):
+                break
+
+
+def _result(answer: Answer, renames: Mapping[str, str]) -> str:
+    return renames.get(answer.kernel, answer.kernel) if answer.kernel else answer.status
 
 
 def _explained_otherwise(was: Answer, now: Answer, listed: set[str], gated: set[str]) -> bool:
     """By a change to the list, to a winner's gates, or to how the list is reordered."""
     if was.order and now.order:
-        moved = set(was.order) ^ set(now.order) or {_result(was), _result(now)}
+        moved = set(was.order) ^ set(now.order) or {was.kernel or "", now.kernel or ""}
         if moved & listed or was.reordered_by != now.reordered_by:
             return True
     return any(
@@ -50,13 +68,17 @@ def _explained_otherwise(was: Answer, now: Answer, listed: set[str], gated: set[
 
 
 def _to_blame(
-    doubtful: list[Change], was: Answer, now: Answer, plain: tuple[Answer, Answer], selector: str
-) -> list[Change]:
+    doubtful: Sequence[SelectorChange],
+    was: Answer,
+    now: Answer,
+    plain: Sequence[Answer],
+    selector: str,
+) -> list[SelectorChange]:
     """Of the changed parts that ran: those that only this setting reaches, or else all."""
 
-    def ran(*answers: Answer) -> list[Change]:
-        names = {name.rpartition(".")[2] for answer in answers for name in answer.definitions}
-        return [change for change in doubtful if change.subject.rpartition(".")[2] in names]
+    def ran(*answers: Answer) -> list[SelectorChange]:
+        names = [name for answer in answers for name in answer.definitions]
+        return [c for c in doubtful if any(name.endswith(f".{c.subject}") for name in names)]
 
     suspects, usual = ran(was, now), ran(*plain)
     if not (was.order and now.order):  # The selector forced a kernel.
@@ -65,17 +87,20 @@ def _to_blame(
 
 
 def _policies_of(
-    new: Snapshot, winners: Iterable[str | None], doubtful: list[Change]
-) -> list[Change]:
+    new: Snapshot, winners: Iterable[str | None], doubtful: Sequence[SelectorChange]
+) -> list[SelectorChange]:
     kernels = filter(None, (new.kernels.get(name or "") for name in winners))
     asked = with_uses(new, (name for kernel in kernels for name in kernel.policies.values()))
     return [c for c in doubtful if any(name.endswith(f".{c.subject}") for name in asked)]
 
 
-def _confirm(change: Change, case: Variation, move: str) -> None:
-    query, setting = case.query, case.setting and f" with {case.setting}"
-    if change.behavioural is None:
-        change.behavioural = True
-        change.summary = f"{change.subject} changed"
-        change.example = f"{query.hardware.name} for {query.scheme.name}{setting} ({move})"
-    change.platforms = list(dict.fromkeys([*change.platforms, query.hardware.platform]))
+def _confirmed(change: SelectorChange, case: Variation, move: str) -> SelectorChange:
+    query, setting = case.query, f" with {case.setting}" if case.setting else ""
+    return replace(
+        change,
+        behavioural=True,
+        summary=f"{change.subject} picks another kernel{setting}",
+        example=f"{query.hardware.name} for {query.scheme.name}{setting} ({move})",
+        platforms=[query.hardware.platform],
+        setting=case.setting,
+    )

@@ -6,17 +6,23 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kbtrack.drift.diff.compare import selector_definitions
-from kbtrack.drift.diff.model import Change
-from kbtrack.selection import layout
+from kbtrack.drift.diff.change import Change
 from kbtrack.selection.catalog import Catalog, Hardware
-from kbtrack.selection.selection import Query
+from kbtrack.selection.domain import Domain, Setting
+from kbtrack.selection.query import Query
+from kbtrack.selection.records import Answer, domain_of
 from kbtrack.snapshot.model import Cell, Snapshot
+from kbtrack.snapshot.names import with_uses
 
 Asked = Callable[[str, str], bool]
 """Whether a scheme on some hardware is of interest."""
 _ODD_SHAPES = ((96, 4096), (4104, 4096), (4096, 4104), (65536, 65536))
-_GROUP_SIZES = (-1, 32, 64)
+_OTHER_VALUES: dict[str, tuple[Setting, ...]] = {
+    "group_size": (-1, 32, 64),
+    "tp": (8,),
+    "block_size": (16, 64),
+    "kv_cache_dtype": ("fp8",),
+}
 _MOST_DEVICES = 12
 
 
@@ -25,14 +31,7 @@ class Variation:
     cell: Cell
     """The outcome that it is a variation of."""
     query: Query
-    setting: str = ""
-
-
-def _switches(snapshot: Snapshot) -> dict[str, str]:
-    """The variables that selectors read, each with the value that is not its default."""
-    used = filter(None, map(snapshot.definitions.get, selector_definitions(snapshot)))
-    flags = {"True": "0", "False": "1"}
-    return {d.short: flags[d.value] for d in used if d.kind == "variable" and d.value in flags}
+    setting: str | None = None
 
 
 def _edited_lines(changes: Sequence[Change]) -> str:
@@ -55,43 +54,98 @@ def _named_devices(edited: str, catalog: Catalog) -> list[Hardware]:
     return [catalog.find_hardware(name) for name in others[:_MOST_DEVICES]]
 
 
-def _layers(query: Query, edited: str) -> Iterator[tuple[Query, str]]:
-    """Other layers, as far as the edited lines speak of them."""
-    if "dtype" in edited and query.hardware.dtype == "bfloat16":
-        yield replace(query, dtype="float16"), "--dtype float16"
-    for n, k in _ODD_SHAPES if "shape" in edited else ():
-        yield replace(query, shape=(n, k)), f"--shape {n},{k}"
-    for size in _GROUP_SIZES if "group_size" in edited else ():
-        yield replace(query, group_size=size), f"--group-size {size}"
+class Variations:
+    """For the doubtful changes of one domain. The likeliest to show a difference come first."""
 
+    def __init__(
+        self,
+        snapshots: tuple[Snapshot, Snapshot],
+        catalog: Catalog,
+        domain: Domain,
+        changes: Sequence[Change],
+        asked: Asked,
+    ) -> None:
+        self._old, self._new = snapshots
+        self._catalog, self._domain, self._asked = catalog, domain, asked
+        self._subjects = {change.subject for change in changes}
+        self._edited = _edited_lines(changes)
 
-def variations(
-    old: Snapshot, new: Snapshot, catalog: Catalog, changes: Sequence[Change], asked: Asked
-) -> Iterator[Variation]:
-    switches, edited = {**_switches(old), **_switches(new)}, _edited_lines(changes)
-    backends = [name for name in new.backends if name in old.backends and name != "auto"]
-    devices = _named_devices(edited, catalog)
-    seen: set[object] = set()
-    for scheme, hardware, answer in new.cells():
-        cell = scheme, hardware, "default"
-        before = old.outcomes[cell]
-        if before.kernel != answer.kernel or "inexpressible" in (before.status, answer.status):
-            continue
-        query = Query(catalog.scheme[scheme], catalog.hardware[hardware])
-        platform = query.hardware.platform
-        for device in devices if (scheme, platform) not in seen else ():
-            if device.platform == platform and asked(scheme, device.name):
-                yield Variation(cell, replace(query, hardware=device))
-        seen.add((scheme, platform))
-        if not asked(scheme, hardware):
-            continue
-        tried = [(replace(query, env={n: v}), f"{n}={v}") for n, v in switches.items()]
-        # The rest only for one machine of each kind, to keep this quick.
-        kind = scheme, platform, answer.kernel, query.hardware.dtype
-        if answer.kernel and kind not in seen:
-            seen.add(kind)
-            env = {layout.DISABLED_KERNELS: answer.kernel}
-            tried.append((replace(query, env=env), f"{layout.DISABLED_KERNELS}={answer.kernel}"))
-            tried += [(replace(query, linear_backend=b), f"--linear-backend {b}") for b in backends]
-            tried += _layers(query, edited)
-        yield from (Variation(cell, *one) for one in tried)
+    def __iter__(self) -> Iterator[Variation]:
+        cells = list(self._cells())
+        flags = (snapshot.flags.get(self._domain.name, ()) for snapshot in (self._old, self._new))
+        backends = sorted(set.intersection(*map(set, flags)) - {"auto"})
+        named = [name for name in backends if name.lower() in self._edited.lower()]
+        for cell, query, _ in cells:
+            yield from self._switches(cell, query)
+        yield from self._devices(cells)
+        for cell, query, answer in cells:
+            yield from self._layers(cell, query)
+            if (variable := self._domain.disabled_by) and answer.kernel:
+                disabled = replace(query, env={variable: answer.kernel})
+                yield Variation(cell, disabled, f"{variable}={answer.kernel}")
+        for backend in dict.fromkeys([*named, *backends]):
+            setting = f"{self._domain.flag} {backend}"
+            for cell, query, _ in cells:
+                yield Variation(cell, replace(query, backend=backend), setting)
+
+    def _cells(self) -> Iterator[tuple[Cell, Query, Answer]]:
+        """One machine of each kind, for the schemes whose selector can reach a change."""
+        kinds: set[object] = set()
+        for scheme, hardware, answer in self._new.cells():
+            cell = scheme, hardware, "default"
+            if domain_of(scheme) != self._domain.name or not self._asked(scheme, hardware):
+                continue
+            before, device = self._old.outcomes[cell], self._catalog.find_hardware(hardware)
+            kind = scheme, device.platform, answer.kernel, device.dtype
+            statuses = before.status, answer.status
+            if before.kernel == answer.kernel and "inexpressible" not in statuses:
+                if kind not in kinds and self._subjects & self._reachable(cell).keys():
+                    yield cell, Query(self._catalog.scheme[scheme], device), answer
+                kinds.add(kind)
+
+    def _reachable(self, cell: Cell) -> dict[str, str | None]:
+        """What the cell's selector may run under any flag. A switch comes with its other value."""
+        reachable: dict[str, str | None] = {}
+        for snapshot in (self._old, self._new):
+            answer = snapshot.outcomes[cell]
+            kernels = filter(None, map(snapshot.kernels.get, answer.order))
+            policies = (name for kernel in kernels for name in kernel.policies.values())
+            for name in with_uses(snapshot, (*answer.definitions, *policies)):
+                if definition := snapshot.definitions.get(name):
+                    flipped = {"True": "0", "False": "1"}.get(definition.value or "")
+                    reachable[definition.short] = flipped if definition.kind == "variable" else None
+        return reachable
+
+    def _switches(self, cell: Cell, query: Query) -> Iterator[Variation]:
+        for name, value in sorted(self._reachable(cell).items()):
+            if value:
+                yield Variation(cell, replace(query, env={name: value}), f"{name}={value}")
+
+    def _devices(self, cells: Sequence[tuple[Cell, Query, Answer]]) -> Iterator[Variation]:
+        first = {(cell[0], q.hardware.platform): (cell, q) for cell, q, _ in reversed(cells)}
+        for device in _named_devices(self._edited, self._catalog):
+            for (scheme, platform), (cell, query) in first.items():
+                if device.platform == platform and self._asked(scheme, device.name):
+                    yield Variation(cell, replace(query, hardware=device))
+
+    def _layers(self, cell: Cell, query: Query) -> Iterator[Variation]:
+        """Other layers, as far as the edited lines speak of them."""
+        parameters, words = self._domain.parameters, set(re.findall(r"\w+", self._edited))
+
+        def spoken_of(name: str) -> bool:
+            return any(f"_{name}_" in f"_{word}_" for word in words)
+
+        if spoken_of("dtype") and query.hardware.dtype == "bfloat16":
+            yield Variation(cell, replace(query, dtype="float16"), "--dtype float16")
+        for n, k in _ODD_SHAPES if "shape" in parameters and spoken_of("shape") else ():
+            yield Variation(cell, replace(query, shape=(n, k)), f"--shape {n},{k}")
+        for name in filter(spoken_of, sorted(parameters.keys() & _OTHER_VALUES.keys())):
+            for value in _OTHER_VALUES[name]:
+                setting = f"--{name.replace('_', '-')} {value}"
+                yield Variation(cell, replace(query, settings={name: value}), setting)
+        presets = self._domain.presets
+        if query.scheme.name.rpartition(":")[2] not in presets:  # Else each has a cell of its own.
+            usual = presets.get(query.scheme.preset or "", {})
+            for name, preset in presets.items():
+                if any(spoken_of(key) for key, value in preset.items() if usual.get(key) != value):
+                    yield Variation(cell, replace(query, preset=name), f"--preset {name}")

@@ -1,0 +1,176 @@
+"""A piece of code with all in its file that decides whether it runs, and with what values."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+
+from kbtrack.code.fingerprints import fingerprint
+from kbtrack.code.names import FunctionNode, all_nodes
+from kbtrack.drift.diff.change import Excerpt
+from kbtrack.drift.diff.outside.files import Module
+
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_MOST_PIECES = 80
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """A statement with its surroundings. For a compound one, only its header is meant."""
+
+    node: ast.stmt
+    scopes: tuple[FunctionNode | ast.ClassDef, ...]
+    guards: tuple[ast.expr, ...]
+    """The tests in its function that hold where it runs."""
+
+    @property
+    def holder(self) -> str:
+        """The top-level class or function that it is in."""
+        return self.scopes[0].name if self.scopes else ""
+
+    @property
+    def function(self) -> FunctionNode | None:
+        return next((s for s in reversed(self.scopes) if isinstance(s, FunctionNode)), None)
+
+    @cached_property
+    def parts(self) -> list[ast.AST]:
+        """Its nodes, without those of the statements in it."""
+        heads = (value for name, value in ast.iter_fields(self.node) if name not in _BLOCKS)
+        flat = (item for value in heads for item in (value if type(value) is list else [value]))
+        return all_nodes(item for item in flat if isinstance(item, ast.AST))
+
+    @cached_property
+    def binds(self) -> set[str]:
+        """The variables that it assigns to or fills, `self.x` among them."""
+        match self.node:
+            case ast.Assign(targets):
+                return {name for target in targets for name in _variables(target)}
+            case ast.AnnAssign(target, value=ast.expr()) | ast.AugAssign(target):
+                return _variables(target)
+        return set()
+
+
+def _variables(node: ast.AST) -> set[str]:
+    match node:
+        case ast.Attribute(ast.Name("self" | "cls"), name):
+            return {f"self.{name}"}
+        case ast.Name(name):
+            return {name}
+    return {name for child in ast.iter_child_nodes(node) for name in _variables(child)}
+
+
+def _negated(test: ast.expr) -> ast.expr:
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return test.operand
+    return ast.copy_location(ast.UnaryOp(ast.Not(), test), test)
+
+
+def _statements(
+    block: Iterable[ast.AST],
+    scopes: tuple[FunctionNode | ast.ClassDef, ...] = (),
+    guards: tuple[ast.expr, ...] = (),
+) -> Iterator[Statement]:
+    for node in block:
+        if isinstance(node, ast.stmt):
+            yield Statement(node, scopes, guards)
+        if isinstance(node, FunctionNode | ast.ClassDef):
+            yield from _statements(node.body, (*scopes, node))
+        elif isinstance(node, ast.If):
+            yield from _statements(node.body, scopes, (*guards, node.test))
+            yield from _statements(node.orelse, scopes, (*guards, _negated(node.test)))
+            if isinstance(node.body[-1], ast.Return | ast.Continue):
+                guards = (*guards, _negated(node.test))
+        else:
+            for name in _BLOCKS:
+                yield from _statements(getattr(node, name, ()), scopes, guards)
+
+
+@dataclass(frozen=True)
+class Slice:
+    path: str
+    pieces: tuple[tuple[str, int, int], ...]
+    """The digest, first line and last line of each piece. The code itself comes first."""
+
+    @property
+    def digest(self) -> tuple[str, ...]:
+        return tuple(sorted(piece[0] for piece in self.pieces))
+
+
+def first_difference(slices: Iterable[Slice], others: Iterable[Slice]) -> Excerpt | None:
+    """The first piece that the others lack or, failing that, the first piece."""
+    known = {digest for other in others for digest in other.digest}
+    places = [(d in known, Excerpt(s.path, *lines)) for s in slices for d, *lines in s.pieces]
+    return min(places, key=lambda place: place[0])[1] if places else None
+
+
+class Slicer:
+    """`names` maps old names to new ones, so that a rename changes no slice."""
+
+    def __init__(self, module: Module, names: Mapping[str, str]) -> None:
+        self._module, self._names = module, names
+        self._all = list(_statements(module.tree.body))
+
+    def matching(self) -> Iterator[Statement]:
+        """The statements around the lines that the search matched."""
+        for statement in self._all:
+            first, last = statement.node.lineno, statement.node.end_lineno or 0
+            if any(first <= line <= last for line in self._module.lines):
+                yield statement
+
+    def slice(self, statement: Statement, code: ast.AST) -> Slice:
+        """`code` is the statement itself or a part of it."""
+        pieces: dict[ast.AST, Statement] = dict.fromkeys((code, *statement.guards), statement)
+        pending = list(pieces.items())
+        while pending and len(pieces) < _MOST_PIECES:
+            piece, user = pending.pop(0)
+            for source in self._sources(_variables(getattr(piece, "value", None) or piece), user):
+                fresh = [node for node in (source.node, *source.guards) if node not in pieces]
+                pieces.update(dict.fromkeys(fresh, source))
+                pending += [(node, source) for node in fresh]
+        local: dict[str, str] = {}
+        return Slice(self._module.path, tuple(self._piece(*p, local) for p in pieces.items()))
+
+    def _sources(self, variables: set[str], user: Statement) -> Iterator[Statement]:
+        """The statements that give the variables their values."""
+        for statement in self._all:
+            if not statement.scopes:
+                bound = statement.binds
+            elif statement.holder != user.holder:
+                continue
+            elif statement.function is None:  # In the body of the class.
+                bound = {f"self.{name}" for name in statement.binds}
+            elif statement.function is user.function and statement.node.lineno <= user.node.lineno:
+                bound = statement.binds
+            else:
+                bound = {name for name in statement.binds if name.startswith("self.")}
+            if isinstance(statement.node, ast.FunctionDef) and statement.function is None:
+                bound = {"self." * bool(statement.scopes) + statement.node.name}
+            if bound & variables:
+                yield statement
+
+    def _piece(self, node: ast.AST, user: Statement, local: dict[str, str]) -> tuple[str, int, int]:
+        """`local` numbers the function's variables as they are met, so they can be renamed."""
+        inside = self._locals(user.function) if user.function else set()
+        copy = deepcopy(node)
+        for inner in all_nodes([copy]):
+            if isinstance(inner, ast.Name) and inner.id in inside:
+                inner.id = local.setdefault(inner.id, f"${len(local)}")
+            elif isinstance(inner, ast.Call):
+                inner.keywords.sort(key=lambda keyword: keyword.arg or "")
+        rename(copy, self._names)
+        return fingerprint([copy]), getattr(node, "lineno", 1), getattr(node, "end_lineno", 1)
+
+    def _locals(self, function: FunctionNode) -> set[str]:
+        assigned = (statement.binds for statement in self._all if statement.function is function)
+        return set[str]().union(*assigned) - {argument.arg for argument in function.args.args}
+
+
+def rename(node: ast.AST, names: Mapping[str, str]) -> None:
+    """Gives the names in the code their new spelling, in place."""
+    for inner in all_nodes([node]) if names else ():
+        for field in ("id", "attr", "name", "value"):
+            if isinstance(name := getattr(inner, field, None), str) and name in names:
+                setattr(inner, field, names[name])

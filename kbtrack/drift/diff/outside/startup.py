@@ -1,0 +1,156 @@
+"""Changes to the code that sets a backend flag or a variable before the selectors read it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+from kbtrack.conditions.condition import Condition
+from kbtrack.drift.diff.change import Change
+from kbtrack.drift.diff.outside.files import ChangedFiles, Module
+from kbtrack.drift.diff.outside.slices import Slice, Slicer, Statement, first_difference
+from kbtrack.drift.diff.pairs import used_in_domains
+from kbtrack.selection.catalog import Catalog
+from kbtrack.snapshot.model import Snapshot
+
+_ENVIRONMENT = ("os.environ", "environ", "envs")
+_WRITERS = ("setdefault", "update", "pop", "putenv", "unsetenv", "setattr", "replace")
+_SETTINGS = re.compile(r"(?i)config|args")
+"""What an object that holds the engine's settings has in its name."""
+_NOT_SERVING = ("vllm/benchmarks/",)
+
+
+class StartupChange(Change, frozen=True, kw_only=True, tag="startup"):
+    """Its subject is the flag's field or the variable."""
+
+    before: None = None
+    after: None = None
+    holder: str
+    """The class, function or file that sets it."""
+
+    from_sources: ClassVar[bool] = True
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.kind, self.subject, self.holder
+
+
+def _watched(snapshot: Snapshot, catalog: Catalog) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """The domain of each backend field, and the domains that read each variable."""
+    domains = (catalog.domain[name] for name in snapshot.domains if name in catalog.domain)
+    fields = {domain.backend: domain.name for domain in domains if domain.backend}
+    variables: dict[str, list[str]] = {}
+    for domain, names in used_in_domains(snapshot).items():
+        definitions = filter(None, map(snapshot.definitions.get, names))
+        kernels = (kernel for kernel in snapshot.kernels.values() if kernel.domain == domain)
+        read = {d.short for d in definitions if d.kind == "variable"}
+        read.update(*(Condition(kernel.condition).names("variable") for kernel in kernels))
+        for name in read:
+            variables.setdefault(name, []).append(domain)
+    return fields, variables
+
+
+def _written(statement: Statement) -> Iterator[str]:
+    """What a statement writes to, as dotted paths. A key or a keyword counts as a last part."""
+    owner = next((s.name for s in statement.scopes if isinstance(s, ast.ClassDef)), "")
+
+    def path(node: ast.expr) -> str:
+        match node:
+            case ast.Name("self" | "cls"):
+                return owner
+            case ast.Name(name):
+                return name
+            case ast.Attribute(base, name) | ast.Subscript(base, ast.Constant(str(name))):
+                return f"{path(base)}.{name}"
+            case ast.Subscript(base) | ast.Call(base):
+                return path(base)
+        return ""
+
+    for node in statement.parts:
+        match node:
+            case (
+                ast.Attribute(ctx=ast.Store() | ast.Del())
+                | ast.Subscript(ctx=ast.Store() | ast.Del())
+            ):
+                yield path(node)
+            case ast.Name(name, ast.Store()) if (
+                owner and not statement.function and statement.binds
+            ):
+                yield f"{owner}.{name}"
+            case ast.Call(function, arguments, keywords):
+                base, _, method = path(function).rpartition(".")
+                if method.strip("_") in _WRITERS:
+                    keys = [k for a in arguments for k in getattr(a, "keys", [a])]
+                    names = [str(key.value) for key in keys if isinstance(key, ast.Constant)]
+                    target = ".".join(filter(None, [base, *map(path, arguments[:1])]))
+                    target = "environ" if method.endswith("env") else target
+                    yield from (f"{target}.{name}" for name in (*names, *(k.arg for k in keywords)))
+                elif method.endswith("Config"):  # A literal given to a constructor.
+                    given = (k.arg for k in keywords if isinstance(k.value, ast.Constant))
+                    yield from (f"{method}.{name}" for name in given)
+
+
+def _subject(
+    written: str, fields: Mapping[str, str], variables: Mapping[str, object]
+) -> str | None:
+    base, _, last = written.rpartition(".")
+    if base in _ENVIRONMENT:
+        return last if last in variables else None
+    # `AttentionConfig.backend` and `attention_config.backend` both stand for `attention_backend`.
+    folded = re.sub(r"_?config\.", "_", written.lower())
+    return next((f for f in fields if f in folded), None) if _SETTINGS.search(base) else None
+
+
+def _writes(
+    modules: Sequence[Module], fields: Mapping[str, str], variables: Mapping[str, object]
+) -> dict[tuple[str, str], list[Slice]]:
+    """By what is set, and by the class, function or file that sets it."""
+    writes: dict[tuple[str, str], list[Slice]] = {}
+    for module in (module for module in modules if not module.path.startswith(_NOT_SERVING)):
+        slicer = Slicer(module, {})
+        for statement in slicer.matching():
+            subjects = {_subject(written, fields, variables) for written in _written(statement)}
+            for subject in sorted(filter(None, subjects)):
+                code = slicer.slice(statement, statement.node)
+                writes.setdefault((subject, statement.holder or module.path), []).append(code)
+    return writes
+
+
+def startup_changes(
+    files: ChangedFiles, old: Snapshot, new: Snapshot, catalog: Catalog
+) -> Iterator[StartupChange]:
+    fields, variables = _watched(new, catalog)
+    variables = {**_watched(old, catalog)[1], **variables}
+    # Where a write can be, so that few files need parsing.
+    names = "|".join(map(re.escape, fields)) or "(?!)"
+    pattern = (
+        rf"(?:\.|^    )(?:{names})\w*(?:\[.*\]|: [^=\n]+)? ?=(?!=)|(?:config\.|^    )backend\b.*="
+        rf"|(?:{names})(?:=[\"']|[\"'],|\w*\.(?:setdefault|update)\()|putenv\(|envs\.\w+ ?=(?!=)"
+        r"|environ(?:\[.*\] ?=(?!=)|\.(?:setdefault|update|pop)\()|del os\.environ"
+    )
+    before, after = files.modules(["backend", "environ", "putenv", "envs."], f"(?m){pattern}")
+    were, are = _writes(before, fields, variables), _writes(after, fields, variables)
+    for subject, holder in {**are, **were}:
+        was, now = were.get((subject, holder), []), are.get((subject, holder), [])
+        if Counter(code.digest for code in was) == Counter(code.digest for code in now):
+            continue
+        name = catalog.domain[fields[subject]].flag if subject in fields else subject
+        verb = (
+            "may set {} differently"
+            if was and now
+            else "now sets {}"
+            if now
+            else "no longer sets {}"
+        )
+        yield StartupChange(
+            subject=subject,
+            holder=holder,
+            behavioural=None,
+            summary=f"{holder} {verb.format(name)}",
+            domains=[fields[subject]] if subject in fields else variables[subject],
+            old_place=first_difference(was, now),
+            new_place=first_difference(now, was),
+        )

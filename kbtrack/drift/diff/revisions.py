@@ -1,0 +1,107 @@
+"""Compares two revisions: their snapshots, and what only their sources can show."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from kbtrack.code.fate import Succession
+from kbtrack.drift.diff.change import Change, Excerpt
+from kbtrack.drift.diff.compare import SourceEvidence, common_ground, compare
+from kbtrack.drift.diff.groups import group_outcomes
+from kbtrack.drift.diff.lists import ListChange
+from kbtrack.drift.diff.model import Diff, in_order
+from kbtrack.drift.diff.moves import followed_definitions
+from kbtrack.drift.diff.narrow import narrow
+from kbtrack.drift.diff.outside import outside_changes
+from kbtrack.drift.diff.outside.files import ChangedFiles
+from kbtrack.drift.diff.refactors import clear_refactors
+from kbtrack.drift.diff.renames import under_new_names
+from kbtrack.drift.diff.settings import try_settings
+from kbtrack.drift.diff.variations import Asked
+from kbtrack.snapshot.model import Snapshot
+from kbtrack.snapshot.names import matching
+from kbtrack.workspace.revision import Revision
+
+_LONGEST_EXCERPT = 200
+
+
+def diff_between(
+    old: Revision,
+    new: Revision,
+    hardware: Sequence[str] = (),
+    schemes: Sequence[str] = (),
+    fleet: Sequence[str] = (),
+) -> Diff:
+    """`hardware` and `schemes` narrow it. Otherwise it leads with the fleet, if there is one."""
+    has_sources = old.has_source and new.has_source
+
+    def work() -> Diff:
+        typed = hardware or fleet
+        (before, names), (after, _) = old.snapshot_on(typed), new.snapshot_on(typed)
+        chosen = matching("scheme", list(after.schemes), schemes)
+
+        def asked(scheme: str, device: str) -> bool:
+            return scheme in chosen and (not hardware or device in names)
+
+        diff = (
+            _with_sources(old, new, before, after, asked) if has_sources else compare(before, after)
+        )
+        diff.products = _products(new, typed, names)
+        if hardware or schemes:
+            renamed = under_new_names(before, diff.renames)
+            narrow(diff, renamed, after, names if hardware else (), schemes)
+        elif fleet:
+            outcomes = [outcome for outcome in diff.outcomes if outcome.hardware in names]
+            diff.fleet, diff.fleet_groups = names, group_outcomes(after, outcomes, diff.products)
+        return diff
+
+    question = "diff", old.id, has_sources, hardware, schemes, fleet
+    return new.recall(question, work, Diff)
+
+
+def _products(revision: Revision, typed: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    """Only for hardware that the user named by a product."""
+    spellings: dict[str, list[str]] = {}
+    for spelling in dict.fromkeys(typed):
+        if not {"*", "?"} & {*spelling} and spelling.lower() not in names:
+            spellings.setdefault(revision.hardware(spelling).name, []).append(spelling)
+    return {name: "/".join(products) for name, products in spellings.items()}
+
+
+def _with_sources(
+    old: Revision, new: Revision, before: Snapshot, after: Snapshot, asked: Asked
+) -> Diff:
+    was, now = common_ground(before, after)
+    followed = followed_definitions(was, now, Succession(old.code, new.code))
+    short = {was.definitions[a].short: now.definitions[b].short for a, b in followed.items()}
+    names = {a: b for a, b in short.items() if a != b}
+    kernels = {
+        a: b
+        for a, b in names.items()
+        if a in was.kernels.keys() - now.kernels and b in now.kernels.keys() - was.kernels
+    }
+    files = ChangedFiles(old.source, new.source)
+    outside = outside_changes(files, was, now, new.catalog, names)
+    moved = {b: a for a, b in followed.items() if was.definitions[a].short not in kernels}
+    diff = compare(before, after, SourceEvidence(kernels, moved, outside))
+    diff.not_compared += [f"{path} (this Python can't parse it)" for path in files.unreadable]
+    diff.changes = in_order([_with_code(change, old, new) for change in diff.changes])
+    clear_refactors(diff, old.code, new.code, {**names, **diff.renames})
+    try_settings(diff, (under_new_names(was, diff.renames), now), old, new, asked)
+    return diff
+
+
+def _with_code(change: Change, old: Revision, new: Revision) -> Change:
+    if change.behavioural is False or isinstance(change, ListChange):
+        return change
+    was, now = _code(old, change.old_place), _code(new, change.new_place)
+    return replace(change, source_before=was, source_after=now)
+
+
+def _code(revision: Revision, place: Excerpt | None) -> str | None:
+    file = place and revision.code.file(place.file)
+    if place is None or not file:
+        return None
+    return "\n".join(file.lines(place.line, place.end_line)[:_LONGEST_EXCERPT])
