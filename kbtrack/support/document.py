@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from urllib.parse import quote
 
 from kbtrack.support.words import printable, short_path
 
@@ -16,19 +17,35 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Place(Code):
+    """`file:line` in vLLM's source."""
+
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
 class Strong:
     text: str
 
 
 @dataclass(frozen=True)
-class Link:
-    """A wikilink to another note."""
+class Volatile:
+    """Text that changes with every revision, such as its name. Generated notes leave it out."""
 
-    target: str
     text: str
 
 
-Span = str | Code | Strong | Link
+@dataclass(frozen=True)
+class Link:
+    """To another note, in the form that both GitHub and Obsidian follow."""
+
+    target: str
+    """The path from the note that holds the link."""
+    text: str
+
+
+Span = str | Code | Strong | Volatile | Link
 Text = Span | Sequence[Span]
 
 
@@ -67,6 +84,7 @@ class Listing:
 
 Block = Heading | Paragraph | Bullets | Table | Listing
 _SPECIAL = re.compile(r"[\\`*\[\]<|~$&]|(?<!\w)[_#]|_(?!\w)|%(?=%)|=(?==\S)|(?<=--)>")
+_NOT_IN_TARGET = re.compile(r"[^\w./+,=@-]")
 
 
 def bullets(texts: Iterable[Text]) -> Bullets:
@@ -74,15 +92,38 @@ def bullets(texts: Iterable[Text]) -> Bullets:
 
 
 def at(file: str, line: int) -> Span:
-    return Code(f"{short_path(file)}:{line}") if file else ""
+    return Place(f"{short_path(file)}:{line}", file, line) if file else ""
 
 
 def _spans(text: Text) -> Sequence[Span]:
-    return [text] if isinstance(text, str | Code | Strong | Link) else text
+    return [text] if isinstance(text, Span) else text
 
 
 def plain(text: Text) -> str:
     return "".join(printable(s if isinstance(s, str) else s.text) for s in _spans(text))
+
+
+def _steady_text(text: Text) -> Text:
+    spans = (span for span in _spans(text) if not isinstance(span, Volatile))
+    return [Code(short_path(span.file)) if isinstance(span, Place) else span for span in spans]
+
+
+def _steady_item(item: Item) -> Item:
+    details = [d if isinstance(d, Listing) else _steady_text(d) for d in item.details]
+    return Item(_steady_text(item.text), details)
+
+
+def steady(block: Block) -> Block:
+    """Without line numbers and volatile text, so that it changes only when its meaning does."""
+    match block:
+        case Heading(text) | Paragraph(text):
+            return replace(block, text=_steady_text(text))
+        case Bullets(items):
+            return Bullets([_steady_item(item) for item in items])
+        case Table(header, rows):
+            first, *rest = ([_steady_text(cell) for cell in row] for row in (header, *rows))
+            return Table(first, rest)
+    return block
 
 
 def _fence(text: str, least: int) -> str:
@@ -96,14 +137,13 @@ def _defused(code: str) -> str:
 
 def _markdown_span(span: Span, in_table: bool) -> str:
     text = printable(span if isinstance(span, str) else span.text)
-    if isinstance(span, Link):
-        label = re.sub(r"[\[\]|<]", "", text)
-        return f"[[{span.target}{chr(92) * in_table}|{label}]]"
     if isinstance(span, Code) and text.strip():
         fence, pad = _fence(text, 1), " " * ("`" in text)
         text = _defused(text).replace("|", "\\|") if in_table else _defused(text)
         return f"{fence}{pad}{text}{pad}{fence}"
     text = _SPECIAL.sub(lambda found: f"\\{found[0]}", text).replace("<!--", "<\\!--")
+    if isinstance(span, Link):
+        return f"[{text}]({_NOT_IN_TARGET.sub(lambda mark: quote(mark[0]), span.target)})"
     return f"**{text}**" if isinstance(span, Strong) and text else text
 
 

@@ -3,29 +3,41 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+import msgspec
+
 from kbtrack.drift.diff import Diff, diff_revisions
-from kbtrack.drift.findings import Finding, Lint
+from kbtrack.drift.findings import Finding, Lint, lint
 from kbtrack.drift.findings.model import SEVERITIES
 from kbtrack.drift.history import blame_diff
 from kbtrack.output.report.changes import diff_blocks
 from kbtrack.output.report.findings import lint_blocks
 from kbtrack.output.report.matrix import matrix_blocks
-from kbtrack.output.report.notes import note_link, shorten
 from kbtrack.output.report.subjects import condition_listing, gate_items, order_blocks, wins_text
-from kbtrack.selection.records import Kernel, Registry
+from kbtrack.selection.records import LINEAR, Kernel, Registry
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import find_registry, matching, require_kernel
 from kbtrack.source.spelling import commit_hash, release_name
-from kbtrack.support.document import Block, Bullets, Code, Heading, Paragraph, Strong, at, bullets
-from kbtrack.support.errors import InputError, did_you_mean
-from kbtrack.update.findings import remembered_lint
+from kbtrack.support.document import (
+    Block,
+    Bullets,
+    Code,
+    Heading,
+    Paragraph,
+    Strong,
+    at,
+    bullets,
+    steady,
+)
+from kbtrack.support.errors import InputError, KbtrackError, did_you_mean
 from kbtrack.wiki.notes.markers import Generated
 from kbtrack.wiki.notes.model import Note
-from kbtrack.wiki.notes.options import Options, parse_options
+from kbtrack.wiki.notes.options import Options, domain_option, parse_options
+from kbtrack.wiki.notes.wording import note_link, shorten
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
 
@@ -33,15 +45,26 @@ class GoneError(InputError):
     """The revision has no such registry or kernel."""
 
 
+def facts_key(snapshot: Snapshot) -> tuple[object, ...]:
+    """The same for two snapshots that differ only in their revision."""
+    return snapshot.analyser, snapshot.machine_data, snapshot.reads
+
+
 class Renderer:
-    def __init__(self, workspace: Workspace, snapshot: Snapshot, diff: Diff | None) -> None:
+    def __init__(self, workspace: Workspace, revision: Revision, diff: Diff | None) -> None:
         """`diff` is this run's, if it is worth recording."""
-        self.workspace, self.snapshot, self.diff = workspace, snapshot, diff
-        self.rev = snapshot.revision.name
+        self.workspace, self.revision, self.diff = workspace, revision, diff
+        self.snapshot, self.rev = revision.snapshot, revision.name
 
     @cached_property
     def lint(self) -> Lint:
-        return remembered_lint(self.workspace, self.snapshot)
+        """Kept by the facts, which most commits share: the solver costs more than all the rest."""
+        suppressions = self.workspace.config.suppress
+        question = "findings", facts_key(self.snapshot), suppressions
+        known = self.workspace.results.recall(
+            question, lambda: lint(self.snapshot, suppressions), Lint
+        )
+        return msgspec.structs.replace(known, revision=self.rev)
 
     def render(self, block: Generated) -> list[Block] | None:
         """None leaves the block as it is."""
@@ -53,21 +76,38 @@ class Renderer:
             "order": self._order,
             "gates": self._gates,
             "findings": self._findings,
+            "deployments": self._deployments,
         }
         try:
-            return kinds[block.kind](options) if block.kind in kinds else None
+            return list(map(steady, kinds[block.kind](options))) if block.kind in kinds else None
         except GoneError as error:
             if block.written_for_header:  # So it is no typing mistake.
-                return [Paragraph(str(error))]
+                return [Paragraph(str(error).replace(f"vLLM {self.rev} ", "The pinned vLLM "))]
             raise
 
     def _matrix(self, options: Options) -> list[Block]:
-        software = self.workspace.catalog.software_name(options.get("software", ["default"])[0])
-        snapshot, hardware = self.workspace.snapshot_on(self.rev, options.get("hardware", []))
-        return matrix_blocks(snapshot, options.get("schemes", []), hardware, software)
+        [software] = options.get("software", [self.workspace.config.default_software])
+        snapshot, hardware = self.revision.snapshot_on(options.get("hardware", []))
+        layer = options["layer"][0] if "layer" in options else None
+        if layer not in (None, "all", *snapshot.domains):
+            raise GoneError(f"vLLM {self.rev} has no {layer} selector that kbtrack can read.")
+        software = self.revision.catalog.software_name(software)
+        return matrix_blocks(snapshot, options.get("schemes", []), hardware, software, layer)
+
+    def _deployments(self, options: Options) -> list[Block]:
+        from kbtrack.deployments.named import Deployments
+        from kbtrack.output.report.deployments import deployment_blocks
+
+        deployments, blocks = Deployments(self.workspace), list[Block]()
+        for name in matching("deployment", deployments.names, options.get("names", [])):
+            try:
+                blocks += deployment_blocks(deployments.answer(name, self.revision))
+            except KbtrackError as error:
+                blocks.append(Paragraph([Strong(name), f" could not be read: {error}"]))
+        return blocks or [Paragraph("The configuration names no deployment.")]
 
     def _registries(self, options: Options) -> list[Registry]:
-        found = []
+        registries = []
         for name in options.get("registry", ()):
             registry = find_registry(self.snapshot, name)
             if registry is None:
@@ -75,8 +115,8 @@ class Renderer:
                 raise GoneError(
                     f"vLLM {self.rev} has no registry {name}.{did_you_mean(name, known)}"
                 )
-            found.append(registry)
-        return found or list(self.snapshot.registries.values())
+            registries.append(registry)
+        return registries or list(self.snapshot.registries.values())
 
     def _platforms(self, options: Options) -> list[str]:
         known = dict.fromkeys(info.platform for info in self.snapshot.hardware.values())
@@ -86,29 +126,41 @@ class Renderer:
     def _order(self, options: Options) -> list[Block]:
         blocks: list[Block] = []
         for registry in self._registries(options):
-            own = order_blocks(self.snapshot, registry, self._platforms(options))
+            lists = order_blocks(self.snapshot, registry, self._platforms(options))
             blocks.append(
                 Paragraph([Code(registry.name), " (", at(registry.file, registry.line), ")"])
             )
-            blocks += own or [Paragraph("It has no list for this platform.")]
+            blocks += lists or [Paragraph("It has no list for this platform.")]
         return blocks
 
-    def _named_kernels(self, patterns: Sequence[str]) -> list[str]:
-        names, known = [], list(self.snapshot.kernels)
+    def _named_kernels(self, options: Options) -> list[str]:
+        names, domain = [], domain_option(options)
+        known = [name for name, k in self.snapshot.kernels.items() if domain in (None, k.domain)]
         try:
-            for pattern in patterns:
+            for pattern in options.get("kernels", ()):
                 if "*" in pattern or "?" in pattern:
                     names += matching("kernel", known, [pattern])
                 else:
-                    names.append(require_kernel(self.snapshot, pattern).name)
+                    names.append(require_kernel(self.snapshot, pattern, domain=domain).name)
         except InputError as error:
             raise GoneError(str(error)) from None
         return names
 
+    def _listed_kernels(self, options: Options) -> list[str]:
+        """Linear kernels in their registries' order, and the backends of other layers by name."""
+        platforms, [layer] = self._platforms(options), options.get("layer", [LINEAR])
+        registries = self._registries(options) if layer in (LINEAR, "all") else []
+        backends = [
+            name
+            for name, kernel in self.snapshot.kernels.items()
+            if kernel.domain != LINEAR and layer in (kernel.domain, "all")
+            if "platform" not in options or set(kernel.tried_on) & set(platforms)
+        ]
+        return [*(k for r in registries for p in platforms for k in r.order(p)), *sorted(backends)]
+
     def _gates(self, options: Options) -> list[Block]:
-        platforms = self._platforms(options)
-        listed = [k for r in self._registries(options) for p in platforms for k in r.order(p)]
-        names = self._named_kernels(options.get("kernels", ())) or listed
+        listed = self._listed_kernels(options)
+        names = self._named_kernels(options) or listed
         if "registry" in options or "platform" in options:
             names = [name for name in names if name in listed]
         kernels = [
@@ -133,6 +185,7 @@ class Renderer:
                 finding
                 for finding in findings
                 if finding.severity in severities
+                and domain_option(options) in (None, getattr(finding, "domain", LINEAR))
                 and any(fnmatchcase(finding.rule, p) for p in options.get("rule", "*"))
                 and any(fnmatchcase(finding.kernel or "", p) for p in options.get("kernels", "*"))
             ]
@@ -147,8 +200,10 @@ class Renderer:
         if name in (self.rev, self.workspace.pin) or release_name(name):
             return release_name(name) or name
         known = self.workspace.stored_revision(name)
-        if found := known or (commit_hash(name) and self.workspace.sources.commit_at_hand(name)):
-            return found.name
+        if known is None and commit_hash(name):
+            known = self.workspace.sources.commit_at_hand(name)
+        if known:
+            return known.name
         raise InputError(f"{name} is no release, and in no snapshot or repository at hand.")
 
     def _before(self, rev: str) -> str | None:
@@ -173,12 +228,12 @@ class Renderer:
         return diff_blocks(diff, source=False)
 
 
-def index_blocks(notes: Iterable[Note]) -> list[Block]:
+def index_blocks(notes: Iterable[Note], host: Note) -> list[Block]:
     folders: dict[str, list[Note]] = {}
     for note in sorted(notes, key=lambda note: note.name):
         folders.setdefault(posixpath.dirname(note.name), []).append(note)
     blocks: list[Block] = []
-    for folder, own in sorted(folders.items()):
+    for folder, members in sorted(folders.items()):
         blocks += [Heading(folder)] if folder else []
-        blocks.append(bullets(note_link(note, shorten(note.title, 120)) for note in own))
+        blocks.append(bullets(note_link(note, host, shorten(note.title, 120)) for note in members))
     return blocks

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kbtrack.support.errors import InputError
-from kbtrack.update.pages import STANDARD, Pages, registry_pages
-from kbtrack.wiki.notes.folder import Folder, walk
+from kbtrack.update.pages import Pages, standard_pages
+from kbtrack.wiki.notes.folder import Folder
+from kbtrack.wiki.notes.listing import walk
 from kbtrack.wiki.notes.properties import quoted
 from kbtrack.wiki.notes.writing import FileChange, require_writable, writable, write_changes
 from kbtrack.workspace.config import CONFIG_NAME, config_in
@@ -23,6 +24,16 @@ snapshots = "snapshots"
 
 # Where git revisions come from: a clone of vLLM, or a URL.
 # repo = "../vllm"
+
+# Files that are no notes, and JSON or YAML files whose strings are.
+# exclude = ["templates/**"]
+# records = ["data/**/*.json"]
+
+# What you run. `update` and `diff` say first what changes for each.
+# [[deployment]]
+# name = "chat"
+# on = "H100"
+# command = "vllm serve ./models/chat -tp 2"
 """
 _NOT_NOTES = {"readme", "license", "changelog", "contributing", "security", "code_of_conduct"}
 
@@ -41,8 +52,10 @@ def _notes_folder(root: Path) -> str:
     """A folder that is full of Markdown, as an Obsidian vault is, holds the notes itself."""
     if (root / "notes").is_dir():
         return "notes"
-    own = (f for f in walk(root) if f.suffix.lower() == ".md" and f.stem.lower() not in _NOT_NOTES)
-    return "." if any(own) else "notes"
+    markdown = (
+        f for f in walk(root) if f.suffix.lower() == ".md" and f.stem.lower() not in _NOT_NOTES
+    )
+    return "." if any(markdown) else "notes"
 
 
 def init(workspace: Workspace, folder: str | Path = ".", notes: str | None = None) -> Initialised:
@@ -63,10 +76,10 @@ def init(workspace: Workspace, folder: str | Path = ".", notes: str | None = Non
     elif notes and Path(notes) != Path(config.notes):
         raise InputError(f"{root} keeps its notes in {config.notes}; change its configuration.")
     made = Workspace(root, offline=workspace.sources.offline, notify=workspace.notify)
-    present = Folder.read(made)
+    present = Folder(made)
     found, pin = len(present.notes), made.pin
-    registries = registry_pages(made.store.load(pin)) if pin and made.store.has(pin) else ()
-    added = Pages(present).add([*STANDARD, *registries])
+    snapshot = made.store.load(pin) if pin and made.store.has(pin) else None
+    added = Pages(present).add(standard_pages(made.config, snapshot))
     pages = writable(made, (FileChange(note.path, None, note.content.data) for note in added))
     write_changes(root, pages)
     return Initialised(root, made.config.notes, found, [c.path for c in (*changes, *pages)])

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from kbtrack.drift.diff import Diff
 from kbtrack.drift.findings import Lint
 from kbtrack.wiki.notes.model import Review
+
+if TYPE_CHECKING:
+    from kbtrack.deployments.records import DeploymentDiff
 
 
 @dataclass
@@ -26,7 +31,19 @@ class Update:
     patch: str | None = None
     """For a dry run: the unified diff of the notes and the pin."""
     commit: str | None = None
+    deployments: Sequence[DeploymentDiff] = ()
+    held: bool = False
+    """kbtrack lost track of vLLM's selectors, so nothing was written."""
+    uncompared: str | None = None
+    """Why the old pin could not be compared with the new one."""
+    outdated: dict[str, str] = field(default_factory=dict)
+    """The stored snapshots that could not be brought up to date, each with the reason."""
+
+    @property
+    def lost_track(self) -> bool:
+        return bool(self.diff and getattr(self.diff, "lost_track", ()))
 
     @property
     def needs_person(self) -> bool:
-        return self.review.needs_person
+        stops = any(deployment.stops for deployment in self.deployments)
+        return self.review.needs_person or self.lost_track or stops

@@ -7,13 +7,18 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.model import Snapshot
+from kbtrack.snapshot.names import domain_title
+from kbtrack.support.document import inline_markdown
 from kbtrack.support.errors import InputError
 from kbtrack.wiki.notes.folder import Folder
-from kbtrack.wiki.notes.markers import new_block
+from kbtrack.wiki.notes.markers import block_kind, new_block
 from kbtrack.wiki.notes.model import Note
 from kbtrack.wiki.notes.options import parse_options
 from kbtrack.wiki.notes.text import Content
+from kbtrack.wiki.notes.wording import note_link
+from kbtrack.workspace.config import Config
 
 MATRIX = "quantization/qhw-vllm-kernel-capability-matrix"
 
@@ -24,6 +29,8 @@ class Page:
     title: str
     introduction: str
     header: str
+    gates: str = ""
+    """The options of a block of gates that follows."""
 
 
 STANDARD = (
@@ -44,14 +51,27 @@ STANDARD = (
 )
 
 
-def registry_pages(snapshot: Snapshot) -> Iterator[Page]:
+_DEPLOYMENTS = Page(
+    "deployments", "Deployments", "What vLLM selects for each deployment.", "deployments"
+)
+
+
+def standard_pages(config: Config, snapshot: Snapshot | None) -> Iterator[Page]:
+    yield from STANDARD
+    if config.deployment:
+        yield _DEPLOYMENTS
+    if snapshot is None:
+        return
     for registry in snapshot.registries.values():
-        yield Page(
-            f"registries/{registry.short}",
-            f"Registry: {registry.short}",
-            "The candidates in written order, where each wins, and what each asks for.",
-            f"order registry={registry.name}",
-        )
+        option = f"registry={registry.name}"
+        introduction = "The candidates in written order, where each wins, and what each asks for."
+        title = f"Registry: {registry.short}"
+        yield Page(f"registries/{registry.short}", title, introduction, f"order {option}", option)
+    for domain in snapshot.domains:
+        if domain != LINEAR:
+            option, title = f"layer={domain}", f"Backends: {domain_title(domain)}"
+            introduction = "What vLLM selects for each scheme and device, and what each asks for."
+            yield Page(f"backends/{domain}", title, introduction, f"matrix {option}", option)
 
 
 def change_page(old: str, new: str) -> Page:
@@ -65,7 +85,7 @@ def change_page(old: str, new: str) -> Page:
 
 def _key(header: str) -> str | None:
     with contextlib.suppress(InputError):
-        return f"{header.partition(' ')[0].lower()} {sorted(parse_options(header).items())}"
+        return f"{block_kind(header)} {sorted(parse_options(header).items())}"
     return None
 
 
@@ -78,23 +98,32 @@ class Pages:
         for note in folder.notes.values():
             for block in note.blocks:
                 self._holders.setdefault(_key(block.header), note)
-        self._named = {note.name.casefold(): note for note in folder.notes.values()}
+        # Where a record and a note have one name, the note is the one that may be a page.
+        notes = sorted(folder.notes.values(), key=lambda note: not note.is_record)
+        self._named = {note.name.casefold(): note for note in notes}
 
     def find(self, page: Page) -> Note | None:
         """The note under the page's name that has its kind of block, or else one with its block."""
-        kind = page.header.partition(" ")[0]
+        kind = block_kind(page.header)
         for name in (page.name, f"{page.name}-generated"):
-            own = self._named.get(name.casefold())
-            if own and (own.errors or any(block.kind == kind for block in own.blocks)):
-                return own
+            note = self._named.get(name.casefold()) or self.folder.load_ignored(self._path(name))
+            if note and not note.is_record:
+                self._named[name.casefold()] = note
+                if note.errors or any(block.kind == kind for block in note.blocks):
+                    return note
         # Other notes link to the matrix by name, so a copy elsewhere doesn't replace it.
         stays = page.name == MATRIX and MATRIX not in self._named
         return None if stays else self._holders.get(_key(page.header))
 
+    def _path(self, name: str) -> str:
+        return f"{self.folder.prefix}{name}.md"
+
     def _free_name(self, page: Page) -> str | None:
+        if self.folder.excludes(self._path(page.name)):
+            return None
         for name in (page.name, f"{page.name}-generated"):
-            file = self.folder.root / f"{self.folder.prefix}{name}.md"
-            if name.casefold() not in self._named and not os.path.lexists(file):
+            taken = os.path.lexists(self.folder.root / self._path(name))
+            if name.casefold() not in self._named and not taken:
                 return name
         return None
 
@@ -102,17 +131,17 @@ class Pages:
         added = []
         for page in pages:
             if self.find(page) is None and (name := self._free_name(page)):
-                note = self.folder.put(f"{self.folder.prefix}{name}.md", Content(self._text(page)))
+                blank = Note(self._path(name), name, Content(""), name)
+                note = self.folder.put(blank.path, Content(self._text(page, blank)))
                 self._named[name.casefold()] = note
                 added.append(note)
         return added
 
-    def _text(self, page: Page) -> str:
+    def _text(self, page: Page, host: Note) -> str:
         parts = [f"# {page.title}", page.introduction, new_block(page.header)]
-        kind, _, options = page.header.partition(" ")
-        if kind == "order":
-            parts += ["## Gates", new_block(f"gates {options}")]
-        if kind in ("order", "changes"):
-            related = filter(None, map(self.find, STANDARD[:3]))
-            parts.append(f"See also {', '.join(f'[[{note.name}]]' for note in related)}.")
+        if page.gates:
+            parts += ["## Gates", new_block(f"gates {page.gates}")]
+        if page.gates or block_kind(page.header) == "changes":
+            links = [inline_markdown(note_link(n, host)) for n in map(self.find, STANDARD[:3]) if n]
+            parts += [f"See also {', '.join(links)}."] * bool(links)
         return "\n\n".join(parts) + "\n"

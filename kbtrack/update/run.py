@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kbtrack.drift.diff import Diff, diff_revisions
 from kbtrack.drift.history import blame_diff
 from kbtrack.snapshot import format
-from kbtrack.snapshot.model import Snapshot
-from kbtrack.support.errors import InputError, SourceError
+from kbtrack.support.errors import InputError, KbtrackError
 from kbtrack.support.files import read_if_there, write_atomically
-from kbtrack.update.blocks import Renderer
-from kbtrack.update.findings import facts_key
+from kbtrack.update.blocks import Renderer, facts_key
 from kbtrack.update.model import Update
 from kbtrack.update.plan import Plan, plan_notes
 from kbtrack.update.report import commit_message
 from kbtrack.wiki.notes.check import review
+from kbtrack.wiki.notes.checker import NoteChecker
 from kbtrack.wiki.notes.folder import Folder
-from kbtrack.wiki.notes.judge import Judge
 from kbtrack.wiki.notes.model import NoteResult, Review
 from kbtrack.wiki.notes.writing import FileChange, locked, require_writable, writable, write_changes
+from kbtrack.workspace.renewal import renew_snapshots
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from kbtrack.deployments.records import DeploymentDiff
 
 
 def update(
@@ -33,11 +38,12 @@ def update(
     if_changed: bool = False,
     commit: bool = False,
     force: bool = False,
+    anyway: bool = False,
 ) -> Update:
     """Bring the knowledge base to a revision. Without one, refresh it at the pin.
 
     `if_changed` writes nothing unless the meaning or a note's verdict changed. `force` rewrites
-    blocks that were edited by hand.
+    blocks that were edited by hand. `anyway` moves the pin even if kbtrack lost track of vLLM.
     """
     root = workspace.require_root()
     if commit and dry_run:
@@ -49,7 +55,7 @@ def update(
 
         work_tree(root)
     with contextlib.nullcontext() if dry_run else locked(workspace):
-        result = _Run(workspace, rev).run(dry_run, if_changed, force)
+        result = _Run(workspace, workspace.revision(rev)).run(dry_run, if_changed, force, anyway)
         if commit and (paths := [*result.written, *result.removed]):
             from kbtrack.source.commit import commit_files
 
@@ -73,35 +79,47 @@ def _rests_on(result: NoteResult, commit: str) -> bool:
 
 
 class _Run:
-    def __init__(self, workspace: Workspace, rev: str | None) -> None:
-        self.workspace, self.root = workspace, workspace.require_root()
-        pin = workspace.pin
-        self.new = workspace.snapshot(rev)
-        self.name = self.new.revision.name
-        self.old = self._pinned(pin) if pin and pin != self.name else None
-        self.pin = pin
+    def __init__(self, workspace: Workspace, new: Revision) -> None:
+        self.workspace, self.root, self.pin = workspace, workspace.require_root(), workspace.pin
+        self.new, self.old, self.uncompared = new, None, None
+        new.snapshot  # noqa: B018 - its errors are not the old pin's
+        if self.pin and self.pin != new.name:
+            try:
+                self.old = self._pinned(self.pin)
+            except KbtrackError as error:
+                self.uncompared = str(error)
         self.diff = self._compare(self.old) if self.old else None
+        self.checker = NoteChecker(workspace, new)
 
-    def _pinned(self, pin: str) -> Snapshot:
-        advice = f"To go on without comparing, delete {self._path(self.workspace.store.pin_path)}."
-        try:
-            old = self.workspace.snapshot(pin)
-        except SourceError as error:
-            raise SourceError(f"The pinned revision can't be had. {error} {advice}") from None
-        if (old.analyser, old.machine_data) != (self.new.analyser, self.new.machine_data):
-            raise SourceError(
-                f"The snapshots of {pin} and {self.name} come from different analysers or machine "
-                f"data, and can't be rebuilt without their sources. {advice}"
+    def _pinned(self, pin: str) -> Revision:
+        old = self.workspace.revision(pin)
+        was, now = old.snapshot, self.new.snapshot
+        if (was.analyser, was.machine_data) != (now.analyser, now.machine_data):
+            # Their differences would be kbtrack's, and would read as vLLM's.
+            raise InputError(
+                "The two snapshots come from different versions of kbtrack or of the machine data, "
+                "and the source to rebuild the older one is not at hand."
             )
         return old
 
-    def _compare(self, old: Snapshot) -> Diff:
-        if facts_key(old) == facts_key(self.new):
-            return Diff(old=old.revision.name, new=self.name, groups=[], outcomes=[], changes=[])
-        diff = diff_revisions(self.workspace, old.revision.name, self.name)
+    def _compare(self, old: Revision) -> Diff:
+        if facts_key(old.snapshot) == facts_key(self.new.snapshot):
+            return Diff(old=old.name, new=self.new.name, groups=[], outcomes=[], changes=[])
+        diff = diff_revisions(self.workspace, old.name, self.new.name)
         if not diff.is_quiet:
             blame_diff(self.workspace, diff)
         return diff
+
+    def _deployments(self) -> Sequence[DeploymentDiff]:
+        if not self.workspace.config.deployment:
+            return ()
+        from kbtrack.deployments.named import Deployments
+
+        before = self.old or self.new
+        if self.pin and self.uncompared:
+            with contextlib.suppress(KbtrackError):
+                before = self.workspace.revision(self.pin)
+        return Deployments(self.workspace).compare(before, self.new)
 
     def _path(self, file: Path) -> str:
         return file.relative_to(self.root).as_posix()
@@ -113,41 +131,39 @@ class _Run:
         same = old is not None and old.replace(b"\r\n", b"\n") == data
         return [] if same else [FileChange(self._path(file), old, data)]
 
-    def _snapshots(self, spare: list[str]) -> list[FileChange]:
-        """The old one too, in case another analyser wrote it."""
-        store = self.workspace.store
-        return [
-            change
-            for snapshot in filter(None, (None if spare else self.old, self.new))
-            for change in self._change(store.path(snapshot.revision.name), format.encode(snapshot))
-        ]
+    def _snapshots(self, result: Update) -> list[FileChange]:
+        """The two pins', and any other that an earlier kbtrack wrote."""
+        store, pins = self.workspace.store, [self.new]
+        pins += [self.old] if self.old and not result.removed else []
+        files = {store.path(pin.name): format.encode(pin.snapshot) for pin in pins}
+        renewal = renew_snapshots(self.workspace, [Path(path).stem for path in result.removed])
+        result.outdated = renewal.outdated
+        # One that could not be rebuilt stays byte for byte as it is.
+        kept = {store.path(name) for name in renewal.outdated}
+        files = {file: data for file, data in (files | renewal.files).items() if file not in kept}
+        return [change for file in sorted(files) for change in self._change(file, files[file])]
 
     def _same_verdicts(self, folder: Folder, checked: Review) -> bool:
         """A claim can rest on a comment or on code that no snapshot describes."""
-        doubtful = [
-            result
-            for result in checked.notes
-            if _verdicts(result) or any(block.kind == "review" for block in result.note.blocks)
-        ]
+        doubtful = [result for result in checked.notes if _verdicts(result) or result.note.callout]
         if self.old is None or not doubtful:
             return True
-        judge = Judge(self.workspace, self.old.revision.name, blame=False)
-        earlier = review(judge, folder, [result.path for result in doubtful]).notes
+        checker = NoteChecker(self.workspace, self.old, blame=False)
+        earlier = review(checker, folder, [result.path for result in doubtful]).notes
         return list(map(_verdicts, earlier)) == list(map(_verdicts, doubtful))
 
     def _spare(self, plan: Plan) -> list[str]:
         """The old pin's snapshot, if it tells nobody anything that the new one doesn't."""
         if not (self.old and self.diff and self.diff.is_quiet):
             return []
-        old = self.old.revision
-        if old.kind != "commit" or any(_rests_on(own, old.name) for own in plan.review.notes):
-            return []
-        return [self._path(self.workspace.store.path(old.name))]
-
-    def _keep_source(self) -> None:
-        if self.new.revision.kind == "local":
-            with contextlib.suppress(SourceError):  # It was pinned from its snapshot alone.
-                self.workspace.sources.keep(self.workspace.source(self.name))
+        name, file = self.old.name, self.workspace.store.path(self.old.name)
+        needed = name in self.checker.stamps.ledger.revisions()
+        needed = needed or any(_rests_on(result, name) for result in plan.review.notes)
+        return (
+            [self._path(file)]
+            if self.old.id.kind == "commit" and file.exists() and not needed
+            else []
+        )
 
     def _keep_replaced(self, plan: Plan, changes: list[FileChange], dry_run: bool) -> None:
         for change in changes:
@@ -161,32 +177,44 @@ class _Run:
                 write_atomically(copy, change.old)
                 self.workspace.notify(f"{message}; the note as it was is kept in {copy}.")
 
-    def run(self, dry_run: bool, if_changed: bool, force: bool) -> Update:
-        workspace, diff = self.workspace, self.diff
-        quiet = diff is None or diff.is_quiet
-        recorded = None if quiet and self.new.revision.kind == "commit" else diff
-        renderer, judge = Renderer(workspace, self.new, recorded), Judge(workspace, self.name)
-        findings, folder = renderer.lint, Folder.read(workspace)
-        if if_changed and self.pin and quiet:
-            checked = review(judge, folder)
-            if self._same_verdicts(folder, checked):
-                return Update(self.pin, self.name, diff, findings, checked, dry_run, skipped=True)
-        plan = plan_notes(folder, renderer, judge, force)
-        spare = self._spare(plan)
-        notes, snapshots = writable(workspace, plan.changes), self._snapshots(spare)
-        pin = self._change(workspace.store.pin_path, f"{self.name}\n".encode())
-        checked = plan.review_as_written({change.path for change in notes})
-        result = Update(self.pin, self.name, diff, findings, checked, dry_run)
-        result.written = [change.path for change in (*snapshots, *notes, *pin)]
-        result.removed = [path for path in spare if (self.root / path).exists()]
-        result.change_note = plan.change_note
-        self._keep_replaced(plan, notes, dry_run)
-        if dry_run:
-            result.patch = "".join(change.patch for change in (*notes, *pin))
-            return result
-        self._keep_source()
-        for stage in (snapshots, notes, pin):
+    def _write(self, result: Update, plan: Plan) -> None:
+        workspace, spare = self.workspace, self._spare(plan)
+        result.removed = spare
+        snapshots = self._snapshots(result)
+        notes, memory = writable(workspace, plan.changes), writable(workspace, plan.memory)
+        pin = self._change(workspace.store.pin_path, f"{self.new.name}\n".encode())
+        # What is remembered goes first and what is forgotten last, so that a kill loses no review.
+        remembered = [change for change in memory if change.new is not None]
+        forgotten = [change for change in memory if change.new is None]
+        result.review = plan.review_as_written({change.path for change in notes})
+        result.written = [change.path for change in (*snapshots, *remembered, *notes, *pin)]
+        result.removed = [*spare, *(change.path for change in forgotten)]
+        self._keep_replaced(plan, notes, result.dry_run)
+        if result.dry_run:
+            result.patch = "".join(change.patch for change in (*notes, *memory, *pin))
+            return
+        if self.new.id.kind == "local" and self.new.has_source:
+            workspace.sources.keep(self.new.source)
+        for stage in (snapshots, remembered, notes, pin, forgotten):
             write_changes(self.root, stage)
-        for path in result.removed:
+        for path in spare:
             (self.root / path).unlink(missing_ok=True)
+
+    def run(self, dry_run: bool, if_changed: bool, force: bool, anyway: bool) -> Update:
+        diff, name = self.diff, self.new.name
+        quiet = diff is None or diff.is_quiet
+        recorded = None if quiet and self.new.id.kind == "commit" else diff
+        renderer, folder = Renderer(self.workspace, self.new, recorded), Folder(self.workspace)
+        result = Update(self.pin, name, diff, renderer.lint, Review(name, []), dry_run)
+        result.deployments, result.uncompared = self._deployments(), self.uncompared
+        result.held = result.lost_track and not anyway
+        quiet = quiet and not self.uncompared and not any(d.changes for d in result.deployments)
+        if result.held or (if_changed and self.pin and quiet):
+            result.review = review(self.checker, folder)
+            result.skipped = result.held or self._same_verdicts(folder, result.review)
+            if result.skipped:
+                return result
+        plan = plan_notes(folder, renderer, self.checker, force)
+        result.change_note = plan.change_note
+        self._write(result, plan)
         return result

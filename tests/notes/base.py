@@ -14,6 +14,8 @@ PACKED_FIRST = (
 )
 ON_SM80 = '`kb: selects("nvfp4_w4a4", "sm80") == "PackedNvFp4LinearKernel"`'
 """Holds until RAISED_FLOOR."""
+WATCHED = "PackedNvFp4LinearKernel is the one that we plan around."
+"""Needs review after RAISED_FLOOR."""
 FALSE = '`kb: len(order("nvfp4", "cuda")) > 9`'
 TRUE = '`kb: len(order("nvfp4", "cuda")) == 4`'
 
@@ -37,6 +39,9 @@ class Base:
     @property
     def pin(self):
         return (self.root / "snapshots/PIN").read_text().strip()
+
+    def configure(self, text):
+        (self.root / "kbtrack.toml").write_text(text)
 
     def stamped(self, text):
         return f'---\nverified: "{self.pin}"\n---\n{text}'

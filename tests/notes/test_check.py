@@ -7,9 +7,7 @@ from kbtrack.snapshot.graph import build_graph
 from kbtrack.wiki.notes import check_notes
 from kbtrack.wiki.notes.graph import add_notes, note_node
 from kbtrack.workspace.workspace import Workspace
-from tests.notes.base import FALSE, ON_SM80, PACKED_FIRST, RAISED_FLOOR, TRUE
-
-WATCHED = "PackedNvFp4LinearKernel is the one that we plan around."
+from tests.notes.base import FALSE, ON_SM80, PACKED_FIRST, RAISED_FLOOR, TRUE, WATCHED
 
 
 def test_statuses_and_exit_codes(base, kb, tree):
@@ -143,7 +141,7 @@ def test_a_corrected_note_shows_by_what_and_is_not_touched(base, kb):
     assert base.check("old")["linked_from"] == [{"type": "corrects", "path": "notes/new.md"}]
     assert "Corrected by new." in kb("check", "old").out
     assert kb("update").status == 0
-    assert base.read("old") == TRUE and "is corrected by [[new" in base.read("status")
+    assert base.read("old") == TRUE and "is corrected by [new](new.md)" in base.read("status")
 
 
 def test_notes_join_the_graph(base):

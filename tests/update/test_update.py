@@ -25,7 +25,7 @@ def test_init_keeps_the_notes_that_are_there(tmp_path, kb, tree):
     assert "Nothing was missing" in kb("init", "wiki").out
     assert kb("-C", "wiki", "update", tree()).status == 0
     assert (tmp_path / "wiki/notes/index.md").read_text() == "Mine"
-    assert "[[index|Mine]]" in (tmp_path / "wiki/notes/index-generated.md").read_text()
+    assert "[Mine](index.md)" in (tmp_path / "wiki/notes/index-generated.md").read_text()
 
 
 @pytest.mark.parametrize(("file", "folder"), [("README.md", "notes"), ("gpus/a.md", ".")])
@@ -51,7 +51,7 @@ def test_the_first_update_fills_the_generated_notes(base, kb):
     assert "| nvfp4_w4a4 | ⊘ needs 75 | Packed" in base.read(MATRIX)
     assert "the card is too old" in base.read("registries/nvfp4")
     assert "LooseNvFp4LinearKernel" in base.read("findings")
-    assert "[[registries/nvfp4|" in base.read("index")
+    assert "](registries/nvfp4.md)" in base.read("index")
     assert f"snapshots/{base.pin}.json" in base.files()
     assert not (base.root / "notes/changes").exists()
     assert kb("check", "--strict").status == 0
@@ -65,11 +65,11 @@ def test_an_update_records_the_change_and_a_second_changes_no_byte(base, kb):
     old, result = base.pin, base.update(RAISED_FLOOR)
     assert result.status == 1 and "Packed → Emulation" in result.out
     name = f"changes/{old}-to-{base.pin}.md"
-    assert "Packed → Emulation" in base.read(name) and f"[[{MATRIX}]]" in base.read(name)
+    assert "Packed → Emulation" in base.read(name) and f"](../{MATRIX}.md)" in base.read(name)
     assert "PACKED_FLOOR = " not in base.read(name)
     assert name.removesuffix(".md") in base.read("index")
     assert "Packed → Emulation" in base.read("latest")
-    assert "[[stale\\|stale]] | **broken**" in base.read("status")
+    assert "[stale](stale.md) | **broken**" in base.read("status")
     assert base.path("steady").stat().st_mtime_ns == steady.st_mtime_ns
     line = base.read("stale").splitlines().index(ON_SM80) + 1
     assert f"notes/stale.md:{line} broken" in result.out
@@ -116,7 +116,7 @@ def test_a_dry_run_writes_nothing_and_prints_what_the_real_one_does(base):
         ("findings severity=warning rule=ungated", "Loose", "ungated: `Emulation"),
         ("findings kernel=Emulation*", "ungated: `Emulation", "ungated: `Loose"),
         ("changes", "no earlier revision", "→"),
-        ("status", "At vLLM", "→"),
+        ("status", "At the pinned revision", "→"),
     ],
 )
 def test_blocks_and_their_options(base, kb, header, has, lacks):

@@ -8,7 +8,7 @@ from kbtrack.cli.output import emit
 from kbtrack.support.document import Listing, to_markdown
 from kbtrack.update import update
 from kbtrack.update.report import markdown_text, screen_text, update_json
-from kbtrack.wiki.notes.text import for_terminal
+from kbtrack.wiki.notes.patches import for_terminal
 from kbtrack.workspace.workspace import Workspace
 
 _SWITCHES = {
@@ -16,6 +16,7 @@ _SWITCHES = {
     "--if-changed": "write nothing unless the meaning or a note's verdict changed",
     "--commit": "commit the files written, with the report as the message",
     "--force": "also rewrite generated blocks that were edited by hand",
+    "--anyway": "move the pin even if kbtrack lost track of vLLM's selectors",
 }
 
 
@@ -33,6 +34,7 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
         if_changed=args.if_changed,
         commit=args.commit,
         force=args.force,
+        anyway=args.anyway,
     )
     if args.format == "json":
         emit(args, list, lambda: update_json(result))

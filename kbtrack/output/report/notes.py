@@ -1,12 +1,10 @@
-"""The output of `check`, and the status page."""
+"""The output of `check` for people, and the status page."""
 
 from __future__ import annotations
 
-import re
-from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from typing import Any
 
 from kbtrack.support import document
 from kbtrack.support.document import (
@@ -14,7 +12,7 @@ from kbtrack.support.document import (
     Bullets,
     Code,
     Heading,
-    Link,
+    Listing,
     Paragraph,
     Span,
     Strong,
@@ -23,181 +21,185 @@ from kbtrack.support.document import (
     bullets,
 )
 from kbtrack.support.words import count, listing
+from kbtrack.wiki.notes.fixes import fixable
 from kbtrack.wiki.notes.model import RELATIONS, STATUSES, Item, Note, NoteResult, Review
+from kbtrack.wiki.notes.wording import by_place, excerpt, explanation, note_link, shorten
+from kbtrack.wiki.notes.writing import FileChange
 
-_WORDS = {"review": "to review", "holds": "holding"}
-
-
-def shorten(text: str, most: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else text[: most - 1].rstrip() + "…"
-
-
-def excerpt(note: Note, item: Item, most: int = 80) -> str:
-    """The sentence that an item is about: for a claim, the one that it backs."""
-    text = item.text
-    if item.backs:
-        text = note.sentences[
-            bisect_left(note.sentences, item.backs[0][0], key=lambda s: s.start)
-        ].prose
-    return shorten(text.replace("`", ""), most)
-
-
-def explanation(item: Item) -> str:
-    return f"Broken by commit {item.commit}. {item.evidence}" if item.commit else item.evidence
-
-
-def note_link(note: Note, text: str = "") -> Span:
-    if re.search(r"[\[\]|#^`<\\%]", note.name) or not note.name.isprintable():
-        return Code(note.name)  # No wikilink can name it.
-    return Link(note.name, (text or note.name.rpartition("/")[2]).replace("`", ""))
+_VERDICTS = {
+    "broken": "broken",
+    "review": "to review",
+    "unknown": "unknown",
+    "holds": "holding",
+    "unchanged": "only unchanged",
+    "untracked": "untracked",
+}
+_LONGEST_SENTENCE = 300
 
 
 def tally(review: Review) -> str:
-    """People's notes by status. Generated ones are only counted."""
-    written = Review(review.revision, [own for own in review.notes if not own.is_generated])
-    generated = len(review.notes) - len(written.notes)
-    if generated and not written.notes:
+    """People's notes by verdict. Generated ones are only counted."""
+    verdicts = Counter(result.verdict for result in review.notes if not result.is_generated)
+    generated = len(review.notes) - verdicts.total()
+    if generated and not verdicts:
         return count(generated, "generated note")
-    parts = [f"{n:,} {_WORDS.get(status, status)}" for status, n in written.counts.items() if n]
+    parts = [f"{verdicts[key]:,} {word}" for key, word in _VERDICTS.items() if verdicts[key]]
     rest = f" ({count(generated, 'generated note')} aside)" if generated else ""
-    return f"{count(len(written.notes), 'note')}{': ' * bool(parts)}{listing(parts)}{rest}"
+    return f"{count(verdicts.total(), 'note')}{': ' * bool(parts)}{listing(parts)}{rest}"
+
+
+def fix_counts(review: Review) -> tuple[int, int]:
+    """How many moved citations and how many other things `check --fix` would mend."""
+    fixes = {(r.path, item.fix): item for r in review.notes for item in fixable(r)}.values()
+    moved = sum(item.kind == "citation" and not item.needs_person for item in fixes)
+    return moved, len(fixes) - moved
 
 
 def fix_offer(review: Review) -> list[Block]:
-    fixes = sum(len({i.fix for i in r.items if i.fix}) for r in review.notes if not r.note.errors)
-    text: Text = [Code("kbtrack check --fix"), f" applies {count(fixes, 'mechanical edit')}."]
-    return [Paragraph(text)] if fixes else []
+    moved, others = fix_counts(review)
+    parts = [f"mends {count(moved, 'citation')} that only moved"] * bool(moved)
+    parts += [f"applies {count(others, 'mechanical edit')}"] * bool(others)
+    return [Paragraph([Code("kbtrack check --fix"), f" {listing(parts)}."])] if parts else []
 
 
-def by_place(items: Iterable[Item]) -> list[list[Item]]:
-    """The items of each sentence or claim together, with the worst first."""
-    groups: dict[tuple[int, int], list[Item]] = {}
-    for item in items:
-        groups.setdefault((item.start, item.end), []).append(item)
-    return [sorted(own, key=lambda i: STATUSES.index(i.status)) for own in groups.values()]
+def _place(result: NoteResult, line: int, field: str | None) -> list[Span]:
+    return [Code(f"{result.path}:{line}"), f" ({field})" if field else ""]
 
 
-def entry(result: NoteResult, items: Sequence[Item], width: int = 0) -> document.Item:
-    """One sentence or claim. With `width`, on one line about that long."""
+def _details(item: Item, status: str) -> list[Text | Listing]:
+    other = "" if item.status == status else f"({item.verdict}) "
+    read_as = item.kind == "checked" and item.claim
+    details: list[Text | Listing] = [("Read as ", Code(f"kb: {item.claim}"))] if read_as else []
+    details.append(other + explanation(item))
+    return [*details, Listing(item.listing.rstrip("\n"), "diff")] if item.listing else details
+
+
+def entry(result: NoteResult, items: Sequence[Item], short: bool = False) -> document.Item:
+    """One sentence, claim or citation. `short` gives only the place and the worst evidence."""
     item = items[0]
-    head: list[Span] = [Code(f"{result.path}:{item.line}"), " ", Strong(item.status), ": "]
-    if width or not item.text:
-        room = max(width - len(document.plain(head)), 60) if width else 1000
-        return document.Item([*head, shorten(explanation(item), room)])
-    details = [
-        explanation(own) if own.status == item.status else f"({own.status}) {explanation(own)}"
-        for own in items
-    ]
-    details += [f"Backs: {excerpt(result.note, item, 200)}"] if item.backs else []
-    written = Code(item.text) if item.kind == "claim" else shorten(item.text, 200)
+    head = [*_place(result, item.line, item.field), " ", Strong(item.verdict), ": "]
+    if short or not item.text:
+        return document.Item([*head, explanation(item)])
+    details = [detail for each in items for detail in _details(each, item.status)]
+    if item.kind == "claim" and item.backs:
+        details.append(f"Backs: {excerpt(result.note, item, _LONGEST_SENTENCE)}")
+    if item.fix and result.note.is_record:
+        details.append(("Write ", Code(item.fix.replacement), " there."))
+    written = Code(item.text) if item.kind == "claim" else shorten(item.text, _LONGEST_SENTENCE)
     return document.Item([*head, written], list(dict.fromkeys(details)))
 
 
-def _coverage_text(result: NoteResult) -> str:
-    own = result.coverage
-    return f"Sentences: {own.checked} checked, {own.watched} only watched, {own.neither} neither."
+def _facts(result: NoteResult) -> list[str]:
+    note, stamp, coverage, facts = result.note, result.stamp, result.coverage, []
+    if result.status != "untracked" and (note.sentences or note.claims):
+        facts.append(
+            f"Sentences: {coverage.checked} checked, {coverage.watched} only watched, "
+            f"{coverage.neither} neither."
+        )
+        if stamp.basis in ("version", "date"):
+            facts.append(stamp.explanation)
+        if note.historical:
+            facts.append(f"It is historical, and was checked at {stamp.revision}.")
+        elif stamp.basis == "pin" and stamp.revision:
+            facts.append(f"It has no stamp, so changes count from {stamp.revision}.")
+    qualified = (f"{RELATIONS[r].capitalize()} {other.name}." for r, other in result.qualified_by)
+    return [*facts, *qualified]
 
 
 def note_blocks(result: NoteResult, everything: bool = False) -> list[Block]:
-    shown = (item for item in result.items if everything or item.status != "holds")
+    # No command mends a record, so a person has to see what moved in it.
+    shown = (
+        item
+        for item in result.items
+        if everything or item.status != "holds" or (item.fix and result.note.is_record)
+    )
     entries = [entry(result, items) for items in by_place(shown)]
     entries += (
-        document.Item([Code(f"{result.path}:{warning.line}"), f" warning: {warning.message}"])
-        for warning in result.warnings
+        document.Item([*_place(result, w.line, w.field), f" warning: {w.message}"])
+        for w in result.warnings
     )
-    facts = []
-    if result.status != "untracked" and (result.note.sentences or result.note.claims):
-        facts.append(_coverage_text(result))
-        if result.stamp.basis in ("version", "date"):
-            facts.append(result.stamp.explanation)
-        elif result.stamp.basis == "pin":
-            facts.append(f"It has no stamp, so changes count from {result.stamp.revision}.")
-    facts += (f"{RELATIONS[r].capitalize()} {other.name}." for r, other in result.qualified_by)
+    facts = _facts(result)
     if not (entries or facts or everything):
         return []
-    status = "generated" if result.is_generated else result.status
-    title: Text = [Code(result.path), " ", Strong(status), ". ", " ".join(facts)]
+    verdict = "generated" if result.is_generated else result.verdict
+    title: Text = [Code(result.path), " ", Strong(verdict), ". ", " ".join(facts)]
     return [Paragraph(title), Bullets(entries)]
 
 
-def check_blocks(review: Review, everything: bool = False) -> list[Block]:
-    """The worst come last, where a terminal shows them."""
+def _advice(review: Review) -> list[Block]:
+    items = (item for result in review.notes for item in result.items if item.kind != "form")
+    statuses = {item.status for item in items}
+    text: list[Span] = ["Correct what is broken. "] if "broken" in statuses else []
+    if "review" in statuses:
+        text += ["Reread what is to review, then run ", Code("kbtrack accept NOTE"), "."]
+    return [Paragraph(text)] if text else []
+
+
+def check_blocks(review: Review, everything: bool = False, brief: bool = False) -> list[Block]:
+    """The worst come last, where a terminal shows them. `brief` gives only what needs a person."""
     ordered = sorted(review.notes, key=lambda result: -STATUSES.index(result.status))
     if not everything and len(ordered) > 1:
         ordered = [result for result in ordered if result.warnings or not result.is_generated]
+    notes: list[Block]
+    if brief:
+        places = ((r, by_place(i for i in r.items if i.needs_person)) for r in ordered)
+        notes = [Bullets([entry(result, items) for result, groups in places for items in groups])]
+    else:
+        notes = [block for result in ordered for block in note_blocks(result, everything)]
     warnings = sum(len(result.warnings) for result in review.notes)
     rest = f"; {count(warnings, 'warning')}" if warnings else ""
-    return [
-        *(block for result in ordered for block in note_blocks(result, everything)),
-        Paragraph([Strong(f"vLLM {review.revision}"), f", {tally(review)}{rest}."]),
+    total = Paragraph([Strong(f"vLLM {review.revision}"), f", {tally(review)}{rest}."])
+    return [*notes, *_advice(review), *fix_offer(review), total]
+
+
+def suggestion_blocks(review: Review) -> list[Block]:
+    entries = [
+        document.Item(
+            [Code(f"{result.path}:{offer.line}"), " ", shorten(offer.text, _LONGEST_SENTENCE)],
+            [Listing("\n".join(f"`kb: {claim}`" for claim in offer.claims))],
+        )
+        for result in review.notes
+        for offer in result.suggestions
     ]
+    advice = (
+        f"These claims are true at vLLM {review.revision}. Paste one after its sentence if it says "
+        "what the sentence means."
+    )
+    return [Bullets(entries), Paragraph(advice if entries else "There is no claim to suggest.")]
 
 
-def _item_json(note: Note, item: Item) -> dict[str, Any]:
-    fix = item.fix and {
-        "old": note.text[item.fix.start : item.fix.end],
-        "new": item.fix.replacement,
-    }
-    return {
-        "line": item.line,
-        "text": item.text,
-        "status": item.status,
-        "evidence": explanation(item),
-        "kind": item.kind,
-        "commit": item.commit,
-        "fix": fix,
-    }
+def word_lines(changes: Iterable[FileChange]) -> list[str]:
+    return [f"{change.path}:{line}: {words}" for change in changes for line, words in change.words]
 
 
-def note_json(result: NoteResult) -> dict[str, Any]:
-    line_at = result.note.content.line_at
-    return {
-        "path": result.path,
-        "status": result.status,
-        "stamp": asdict(result.stamp),
-        "coverage": asdict(result.coverage),
-        "items": [_item_json(result.note, item) for item in result.items],
-        "mentions": [{"line": m.line, "kind": m.kind, "name": m.name} for m in result.mentions],
-        "links": [
-            {"line": line_at(k.start), "target": k.target, "type": k.relation, "path": k.resolved}
-            for k in result.links
-            if not k.generated
-        ],
-        "linked_from": [{"type": r, "path": other.path} for r, other in result.backlinks],
-        "warnings": [asdict(warning) for warning in result.warnings],
-    }
-
-
-def review_json(review: Review) -> dict[str, Any]:
-    return {"revision": review.revision, "notes": [note_json(result) for result in review.notes]}
-
-
-def status_blocks(review: Review) -> list[Block]:
+def status_blocks(review: Review, host: Note) -> list[Block]:
     ordered = sorted(review.notes, key=lambda result: STATUSES.index(result.status))
     rows: list[list[Text]] = [
         [
-            note_link(result.note),
-            Strong(result.status) if result.needs_person else result.status,
-            "none" if result.stamp.basis == "pin" else result.stamp.revision or "?",
+            note_link(result.note, host),
+            Strong(result.verdict) if result.needs_person else result.verdict,
+            ("none" if result.stamp.basis == "pin" else result.stamp.revision or "?")
+            + " (historical)" * result.note.historical,
             *map(str, asdict(result.coverage).values()),
         ]
         for result in ordered
         if result.status != "untracked"
     ]
     qualified: list[Text] = [
-        [note_link(result.note), f" is {RELATIONS[relation]} ", note_link(other), "."]
+        [note_link(result.note, host), f" is {RELATIONS[relation]} ", note_link(other, host), "."]
         for result in review.notes
         for relation, other in result.qualified_by
     ]
-    blocks: list[Block] = [Paragraph(f"At vLLM {review.revision}, {tally(review)}.")]
+    written = Review(review.revision, [r for r in review.notes if not r.is_generated])
+    blocks: list[Block] = [Paragraph(f"At the pinned revision, {tally(written)}.")]
     if rows:
         blocks += [
             Table(["note", "status", "stamp", "checked", "watched", "neither"], rows),
             Paragraph(
-                "The numbers count sentences. A watched one is only compared with its stamp."
+                "The numbers count sentences. A checked one was found true or false. A watched one "
+                "is only compared with its stamp, so “unchanged” does not say that it is true."
             ),
         ]
-    return (
-        [*blocks, Heading("Qualified by other notes"), bullets(qualified)] if qualified else blocks
-    )
+    if qualified:
+        blocks += [Heading("Qualified by other notes"), bullets(qualified)]
+    return blocks

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kbtrack.support.errors import InputError
+from kbtrack.wiki.notes.checker import NoteChecker
 from kbtrack.wiki.notes.folder import Folder
-from kbtrack.wiki.notes.judge import Judge
+from kbtrack.wiki.notes.items import item_at
 from kbtrack.wiki.notes.links import Resolver
-from kbtrack.wiki.notes.model import Item, Link, NoteResult, Review
+from kbtrack.wiki.notes.model import Link, NoteResult, Review
 from kbtrack.workspace.workspace import Workspace
 
 _LONGEST_CHAIN = 8
@@ -27,14 +28,16 @@ def check_notes(
     workspace: Workspace, rev: str | None = None, paths: Sequence[str | Path] = ()
 ) -> Review:
     """Check some notes, or all, against a revision or the pin. Nothing is written."""
-    folder = Folder.read(workspace)
-    if not workspace.notes_dir.is_dir():  # A mistyped folder must not pass as a sound wiki.
+    folder = Folder(workspace)
+    # A mistyped folder must not pass as a sound wiki.
+    if not workspace.notes_dir.is_dir() and not folder.notes:
         raise InputError(f"{workspace.notes_dir} is no folder; correct `notes` in kbtrack.toml.")
     chosen = folder.choose(workspace.cwd, paths) if paths else None
-    return review(Judge(workspace, rev or require_pin(workspace)), folder, chosen)
+    revision = workspace.revision(rev or require_pin(workspace))
+    return review(NoteChecker(workspace, revision), folder, chosen)
 
 
-def review(judge: Judge, folder: Folder, chosen: Iterable[str] | None = None) -> Review:
+def review(checker: NoteChecker, folder: Folder, chosen: Iterable[str] | None = None) -> Review:
     wanted = dict.fromkeys(sorted(folder.notes) if chosen is None else chosen)
     resolver = Resolver(folder)
     resolved = {path: resolver.resolve(note, path in wanted) for path, note in folder.notes.items()}
@@ -43,52 +46,53 @@ def review(judge: Judge, folder: Folder, chosen: Iterable[str] | None = None) ->
     while pending:
         path = pending.popleft()
         if path not in results:
-            result = results[path] = judge.judge(folder.notes[path])
+            result = results[path] = checker.check(folder.notes[path])
             result.links, warnings = resolved[path]
             result.warnings = sorted([*result.warnings, *warnings], key=lambda w: w.line)
             pending += (other for other, _ in _dependencies(result) if other in folder.notes)
     for path, (links, _) in sorted(resolved.items()):
-        own = dict.fromkeys((link.resolved, link.relation) for link in links if not link.generated)
-        for other, relation in own:
+        written = ((link.resolved, link.relation) for link in links if not link.generated)
+        for other, relation in dict.fromkeys(written):
             if other and other != path and other in results:
                 results[other].backlinks.append((relation, folder.notes[path]))
     _flag_dependents(results)
-    return Review(judge.rev, [results[path] for path in wanted])
+    return Review(checker.revision.name, [results[path] for path in wanted])
 
 
 def _dependencies(result: NoteResult) -> Iterator[tuple[str, Link]]:
-    for link in result.links:
+    for link in () if result.note.historical else result.links:
         if link.relation == "depends-on" and link.resolved and link.resolved != result.path:
             yield link.resolved, link
 
 
 def _flag_dependents(results: Mapping[str, NoteResult]) -> None:
-    """Search outwards from the broken notes, so that each chain is a shortest one."""
-    dependents: dict[str, list[tuple[NoteResult, Link]]] = {}
-    for path in sorted(results):
-        for other, link in _dependencies(results[path]):
-            dependents.setdefault(other, []).append((results[path], link))
-    chains = {p: [results[p].note.name] for p in sorted(results) if results[p].status == "broken"}
-    pending = deque(chains)
-    while pending:
-        path = pending.popleft()
-        for result, link in dependents.get(path, ()):
-            if result.path not in chains:
-                chain = chains[result.path] = [result.note.name, *chains[path]]
-                if len(chain) > _LONGEST_CHAIN:
-                    chain[_LONGEST_CHAIN - 3 : -2] = ["…"]
-                result.items.append(_dependency_item(result, link, chain))
-                pending.append(result.path)
+    """Each note that depends on a broken one gets a shortest chain to it."""
+    links = {(p, other): link for p in sorted(results) for other, link in _dependencies(results[p])}
+    broken = sorted(path for path in results if results[path].status == "broken")
+    if not any(other in broken for _, other in links):
+        return
+    import networkx  # Most runs end above, and the import takes as long as they do.
 
-
-def _dependency_item(result: NoteResult, link: Link, chain: Sequence[str]) -> Item:
-    note = result.note
-    return Item(
-        kind="dependency",
-        line=note.content.line_at(link.start),
-        start=link.start,
-        end=link.end,
-        text=note.quote(link.start, link.end),
-        status="review",
-        evidence=f"It depends on a broken note: {' → '.join(chain)}.",
-    )
+    graph: networkx.DiGraph[str] = networkx.DiGraph([(other, path) for path, other in links])
+    chains = networkx.multi_source_dijkstra_path(graph, [path for path in broken if path in graph])
+    for path, chain in chains.items():
+        if len(chain) > 1:
+            names = [results[step].note.name for step in reversed(chain)]
+            if len(names) > _LONGEST_CHAIN:
+                names[_LONGEST_CHAIN - 3 : -2] = ["…"]
+            note, link = results[path].note, links[path, chain[-2]]
+            span, evidence = (
+                (link.start, link.end),
+                f"It depends on a broken note: {' → '.join(names)}.",
+            )
+            results[path].items.append(
+                item_at(
+                    note,
+                    "dependency",
+                    span,
+                    note.quote(*span),
+                    "review",
+                    evidence,
+                    basis="unchanged",
+                )
+            )

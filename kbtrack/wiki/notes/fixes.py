@@ -7,29 +7,50 @@ from pathlib import Path
 
 from kbtrack.wiki.notes.callouts import callout_edits
 from kbtrack.wiki.notes.check import require_pin, review
+from kbtrack.wiki.notes.checker import NoteChecker
 from kbtrack.wiki.notes.folder import Folder
-from kbtrack.wiki.notes.judge import Judge
-from kbtrack.wiki.notes.model import NoteResult, Review
+from kbtrack.wiki.notes.model import Item, NoteResult, Review
+from kbtrack.wiki.notes.patches import word_changes
 from kbtrack.wiki.notes.text import Content, Edit
-from kbtrack.wiki.notes.writing import FileChange, locked, writable, write_changes
+from kbtrack.wiki.notes.writing import FileChange, locked, why_refused, writable, write_changes
 from kbtrack.workspace.workspace import Workspace
 
 _MOST_ROUNDS = 4
 """A corrected name can bring to light a wrong index beside it."""
 
 
+def fixable(result: NoteResult) -> list[Item]:
+    """The items whose edits can be applied together."""
+    if result.note.errors or result.note.is_record:
+        return []
+    items, taken = [], set[Edit]()
+    for item in result.items:
+        new = set(item.edits) - taken
+        if item.edits and not any(a.start < b.end and b.start < a.end for a in new for b in taken):
+            items.append(item)
+            taken |= new
+    return items
+
+
+def _edits(result: NoteResult) -> list[Edit]:
+    return sorted({edit for item in fixable(result) for edit in item.edits})
+
+
 def _fixed(result: NoteResult) -> Content:
-    edits: list[Edit] = []
-    for edit in sorted({item.fix for item in result.items if item.fix}):
-        if not edits or edit.start >= edits[-1].end:
-            edits.append(edit)
-    content = result.note.content
-    return content if result.note.errors or not edits else content.edited(edits)
+    return result.note.content.edited(_edits(result))
+
+
+def _words(result: NoteResult) -> tuple[tuple[int, str], ...]:
+    return tuple(word_changes(Content(result.note.masked), _edits(result)))
+
+
+def offered_changes(checked: Review) -> list[FileChange]:
+    results = (result for result in checked.notes if fixable(result))
+    return [FileChange(r.path, r.note.content.data, _fixed(r).data, _words(r)) for r in results]
 
 
 def offered_patch(checked: Review) -> str:
-    fixable = (r for r in checked.notes if any(item.fix for item in r.items))
-    return "".join(FileChange(r.path, r.note.content.data, _fixed(r).data).patch for r in fixable)
+    return "".join(change.patch for change in offered_changes(checked))
 
 
 def fix_notes(
@@ -37,28 +58,33 @@ def fix_notes(
 ) -> tuple[Review, list[FileChange]]:
     """Apply the offered edits. Gives the review of the notes as they then are."""
     with locked(workspace):
-        folder = Folder.read(workspace)
+        folder = Folder(workspace)
         chosen = folder.choose(workspace.cwd, paths) if paths else None
-        judge, before = Judge(workspace, rev or require_pin(workspace)), dict(folder.notes)
-        checked = review(judge, folder, chosen)
+        checker = NoteChecker(workspace, workspace.revision(rev or require_pin(workspace)))
+        before, checked = dict(folder.notes), review(checker, folder, chosen)
+        refusals = {r.path: why_refused(folder.root, r.path) for r in checked.notes if fixable(r)}
+        for reason in filter(None, refusals.values()):
+            workspace.notify(reason)
+        words = dict.fromkeys(folder.notes, tuple[tuple[int, str], ...]())
         for _ in range(_MOST_ROUNDS):
-            edited = [(r, new) for r in checked.notes if (new := _fixed(r)) != r.note.content]
-            if not edited:
+            results = [r for r in checked.notes if fixable(r) and not refusals.get(r.path)]
+            if not results:
                 break
-            for result, content in edited:
-                folder.put(result.path, content)
-            checked = review(judge, folder, chosen)
-        changes = []
+            for result in results:
+                words[result.path] += _words(result)
+                folder.put(result.path, _fixed(result))
+            checked = review(checker, folder, chosen)
+        changes, at_pin = [], checker.revision.name == workspace.pin
         for result in checked.notes:
             old, note = before[result.path], result.note
             if note is not old:
-                refresh = judge.rev == workspace.pin and any(
-                    b.kind == "review" for b in note.blocks
-                )
+                refresh = at_pin and note.callout and workspace.config.callouts
                 content = note.content.edited(callout_edits(result) if refresh else [])
-                changes.append(FileChange(note.path, old.content.data, content.data))
+                changes.append(
+                    FileChange(note.path, old.content.data, content.data, words[note.path])
+                )
         changes = writable(workspace, changes)
         write_changes(folder.root, changes)
-        if any(folder.notes[path] is not note for path, note in before.items()):
-            checked = review(judge, Folder.read(workspace), chosen)
+        if any(folder.notes[c.path].content.data != c.new for c in changes):
+            checked = review(checker, Folder(workspace), chosen)
         return checked, changes

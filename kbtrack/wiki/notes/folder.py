@@ -4,44 +4,17 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kbtrack.support.errors import InputError, did_you_mean
+from kbtrack.wiki.notes.listing import is_excluded, is_note, list_files
 from kbtrack.wiki.notes.model import Note, Problem
-from kbtrack.wiki.notes.parse import parse_note
 from kbtrack.wiki.notes.text import Content
 from kbtrack.workspace.workspace import Workspace
 
-SUFFIXES = (".md", ".txt", ".markdown", ".mdx")
 MAX_NOTE_BYTES = 4 << 20
-
-
-def is_note(path: str) -> bool:
-    return path.lower().endswith(SUFFIXES)
-
-
-def walk(top: Path, skipped: Path | None = None) -> Iterator[Path]:
-    """Every file that isn't hidden, and any folder that can't be listed."""
-    seen, unlisted = {os.path.realpath(skipped or top), os.path.realpath(top)}, list[OSError]()
-    inside = os.path.realpath(top) + os.sep
-    for folder, folders, files in os.walk(top, onerror=unlisted.append, followlinks=True):
-        kept = []
-        for name in sorted(folders):
-            path = Path(folder, name)
-            real = os.path.realpath(path)
-            # A link to a folder above or among the notes would give each note twice.
-            loops = path.is_symlink() and (
-                real.startswith(inside) or inside.startswith(real.rstrip(os.sep) + os.sep)
-            )
-            foreign = name == "node_modules" or os.path.lexists(path / "pyvenv.cfg")
-            if not (name.startswith(".") or real in seen or loops or foreign):
-                seen.add(real)
-                kept.append(name)
-        folders[:] = kept
-        yield from (Path(folder, name) for name in sorted(files) if not name.startswith("."))
-    yield from (Path(e.filename) for e in unlisted if not isinstance(e, FileNotFoundError))
 
 
 def _read(file: Path, path: str) -> Content:
@@ -58,44 +31,69 @@ def _read(file: Path, path: str) -> Content:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-@dataclass
-class Folder:
-    root: Path
-    prefix: str
-    """What the paths of notes start with: `notes/`."""
-    notes: dict[str, Note]
-    attachments: list[str]
+def _parsed(path: str, name: str, content: Content, is_record: bool) -> Note:
+    """A note comes without its text, which the cache need not hold."""
+    if is_record:
+        from kbtrack.wiki.notes.records import parse_record
 
-    @classmethod
-    def read(cls, workspace: Workspace) -> Folder:
-        root, top = workspace.require_root(), workspace.notes_dir
-        prefix = "" if top == root else f"{top.relative_to(root).as_posix()}/"
-        folder = cls(root, prefix, {}, [])
-        for file in walk(top, workspace.store.folder):
-            written = file.relative_to(root).as_posix()
-            path = os.fsencode(written).decode(errors="replace")
-            if not (is_note(path) or file.is_dir()):
-                folder.attachments.append(path)
-                continue
-            try:
-                if path != written:
-                    raise InputError(f"The name of {path} is not UTF-8; rename it.")
-                folder.put(path, _read(file, path))
-            except InputError as error:
-                name = folder.name_of(path)
-                folder.notes[path] = Note(
-                    path, name, Content(""), name, errors=[Problem(0, str(error))]
-                )
-        return folder
+        return parse_record(path, name, content)
+    from kbtrack.wiki.notes.parse import parse_note
+
+    return replace(parse_note(path, name, content), content=Content(""))
+
+
+class Folder:
+    """The notes and records by their paths, as read or as they will be written."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self.root, top = workspace, workspace.require_root(), workspace.notes_dir
+        self.prefix = "" if top == self.root else f"{top.relative_to(self.root).as_posix()}/"
+        """What the paths of notes start with: `notes/`."""
+        self._listing = list_files(workspace, self.prefix)
+        self.attachments = self._listing.others
+        self.notes: dict[str, Note] = {}
+        for path in (*self._listing.notes, *self._listing.records):
+            self._load(path)
+
+    def _load(self, spelt: str) -> Note:
+        path = os.fsencode(spelt).decode(errors="replace")
+        try:
+            if path != spelt:
+                raise InputError(f"The name of {path} is not UTF-8; rename it.")
+            return self.put(path, _read(self.root / path, path))
+        except InputError as error:
+            name, errors = self.name_of(path), [Problem(0, str(error))]
+            is_record = spelt in self._listing.records
+            self.notes[path] = Note(
+                path, name, Content(""), name, errors=errors, is_record=is_record
+            )
+            return self.notes[path]
+
+    def load_ignored(self, path: str) -> Note | None:
+        """For a generated note, which is kept current even where git ignores it."""
+        if path not in self._listing.ignored:
+            return None
+        self.attachments.remove(path)
+        self._listing.ignored.remove(path)
+        return self._load(path)
+
+    def excludes(self, path: str) -> bool:
+        return is_excluded(self._workspace.config.exclude, path, self.prefix)
 
     def name_of(self, path: str) -> str:
-        name = path.removeprefix(self.prefix)
-        return name.rpartition(".")[0] if is_note(name) else name
+        name = path.removeprefix(self._listing.records.get(path, self.prefix))
+        return name.rpartition(".")[0] if is_note(name) or path in self._listing.records else name
 
     def put(self, path: str, content: Content) -> Note:
         """Read a note from text that need not be on disk."""
-        note = self.notes[path] = parse_note(path, self.name_of(path), content)
-        return note
+        name, is_record = self.name_of(path), path in self._listing.records
+        note = self._workspace.results.recall(
+            ("note", path, name, content.digest, is_record),
+            lambda: _parsed(path, name, content, is_record),
+            Note,
+        )
+        self.notes[path] = note if is_record else replace(note, content=content)
+        return self.notes[path]
 
     def choose(self, cwd: Path, typed: Sequence[str | Path]) -> list[str]:
         """The notes that these files, folders or names of notes stand for."""
@@ -110,16 +108,18 @@ class Folder:
                     path = spelling.relative_to(self.root).as_posix()
                     if path in self.notes:
                         return [path]
+                    if is_note(path) and path in self.attachments:
+                        raise InputError(f"{typed} is excluded, or git ignores it.")
                     inside = "" if path == "." else f"{path}/"
-                    if found := [own for own in self.notes if own.startswith(inside)]:
-                        return found
+                    if paths := [note for note in self.notes if note.startswith(inside)]:
+                        return paths
         names = {path: f"/{note.name}".lower() for path, note in self.notes.items()}
         wanted = f"/{self.name_of(name)}".lower()
-        found = [path for path, own in names.items() if own == wanted]
-        found = found or [path for path, own in names.items() if own.endswith(wanted)]
-        if len(found) > 1:
-            raise InputError(f"{typed} is ambiguous; choose one of {', '.join(found[:8])}.")
-        if not found:
+        paths = [path for path, ending in names.items() if ending == wanted]
+        paths = paths or [path for path, ending in names.items() if ending.endswith(wanted)]
+        if len(paths) > 1:
+            raise InputError(f"{typed} is ambiguous; choose one of {', '.join(paths[:8])}.")
+        if not paths:
             hint = did_you_mean(self.name_of(name), (note.name for note in self.notes.values()))
             raise InputError(f"{typed} is not a note in {self.root / self.prefix}.{hint}")
-        return found
+        return paths

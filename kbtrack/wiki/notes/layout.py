@@ -32,11 +32,16 @@ class Layout:
         return any(start <= offset < end for start, end in self.generated)
 
 
-def _emptied(content: Content, blocks: Sequence[Generated], comments: list[Span]) -> list[Edit]:
+def _emptied(
+    content: Content, blocks: Sequence[Generated], comments: list[Span], body_start: int
+) -> list[Edit]:
     edits = emptying(content, comments)
     for block in blocks:
-        enclosed = any(start <= block.start < end for start, end in comments)
-        if block.seal and not block.edited and not enclosed:
+        if block.foreign or any(start <= block.start < end for start, end in comments):
+            continue
+        if block.kind == "review" and block.start == body_start:  # The title may come after it.
+            edits += emptying(content, [(block.start, block.end)])
+        elif block.seal:
             edits += emptying(content, [(block.inner_start, block.inner_end)], block.prefix)
     return edits
 
@@ -68,7 +73,8 @@ def lay_out(path: str, content: Content, body_start: int) -> Layout:
         return Layout(content, outline(content, body_start, (), indented_code))
     blocks, faults = find_blocks(content, range(content.line_at(body_start) - 1))
     layout = Layout(
-        content, outline(content, body_start, _emptied(content, blocks, []), indented_code)
+        content,
+        outline(content, body_start, _emptied(content, blocks, [], body_start), indented_code),
     )
     if layout.outline.code_lines:  # A marker in code is only an example.
         blocks, faults = find_blocks(content, layout.outline.code_lines)
@@ -83,7 +89,7 @@ def lay_out(path: str, content: Content, body_start: int) -> Layout:
         layout.unclosed += (comment for comment in comments if comment.missing)
         layout.comments = merged([*layout.comments, *((c.start, c.end) for c in comments)])
         layout.content = Content(blank_lines(content.text, layout.comments))
-        emptied = _emptied(content, blocks, layout.comments)
+        emptied = _emptied(content, blocks, layout.comments, body_start)
         layout.outline = outline(layout.content, body_start, emptied, indented_code)
     layout.comments = merged([*layout.comments, *_comments_in_blocks(content, layout)])
     return layout

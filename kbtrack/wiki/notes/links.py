@@ -11,6 +11,7 @@ from dataclasses import replace
 from kbtrack.support.errors import did_you_mean
 from kbtrack.support.words import listing
 from kbtrack.wiki.notes.folder import Folder
+from kbtrack.wiki.notes.listing import is_note
 from kbtrack.wiki.notes.model import Link, Note, Notice
 
 _MOST_SUGGESTIONS = 50
@@ -34,7 +35,7 @@ class Resolver:
         self._anchors: dict[str, set[str]] = {}
         self._hints: dict[str, str] = {}
         for path in (*folder.notes, *folder.attachments):
-            stem = folder.prefix + folder.name_of(path)
+            stem = path.rpartition(".")[0] if path in folder.notes or is_note(path) else path
             for spelling in {_fold(path), _fold(stem)}:
                 self._exact.setdefault(spelling, []).append(path)
                 parts = spelling.split("/")
@@ -47,6 +48,17 @@ class Resolver:
         return [own for own in found if own in (path, f"{path}.md")] or found
 
     def candidates(self, note: Note, link: Link) -> list[str]:
+        paths, notes = self._by_place(note, link), self.folder.notes
+        if link.wiki and link.target:
+            # A record keeps its links when a generated note has the same name.
+            named = self._endings.get(_fold(link.target.lstrip("/")), ())
+            records = [path for path in named if path in notes and notes[path].is_record]
+            written = [p for p in paths if not (p in notes and notes[p].is_mostly_generated)]
+            if records:
+                return written or records
+        return paths
+
+    def _by_place(self, note: Note, link: Link) -> list[str]:
         if not link.target:
             return [note.path]
         target, here = link.target.lstrip("/"), posixpath.dirname(note.path)
@@ -102,5 +114,5 @@ class Resolver:
             found = self.candidates(note, link)
             links.append(replace(link, resolved=found[0]) if len(found) == 1 else link)
             if warn and not link.generated and (fault := self._fault(link, found)):
-                warnings.append(Notice(note.content.line_at(link.start), fault))
+                warnings.append(Notice(note.line_at(link.start), fault, note.field_at(link.start)))
         return links, warnings

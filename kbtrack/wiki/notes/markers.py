@@ -39,7 +39,7 @@ class Generated:
 
     @property
     def kind(self) -> str:
-        return self.header.partition(" ")[0].lower()
+        return block_kind(self.header)
 
     @cached_property
     def edited(self) -> bool:
@@ -54,6 +54,11 @@ class Generated:
     def foreign(self) -> bool:
         """Whether it holds text that kbtrack did not write."""
         return self.edited or (self.seal is None and bool(self.body.strip(" \t\r\n>")))
+
+
+def block_kind(header: str) -> str:
+    kind = header.partition(" ")[0].lower()
+    return "deployments" if kind == "deployment" else kind
 
 
 def _digest(text: str) -> str:

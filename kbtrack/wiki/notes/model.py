@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,8 +14,11 @@ from kbtrack.wiki.notes.properties import Properties
 from kbtrack.wiki.notes.text import Content, Edit, Published, Span, blank_lines
 from kbtrack.wiki.prose import Position
 
+ItemKind = Literal["claim", "checked", "watched", "citation", "dependency", "stamp", "form"]
 ItemStatus = Literal["holds", "review", "broken", "unknown"]
 NoteStatus = Literal["holds", "review", "broken", "unknown", "untracked"]
+Basis = Literal["checked", "unchanged"]
+"""Whether something was found true or false, or only compared with its stamp."""
 STATUSES: tuple[NoteStatus, ...] = ("broken", "review", "unknown", "holds", "untracked")
 """The worst first."""
 RELATIONS = {
@@ -103,6 +107,18 @@ class Problem:
 
     start: int
     message: str
+    hides: bool = False
+    """A part of the note is not read because of it."""
+
+
+@dataclass(frozen=True)
+class FieldLine:
+    """Where in a record's text a line of one of its file's strings starts."""
+
+    start: int
+    line: int
+    field: str
+    """The way to the string: `notes`, `cases[2].symptom`."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +128,7 @@ class Note:
     name: str
     """As links name it: `quantization/gates`."""
     content: Content
+    """For a record, its strings as the paragraphs of a text, which is never written anywhere."""
     title: str
     title_end: int | None = None
     """Where the title's line ends, if the text starts with one."""
@@ -132,6 +149,10 @@ class Note:
     """With their backticks. Claims are not among them."""
     fences: Sequence[Fence] = ()
     web_links: Sequence[WebLink] = ()
+    is_record: bool = False
+    field_lines: Sequence[FieldLine] = ()
+    updated: WrittenStamp | None = None
+    """A record's date, which stands in for a stamp."""
 
     @property
     def text(self) -> str:
@@ -143,7 +164,7 @@ class Note:
 
     @property
     def indented_code(self) -> bool:
-        return has_indented_code(self.path)
+        return has_indented_code(self.path) and not self.is_record
 
     @cached_property
     def masked(self) -> str:
@@ -160,8 +181,34 @@ class Note:
         published = self.published
         return published.content.text[published.offset(start) : published.offset(end)]
 
+    @property
+    def historical(self) -> bool:
+        """It describes the revision of its stamp, and is checked against no other."""
+        return (self.properties.value("historical") or "").lower() in ("true", "yes")
+
+    @property
+    def is_read_in_full(self) -> bool:
+        return not self.errors and not any(warning.hides for warning in self.warnings)
+
+    @property
+    def is_mostly_generated(self) -> bool:
+        filled = any(block.kind != "review" for block in self.blocks)
+        return filled and len(self.sentences) <= _CAPTIONS
+
+    @property
+    def callout(self) -> Generated | None:
+        return next((block for block in self.blocks if block.kind == "review"), None)
+
+    def _field_line(self, offset: int) -> FieldLine:
+        index = bisect_right(self.field_lines, offset, key=lambda line: line.start)
+        return self.field_lines[max(index - 1, 0)]
+
     def line_at(self, offset: int) -> int:
-        return self.content.line_at(offset)
+        """The line of the note's file."""
+        return self._field_line(offset).line if self.field_lines else self.content.line_at(offset)
+
+    def field_at(self, offset: int) -> str | None:
+        return self._field_line(offset).field or None if self.field_lines else None
 
 
 def has_indented_code(path: str) -> bool:
@@ -179,7 +226,7 @@ class Stamp:
 
 @dataclass(frozen=True)
 class Item:
-    kind: Literal["claim", "checked", "watched", "dependency", "stamp", "form"]
+    kind: ItemKind
     line: int
     start: int
     end: int
@@ -193,10 +240,52 @@ class Item:
     """The commit that broke a claim."""
     mistake: bool = False
     """A mistyped claim or a fault of form, which needs a person whatever its status."""
+    basis: Basis = "checked"
+    claim: str | None = None
+    """The claim that it is, or that its sentence was read as, without `kb:`."""
+    field: str | None = None
+    """In a record, the string that holds it."""
+    listing: str = ""
+    """How the code that it cites changed, as a hunk."""
 
     @property
     def needs_person(self) -> bool:
         return self.mistake or self.status in ("broken", "review")
+
+    @property
+    def verdict(self) -> str:
+        return _verdict(self.status, self.basis)
+
+    @property
+    def edits(self) -> Sequence[Edit]:
+        return [self.fix] if self.fix else []
+
+    @property
+    def next_step(self) -> str:
+        if self.fix and self.field is None:
+            reread = ", then reread the sentence" if self.needs_person else ""
+            return f"Run `kbtrack check --fix`{reread}."
+        if not self.needs_person:
+            return ""
+        if self.kind in _NEXT_STEPS:
+            return _NEXT_STEPS[self.kind]
+        if self.status == "review" or self.basis == "unchanged":
+            return "Reread it and correct it if need be, then run `kbtrack accept` on the note."
+        return (
+            "Correct the claim and its sentence." if self.kind == "claim" else "Correct the text."
+        )
+
+
+_NEXT_STEPS = {
+    "dependency": "Correct the note that it depends on.",
+    "stamp": "Correct the stamp, or reread the note and run `kbtrack accept` on it.",
+    "form": "Repair the note, then run `kbtrack update`.",
+}
+
+
+def _verdict(status: NoteStatus, basis: Basis | None) -> str:
+    """The word that people see. What was only compared with its stamp may never have been true."""
+    return "unchanged" if status == "holds" and basis != "checked" else status
 
 
 @dataclass(frozen=True)
@@ -216,6 +305,16 @@ class Notice:
 
     line: int
     message: str
+    field: str | None = None
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """Claims that are true now, for a sentence that is only watched."""
+
+    line: int
+    text: str
+    claims: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -238,6 +337,7 @@ class NoteResult:
     backlinks: list[tuple[str | None, Note]] = field(default_factory=list)
     """The notes that link here in their own text, each with the link's type."""
     warnings: list[Notice] = field(default_factory=list)
+    suggestions: list[Suggestion] = field(default_factory=list)
 
     @property
     def path(self) -> str:
@@ -245,9 +345,21 @@ class NoteResult:
 
     @property
     def status(self) -> NoteStatus:
-        found = {item.status for item in self.items}
+        statuses = {item.status for item in self.items}
         rest: NoteStatus = "holds" if self.mentions else "untracked"
-        return next((status for status in STATUSES if status in found), rest)
+        return next((status for status in STATUSES if status in statuses), rest)
+
+    @property
+    def basis(self) -> Basis | None:
+        """What its status rests on. None if it is untracked."""
+        status = self.status
+        if any(item.status == status and item.basis == "checked" for item in self.items):
+            return "checked"
+        return None if status == "untracked" else "unchanged"
+
+    @property
+    def verdict(self) -> str:
+        return _verdict(self.status, self.basis)
 
     @property
     def needs_person(self) -> bool:
@@ -256,8 +368,7 @@ class NoteResult:
     @property
     def is_generated(self) -> bool:
         """It is little but generated blocks, so there is nothing in it to verify."""
-        filled = any(block.kind != "review" for block in self.note.blocks)
-        return filled and self.status == "untracked" and len(self.note.sentences) <= _CAPTIONS
+        return self.note.is_mostly_generated and self.status == "untracked"
 
     @property
     def qualified_by(self) -> list[tuple[str, Note]]:
@@ -276,5 +387,5 @@ class Review:
 
     @property
     def counts(self) -> dict[NoteStatus, int]:
-        found = Counter(result.status for result in self.notes)
-        return {status: found[status] for status in STATUSES}
+        tally = Counter(result.status for result in self.notes)
+        return {status: tally[status] for status in STATUSES}

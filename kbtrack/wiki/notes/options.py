@@ -6,17 +6,18 @@ import re
 
 from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.drift.findings.model import RULES, SEVERITIES
-from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import matching, require_kernel
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.support.words import listing
-from kbtrack.workspace.workspace import Workspace
+from kbtrack.wiki.notes.markers import block_kind
+from kbtrack.workspace.revision import Revision
 
 KINDS: dict[str, tuple[str, ...]] = {
-    "matrix": ("schemes", "hardware", "software"),
+    "matrix": ("schemes", "hardware", "software", "layer"),
     "order": ("registry", "platform"),
-    "gates": ("kernels", "registry", "platform"),
-    "findings": ("severity", "rule", "kernels"),
+    "gates": ("kernels", "registry", "platform", "layer"),
+    "findings": ("severity", "rule", "kernels", "layer"),
+    "deployments": ("names",),
     "changes": ("from", "to", "hardware", "schemes"),
     "status": (),
     "index": (),
@@ -30,10 +31,12 @@ _ALIASES = {
     "registries": "registry",
     "platforms": "platform",
     "rules": "rule",
+    "domain": "layer",
+    "name": "names",
     "old": "from",
     "new": "to",
 }
-_SINGLE = ("software", "from", "to", "since")
+_SINGLE = ("software", "layer", "from", "to", "since")
 _VALUE = r"""["'“‘]([^"'”’]*)["'”’]|([^\s,]+)"""
 _OPTION = re.compile(rf"(?:([\w-]+)=)?((?:{_VALUE}|,)+)")
 
@@ -42,7 +45,7 @@ Options = dict[str, list[str]]
 
 def parse_options(header: str) -> Options:
     kind, _, rest = header.partition(" ")
-    known = KINDS.get(kind.lower())
+    known = KINDS.get(block_kind(header))
     if known is None:
         hint = did_you_mean(kind, KINDS) or f" The kinds are {listing(list(KINDS)[:-1])}."
         raise InputError(f"There is no block of the kind {kind!r}.{hint}")
@@ -62,28 +65,39 @@ def parse_options(header: str) -> Options:
     return options
 
 
-def check_names(workspace: Workspace, snapshot: Snapshot, options: Options) -> None:
+def check_names(revision: Revision, options: Options) -> None:
     """Raises `InputError` for a value that names nothing at a revision."""
+    if not options:
+        return
+    snapshot = revision.snapshot
+    matching("layer", [*revision.catalog.domain, "all"], options.get("layer", []))
     listed = (platform for r in snapshot.registries.values() for platform in r.platforms)
     registries = [n.lower() for r in snapshot.registries.values() for n in (r.name, r.short)]
     folded = {"platform": [*PLATFORMS, *listed], "registry": registries}
     for key, known in folded.items():
         matching(key, known, [value.lower() for value in options.get(key, ())])
-    matching("scheme", list(snapshot.schemes), options.get("schemes", []))
+    bare = [scheme.rpartition(":")[2] for scheme in snapshot.schemes if "layer" in options]
+    matching("scheme", [*snapshot.schemes, *bare], options.get("schemes", []))
     matching("severity", SEVERITIES, options.get("severity", []))
     matching("rule", RULES, options.get("rule", []))
     for name in options.get("software", ()):
-        workspace.catalog.software_name(name)
+        revision.catalog.software_name(name)
     for name in options.get("hardware", ()):
         if _is_glob(name):
             matching("hardware", list(snapshot.hardware), [name])
         else:
-            workspace.hardware(name)
+            revision.hardware(name)
     for name in options.get("kernels", ()):
         if _is_glob(name):
             matching("kernel", list(snapshot.kernels), [name])
         else:
-            require_kernel(snapshot, name)
+            require_kernel(snapshot, name, domain=domain_option(options))
+
+
+def domain_option(options: Options) -> str | None:
+    """The one domain that `layer` names."""
+    [layer] = options.get("layer", ["all"])
+    return None if layer == "all" else layer
 
 
 def _is_glob(name: str) -> bool:

@@ -29,6 +29,10 @@ _CITATION = re.compile(r"(?<!\\)\[\^([^\[\]\s]++)\]")
 _BLOCK_ID = re.compile(r"(?:^|\s)\^([A-Za-z0-9-]++)[ \t]*+$", re.MULTILINE)
 _GENERATED_HEADING = re.compile(r"^[ \t>]*+#{1,6} (.+)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*+m")  # From a pasted log.
+_LOG_LINE = re.compile(
+    r"(?:.{0,80}?[|)\]\dZ:] ++|\[)?(?:DEBUG|INFO|WARNING|WARN|ERROR|CRITICAL)[ :\]]"
+    r"|\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
+)
 _MDX_STATEMENT = re.compile(r"(?:import|export) ")
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 _LONGEST_TITLE = 200
@@ -87,7 +91,7 @@ class _Parts:
         """Other notes may link to its headings, and its own links lead somewhere too."""
         text = content.text[block.inner_start : block.inner_end]
         self.headings += (heading.strip() for heading in _GENERATED_HEADING.findall(text))
-        if "[[" in text:
+        if "[[" in text or "](" in text:
             masked = blank(text, code_spans(text), "`")
             found = find_links(text, masked, block.inner_start)
             self.links += [replace(link, generated=True) for link in found]
@@ -178,13 +182,15 @@ def _warnings(layout: Layout, parts: _Parts) -> Iterator[Problem]:
                 message = "This is not checked; a claim is written `kb: …`."
                 yield Problem(sentence.start + near.start(), message)
     for start in layout.outline.unclosed_fences:
-        yield Problem(start, "This code block is never closed, so what follows is not checked.")
+        yield Problem(
+            start, "This code block is never closed, so what follows is not checked.", hides=True
+        )
     for span in layout.outline.indented:
         if claim := _CLAIM.search(layout.content.text, *span):
             yield Problem(claim.start(), "This claim is indented as code, so it is not checked.")
     for comment in layout.unclosed:
         message = f"No {comment.missing} closes this comment, so what follows is not checked."
-        yield Problem(comment.start, message)
+        yield Problem(comment.start, message, hides=True)
 
 
 def _title_passage(layout: Layout) -> Passage | None:
@@ -194,12 +200,21 @@ def _title_passage(layout: Layout) -> Passage | None:
     return passages[0] if _written_text(passages[0], layout.generated) is passages[0] else None
 
 
+def _is_log(text: str) -> bool:
+    """A saved log tells what once happened, and states nothing about vLLM as it is."""
+    lines = [line for line in _COLOUR.sub("", text).splitlines() if line.strip()]
+    logged = sum(_LOG_LINE.match(line) is not None for line in lines)
+    return logged * 3 > len(lines) and "`kb:" not in text and "<!--" not in text
+
+
 def parse_note(path: str, name: str, content: Content) -> Note:
+    if path.lower().endswith(".txt") and _is_log(content.text):
+        return Note(path, name, content, PurePosixPath(name).name)
     properties = read_properties(content)
-    return read_text(path, name, content, properties, lay_out(path, content, properties.end))
+    return note_from_layout(path, name, content, properties, lay_out(path, content, properties.end))
 
 
-def read_text(
+def note_from_layout(
     path: str, name: str, content: Content, properties: Properties, layout: Layout
 ) -> Note:
     parts = _read_parts(path, layout, list(property_links(content, properties)))

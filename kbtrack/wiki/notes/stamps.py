@@ -11,10 +11,12 @@ from functools import cached_property
 from pathlib import Path
 
 from kbtrack.source.base import RevisionId
-from kbtrack.source.spelling import is_local_name, release_name
+from kbtrack.source.spelling import commit_hash, is_local_name, release_name
 from kbtrack.support.errors import InputError, KbtrackError
+from kbtrack.wiki.notes.ledger import Ledger
 from kbtrack.wiki.notes.model import Note, Stamp, WrittenStamp
 from kbtrack.wiki.notes.options import parse_options
+from kbtrack.wiki.notes.written_stamps import stamp_named
 from kbtrack.workspace.workspace import Workspace
 
 
@@ -23,10 +25,8 @@ def _numbers(version: str) -> list[int]:
 
 
 def _noted_pin(note: Note) -> str | None:
-    for block in note.blocks:
-        if block.kind == "review":
-            with contextlib.suppress(InputError, KeyError):
-                return parse_options(block.header)["since"][0]
+    with contextlib.suppress(InputError, KeyError):
+        return parse_options(note.callout.header)["since"][0] if note.callout else None
     return None
 
 
@@ -35,18 +35,29 @@ class Stamps:
 
     def __init__(self, workspace: Workspace, pin: str) -> None:
         self.workspace, self.pin = workspace, pin
+        self.ledger = Ledger(workspace.root or workspace.cwd)
         self._known: dict[WrittenStamp, Stamp] = {}
 
     def of(self, note: Note) -> Stamp:
-        if note.stamp is None:
-            # The callout remembers the pin at which the note last held.
-            noted = _noted_pin(note)
-            usable = noted and (release_name(noted) or self.workspace.stored_revision(noted))
-            return Stamp(noted if usable else self.pin, "pin")
-        key = replace(note.stamp, start=0, end=0)
-        if key not in self._known:
-            self._known[key] = self._resolve(key)
-        return self._known[key]
+        if accepted := self.ledger.verification(note):
+            return self._of(stamp_named(accepted.verified, accepted.verified_on))
+        if written := note.stamp or note.updated:
+            return self._of(replace(written, start=0, end=0))
+        # The callout, or else the ledger, remembers the pin at which the note last held.
+        kept = self.ledger.of(note)
+        for noted in (_noted_pin(note), kept and kept.since):
+            if noted and (release_name(noted) or is_local_name(noted)):
+                return Stamp(noted, "pin")
+            if noted and commit_hash(noted):
+                unknown = f"Its last review, at {noted}, is in no snapshot or repository at hand."
+                name = self._commit(noted)
+                return Stamp(name, "pin", "" if name else unknown)
+        return Stamp(self.pin, "pin")
+
+    def _of(self, written: WrittenStamp) -> Stamp:
+        if written not in self._known:
+            self._known[written] = self._resolve(written)
+        return self._known[written]
 
     @cached_property
     def _stored(self) -> list[RevisionId]:
@@ -63,12 +74,12 @@ class Stamps:
 
     def _commit(self, commit: str) -> str | None:
         for revision in self._stored:
-            own = revision.commit
-            if own and (own.startswith(commit) or commit.startswith(own)):
+            known = revision.commit
+            if known and (known.startswith(commit) or commit.startswith(known)):
                 return revision.name
         with contextlib.suppress(KbtrackError):
-            found = self.workspace.sources.commit_at_hand(commit)
-            return found.name if found else None
+            at_hand = self.workspace.sources.commit_at_hand(commit)
+            return at_hand.name if at_hand else None
         return None
 
     def _nearest(self, date: str) -> str:
@@ -90,8 +101,8 @@ class Stamps:
     def _resolve(self, written: WrittenStamp) -> Stamp:
         if written.name and is_local_name(written.name):
             return Stamp(written.name, "exact")
-        if written.commit and (found := self._commit(written.commit)):
-            return Stamp(found, "exact")
+        if written.commit and (name := self._commit(written.commit)):
+            return Stamp(name, "exact")
         release = release_name(written.version or "")
         if release and not written.commit:
             return Stamp(release, "exact")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import difflib
+import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,6 @@ from itertools import accumulate
 
 from kbtrack.support.errors import InputError
 from kbtrack.support.files import decode, sniff_encoding
-from kbtrack.support.words import printable
 
 NEWLINE = re.compile(r"\r\n|\r|\n")
 
@@ -44,6 +43,10 @@ class Content:
     @property
     def data(self) -> bytes:
         return self.bom + self.text.encode(self.encoding)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()[:32]
 
     @cached_property
     def newline(self) -> str:
@@ -113,26 +116,3 @@ class Published:
         index = bisect_right(self._deleted, original, key=lambda span: span[1])
         inside = max(original - self._deleted[index][0], 0) if index < len(self._deleted) else 0
         return original - self._lost[index] - inside
-
-
-def _patch_lines(data: bytes | None) -> list[str]:
-    bom, encoding = sniff_encoding(data or b"")
-    # git compares bytes, so UTF-8 keeps its BOM. UTF-16 is shown only for reading.
-    body = (data or b"")[0 if encoding == "utf-8" else len(bom) :]
-    return re.findall(r"[^\n]*\n|[^\n]+", body.decode(encoding, errors="replace"))
-
-
-def unified_diff(path: str, old: bytes | None, new: bytes | None) -> str:
-    """A patch that `git apply` takes. None is a file that doesn't exist."""
-    tab = "\t" * (" " in path)
-    before = "/dev/null" if old is None else f"a/{path}{tab}"
-    after = "/dev/null" if new is None else f"b/{path}{tab}"
-    lines = difflib.unified_diff(_patch_lines(old), _patch_lines(new), before, after)
-    return "".join(
-        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
-    )
-
-
-def for_terminal(patch: str) -> str:
-    """A patch whose control characters are spelt out."""
-    return "\n".join(printable(line.rstrip("\r").expandtabs()) for line in patch.split("\n"))

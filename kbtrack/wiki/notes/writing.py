@@ -11,8 +11,9 @@ from pathlib import Path
 from kbtrack.support import cache
 from kbtrack.support.errors import InputError
 from kbtrack.support.files import TEMPORARY_SUFFIX, ChangedMeanwhileError, write_atomically
-from kbtrack.wiki.notes.folder import is_note
-from kbtrack.wiki.notes.text import unified_diff
+from kbtrack.wiki.notes.listing import is_note
+from kbtrack.wiki.notes.model import Note
+from kbtrack.wiki.notes.patches import unified_diff
 from kbtrack.workspace.workspace import Workspace
 
 
@@ -21,7 +22,10 @@ class FileChange:
     path: str
     """From the top of the knowledge base."""
     old: bytes | None
-    new: bytes
+    new: bytes | None
+    """None deletes it."""
+    words: tuple[tuple[int, str], ...] = ()
+    """For a fix: each edit's line, and the words that it changes."""
 
     @property
     def patch(self) -> str:
@@ -42,6 +46,26 @@ def why_unwritable(root: Path, path: str) -> str | None:
     return None
 
 
+def _is_read_only(file: Path) -> bool:
+    """By its mode too, since the system lets root write anything."""
+    try:
+        return not (file.stat().st_mode & 0o222 and os.access(file, os.W_OK))
+    except OSError:
+        return False
+
+
+def may_annotate(workspace: Workspace, note: Note) -> bool:
+    """Whether callouts and stamps go into a note. Otherwise the ledger holds what they would."""
+    allowed = workspace.config.callouts and not note.is_record
+    return allowed and not why_refused(workspace.require_root(), note.path)
+
+
+def why_refused(root: Path, path: str) -> str | None:
+    if _is_read_only(root / path):
+        return f"{path} is read-only, so it is left as it is."
+    return why_unwritable(root, path)
+
+
 def require_writable(root: Path, path: str) -> None:
     if reason := why_unwritable(root, path):
         raise InputError(reason)
@@ -53,7 +77,7 @@ def writable(workspace: Workspace, changes: Iterable[FileChange]) -> list[FileCh
     for change in sorted(changes, key=lambda change: (root / change.path).is_symlink()):
         if change.old == change.new:
             continue
-        if reason := why_unwritable(root, change.path):
+        if reason := why_refused(root, change.path):
             workspace.notify(reason)
         else:
             kept.setdefault(os.path.realpath(root / change.path), change)
@@ -65,7 +89,10 @@ def write_changes(root: Path, changes: Iterable[FileChange]) -> None:
     saved = []
     for change in changes:
         try:
-            write_atomically(root / change.path, change.new, expected=change.old)
+            if change.new is None:
+                (root / change.path).unlink(missing_ok=True)
+            else:
+                write_atomically(root / change.path, change.new, expected=change.old)
         except ChangedMeanwhileError:
             saved.append(change.path)
     if saved:
@@ -78,7 +105,7 @@ def write_changes(root: Path, changes: Iterable[FileChange]) -> None:
 def _sweep(workspace: Workspace) -> None:
     """Remove what a killed run left."""
     root = workspace.require_root()
-    for top in (workspace.notes_dir, workspace.store.folder):
+    for top in (workspace.notes_dir, workspace.store.folder, root / ".kbtrack"):
         if why_unwritable(root, top.relative_to(root).as_posix()) is None:
             for folder, folders, files in os.walk(top):
                 folders[:] = [name for name in folders if not name.startswith(".")]

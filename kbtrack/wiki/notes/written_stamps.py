@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kbtrack.wiki.notes.model import Problem, Sentence, WrittenStamp
 from kbtrack.wiki.notes.properties import Properties
@@ -30,7 +31,7 @@ _WORD = re.compile(
 _AGAINST_VLLM = re.compile(r"(?i)(?:\b(?:on|with|against|at|in|using|under|and) |[,(] ?)(vllm)\b")
 
 
-def _date(text: str | None) -> str | None:
+def read_date(text: str | None) -> str | None:
     try:
         if month := re.match(rf"(?i)(?:{_DAY} )?({_MONTH}) (?:{_DAY},? )?\d{{4}}\Z", text or ""):
             day, year = map(int, re.findall(r"\d+", month[0]))
@@ -49,7 +50,7 @@ def _stamp(start: int, end: int, parts: dict[str, str], name: str | None = None)
     if re.fullmatch(r"\d+\.\d+", version):
         version += ".0"
     return WrittenStamp(
-        start, end, name, commit and commit.lower(), version or None, _date(parts.get("date"))
+        start, end, name, commit and commit.lower(), version or None, read_date(parts.get("date"))
     )
 
 
@@ -86,13 +87,18 @@ def _in_sentence(sentence: Sentence, weak: bool = False) -> WrittenStamp | None:
     return stamp if stamp.commit or stamp.version or stamp.date else None
 
 
+def stamp_named(name: str, day: str) -> WrittenStamp:
+    """From the values of `verified` and `verified_on`."""
+    return _stamp(0, 0, {"date": day, **_parts(name, 0)}, name)
+
+
 def find_stamp(
     properties: Properties, sentences: Sequence[Sentence]
 ) -> tuple[WrittenStamp | None, list[Problem]]:
     """The property `verified`, or else the latest of the dates and sentences."""
     warnings, stamps = [], [stamp for stamp in map(_in_sentence, sentences) if stamp]
     day = properties.value("verified-on")
-    if day and not _date(day):
+    if day and not read_date(day):
         start = properties.by_key["verified-on"].start
         warnings.append(Problem(start, f"verified_on must be a date as YYYY-MM-DD, not {day!r}."))
     if (name := properties.value("verified")) and name.lower() not in (
@@ -102,11 +108,10 @@ def find_stamp(
         "no",
     ):
         entry = properties.by_key["verified"]
-        parts = {"date": day or "", **_parts(name, 0)}
-        return _stamp(entry.start, entry.end, parts, name), warnings
-    if _date(day):
+        return replace(stamp_named(name, day or ""), start=entry.start, end=entry.end), warnings
+    if read_date(day):
         entry = properties.by_key["verified-on"]
-        stamps.insert(0, WrittenStamp(entry.start, entry.end, date=_date(day)))
+        stamps.insert(0, WrittenStamp(entry.start, entry.end, date=read_date(day)))
     if stamps:
         return max(reversed(stamps), key=_recency), warnings
     # Each may speak for just a part of the note, so the earliest counts.

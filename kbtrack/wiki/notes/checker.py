@@ -2,52 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kbtrack.drift.history import breaking_commit
-from kbtrack.snapshot.model import Snapshot
+from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.names import find_definitions
-from kbtrack.support.errors import InputError, KbtrackError
+from kbtrack.support.errors import KbtrackError
 from kbtrack.wiki.claims import ClaimResult, Claims
-from kbtrack.wiki.notes.markers import Generated
+from kbtrack.wiki.history import breaking_commit
+from kbtrack.wiki.notes.items import form_item, form_items, item_at
 from kbtrack.wiki.notes.model import Claim, Coverage, Item, Mention, Note, NoteResult, Notice, Stamp
-from kbtrack.wiki.notes.options import check_names, parse_options
 from kbtrack.wiki.notes.stamps import Stamps
 from kbtrack.wiki.notes.text import Edit
 from kbtrack.wiki.prose import Prose, SentenceResult
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
-
-def form_item(note: Note, start: int, message: str) -> Item:
-    """A fault in the line that holds an offset."""
-    line = note.content.line_at(start)
-    start, end = note.content.lines[line - 1]
-    return Item("form", line, start, end, note.quote(start, end), "unknown", message, mistake=True)
+_ONLY_UNCHANGED = re.compile(r"(?:unchanged\([^()]*\)(?:\s+and\s+|\s*$))+")
 
 
-def block_fault(workspace: Workspace, snapshot: Snapshot, block: Generated) -> str | None:
-    """What is wrong with a block's header. One that has been filled once was no typing mistake."""
-    try:
-        options = parse_options(block.header)
-        if not block.written_for_header:
-            check_names(workspace, snapshot, options)
-    except InputError as error:
-        return str(error)
-    return None
-
-
-def _form_items(workspace: Workspace, snapshot: Snapshot, note: Note) -> Iterator[Item]:
-    yield from (form_item(note, error.start, error.message) for error in note.errors)
-    for block in note.blocks:
-        if fault := block_fault(workspace, snapshot, block):
-            yield form_item(note, block.start, fault)
-        if block.edited:
-            message = (
-                "This generated block was edited by hand, so it is not rewritten. Move your text "
-                "out of it and run `kbtrack update --force`."
-            )
-            yield replace(form_item(note, block.start, message), status="review")
+def _notice(note: Note, start: int, message: str) -> Notice:
+    return Notice(note.line_at(start), message, note.field_at(start))
 
 
 def _coverage(note: Note, items: Sequence[Item], read: Sequence[SentenceResult]) -> Coverage:
@@ -58,55 +34,63 @@ def _coverage(note: Note, items: Sequence[Item], read: Sequence[SentenceResult])
     return Coverage(len(checked), watched, len(note.sentences) - len(checked) - watched)
 
 
-class Judge:
-    def __init__(self, workspace: Workspace, rev: str, blame: bool = True) -> None:
-        self.workspace, self.blame = workspace, blame
-        self.snapshot = workspace.snapshot(rev)
-        self.rev = self.snapshot.revision.name
-        self.stamps = Stamps(workspace, workspace.pin or self.rev)
+class NoteChecker:
+    def __init__(self, workspace: Workspace, revision: Revision, blame: bool = True) -> None:
+        self.workspace, self.revision, self._blame = workspace, revision, blame
+        revision.part(LINEAR)  # What is no vLLM is refused, even if no note asks about it.
+        self.stamps = Stamps(workspace, workspace.pin or revision.name)
         self._claims, self._prose = Claims(workspace), Prose(workspace)
-        self._unavailable: dict[str | None, str | None] = {None: None, self.rev: None}
+        self._opened: dict[str, Revision | str] = {revision.name: revision}
         self._commits: dict[tuple[str, str], str | None] = {}
         self._named: dict[str, tuple[str, str, str | None]] = {}
 
-    def _why_unavailable(self, stamp: str | None) -> str | None:
-        if stamp not in self._unavailable:
+    def _open(self, stamp: Stamp) -> Revision | str:
+        """The stamp's revision, or why there is none."""
+        if (name := stamp.revision) is None:
+            return stamp.explanation
+        if name not in self._opened:
             try:
-                self.workspace.snapshot(stamp)
-                self._unavailable[stamp] = None
+                self._opened[name] = revision = self.workspace.revision(name)
+                revision.part(LINEAR)
             except KbtrackError as error:
-                self._unavailable[stamp] = f"Cannot compare with its stamp, {stamp}. {error}"
-        return self._unavailable[stamp]
+                self._opened[name] = f"Cannot compare with its stamp, {name}. {error}"
+        return self._opened[name]
 
-    def judge(self, note: Note, stamp: Stamp | None = None) -> NoteResult:
+    def check(self, note: Note, stamp: Stamp | None = None) -> NoteResult:
         stamp = stamp or self.stamps.of(note)
-        failure = self._why_unavailable(stamp.revision) if note.sentences or note.claims else None
-        since = None if failure else stamp.revision
+        result = NoteResult(note, stamp, [], [], Coverage(neither=len(note.sentences)))
+        result.warnings = [_notice(note, w.start, w.message) for w in note.warnings]
+        since = self._open(stamp) if note.sentences or note.claims else self.revision
+        place = note.stamp.start if note.stamp else 0
+        if isinstance(since, Revision):
+            self._check_text(result, since if note.historical else self.revision, since)
+        elif note.historical:
+            result.warnings.append(_notice(note, place, f"It is not checked. {since}"))
+        else:
+            self._check_text(result, self.revision, None)
+            if result.items or result.mentions:
+                result.items.append(replace(form_item(note, place, since), kind="stamp"))
+        result.items += form_items(self.revision, note)
+        result.items.sort(key=lambda item: item.start)
+        return result
+
+    def _check_text(self, result: NoteResult, revision: Revision, since: Revision | None) -> None:
+        note, compared = result.note, since.name if since else None
         # Without a stamp of its own, a claim can't have been true at it.
-        own = None if stamp.basis == "pin" else since
-        verdicts = [self._claims.check(claim.expression, self.rev, own) for claim in note.claims]
+        stamp = None if result.stamp.basis == "pin" else compared
+        verdicts = [self._claims.check(c.expression, revision.name, stamp) for c in note.claims]
         decided: list[set[str]] = [set() for _ in note.sentences]
         for claim, verdict in zip(note.claims, verdicts, strict=True):
             for index in claim.backs:
                 decided[index].update(verdict.names or [claim.expression])  # It may name nothing.
         prose, positions = [s.prose for s in note.sentences], [s.position for s in note.sentences]
-        read = self._prose.check(prose, self.rev, since, decided, positions)
-        items = [*self._sentence_items(note, read)]
-        items += (
-            self._claim_item(note, c, v, since) for c, v in zip(note.claims, verdicts, strict=True)
-        )
-        mentions = list(self._mentions(note, read, verdicts))
-        if (items or mentions) and since is None:
-            message = failure or stamp.explanation
-            place = note.stamp.start if note.stamp else 0
-            items.append(replace(form_item(note, place, message), kind="stamp"))
-        items = sorted(
-            [*items, *_form_items(self.workspace, self.snapshot, note)], key=lambda item: item.start
-        )
-        warnings = [Notice(note.content.line_at(w.start), w.message) for w in note.warnings]
-        return NoteResult(
-            note, stamp, items, mentions, _coverage(note, items, read), warnings=warnings
-        )
+        read = self._prose.check(prose, revision.name, compared, decided, positions)
+        result.items += self._sentence_items(note, read)
+        blamed = None if note.historical else compared
+        for claim, verdict in zip(note.claims, verdicts, strict=True):
+            result.items.append(self._claim_item(note, claim, verdict, blamed))
+        result.mentions += self._mentions(note, read, verdicts)
+        result.coverage = _coverage(note, result.items, read)
 
     def _sentence_items(self, note: Note, read: Sequence[SentenceResult]) -> Iterator[Item]:
         backed = {index for claim in note.claims for index in claim.backs}
@@ -116,15 +100,15 @@ class Judge:
                 if index in backed and not item.checked:
                     continue
                 fix = item.fix and Edit(start + item.fix[0], start + item.fix[1], item.fix[2])
-                yield Item(
-                    kind="checked" if item.checked else "watched",
-                    line=note.content.line_at(start),
-                    start=start,
-                    end=end,
-                    text=" ".join(sentence.prose.split()),
-                    status=item.status,
-                    evidence=item.evidence,
+                yield item_at(
+                    note,
+                    "checked" if item.checked else "watched",
+                    (start, end),
+                    sentence.prose,
+                    item.status,
+                    item.evidence,
                     fix=fix or None,
+                    basis="checked" if item.checked else "unchanged",
                 )
 
     def _claim_item(
@@ -133,32 +117,34 @@ class Judge:
         mistyped = verdict.column is not None
         fixable = verdict.fix and "`" not in verdict.fix
         blamed = verdict.status == "broken" and not mistyped
-        return Item(
-            kind="claim",
-            line=note.content.line_at(claim.start),
-            start=claim.start,
-            end=claim.end,
-            text=f"kb: {claim.expression}",
-            status=verdict.status,
-            evidence=verdict.evidence,
+        return item_at(
+            note,
+            "claim",
+            (claim.start, claim.end),
+            f"kb: {claim.expression}",
+            verdict.status,
+            verdict.evidence,
             fix=Edit(*claim.expression_span, verdict.fix or "") if fixable else None,
             backs=tuple((note.sentences[i].start, note.sentences[i].end) for i in claim.backs),
             commit=self._culprit(claim.expression, since) if blamed else None,
             mistake=mistyped,
+            basis="unchanged" if _ONLY_UNCHANGED.fullmatch(claim.expression) else "checked",
+            claim=claim.expression,
         )
 
     def _culprit(self, expression: str, since: str | None) -> str | None:
-        if not self.blame or since is None or since == self.rev:
+        name = self.revision.name
+        if not self._blame or since is None or since == name:
             return None
         key = expression, since
         if key not in self._commits:
-            self._commits[key] = breaking_commit(self.workspace, expression, since, self.rev)
+            self._commits[key] = breaking_commit(self.workspace, expression, since, name)
         return self._commits[key]
 
     def _subject(self, name: str) -> tuple[str, str, str | None]:
         """The kind, name and node of something that a claim names."""
         if name not in self._named:
-            snapshot = self.snapshot
+            snapshot = self.revision.snapshot
             if name in snapshot.kernels or name in snapshot.registries:
                 kind = "kernel" if name in snapshot.kernels else "registry"
                 self._named[name] = kind, name, f"{kind}:{name}"
@@ -171,7 +157,7 @@ class Judge:
     def _mentions(
         self, note: Note, read: Sequence[SentenceResult], verdicts: Sequence[ClaimResult]
     ) -> Iterator[Mention]:
-        line_at = note.content.line_at
+        line_at = note.line_at
         for sentence, result in zip(note.sentences, read, strict=True):
             for found in result.mentions:
                 start, end = sentence.start + found.start, sentence.start + found.end
