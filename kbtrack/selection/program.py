@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-import hashlib
-import warnings
-from collections.abc import Callable, Mapping
+import subprocess
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from kbtrack.code.names import all_nodes
@@ -15,9 +14,11 @@ from kbtrack.evaluator import GiveUp, Interpreter, Library, Unit, Where
 from kbtrack.selection import layout
 from kbtrack.selection.catalog import shipped
 from kbtrack.source.base import Source
-from kbtrack.source.reads import Reader
-from kbtrack.support.cache import cache_root, key_of, read_entry, write_entry
+from kbtrack.source.bodies import ParsedFile
+from kbtrack.source.reads import Reader, Trace, folders_of
+from kbtrack.support.cache import cache_root
 from kbtrack.support.errors import SourceError
+from kbtrack.support.results import Results, key_for
 
 
 @cache
@@ -29,25 +30,31 @@ def libraries() -> list[Library]:
 
 
 @cache
-def _finder_digest() -> str:
-    """Changes with the code that decides what `Program.remembered` keeps."""
-    top = Path(__file__).parent.parent
-    paths = sorted([*top.glob("selection/**/*.py"), *top.glob("evaluator/*.py")])
-    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()
+def _is_newer_python(text: str) -> bool:
+    """libcst knows the grammar of later versions. Deep nesting can crash it, so it runs apart."""
+    check = [
+        sys.executable,
+        "-P",
+        "-c",
+        "import libcst, sys; libcst.parse_module(sys.stdin.buffer.read())",
+    ]
+    return subprocess.run(check, input=text.encode(), capture_output=True).returncode == 0
 
 
-def _parse_unit(name: str, path: str, text: str) -> Unit:
+def _parse_file(path: str, text: str) -> ParsedFile:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text, path)
+        return ParsedFile(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        reason = f"a syntax error ({getattr(error, 'msg', None) or 'nested too deeply'})"
-        raise GiveUp(reason, Where(path, getattr(error, "lineno", None) or 1)) from None
-    return Unit(name, path, tree, is_package=path.endswith("/__init__.py"))
+        detail = getattr(error, "msg", None) or "nested too deeply"
+        if type(error) is SyntaxError and "too many" not in detail and _is_newer_python(text):
+            version = "{}.{}".format(*sys.version_info)
+            detail = f"for Python {version}, which runs kbtrack; a newer Python would read it"
+        where = Where(path, getattr(error, "lineno", None) or 1)
+        raise GiveUp(f"a syntax error ({detail})", where) from None
 
 
-SharedUnits = dict[tuple[str, str], tuple[str, Unit]]
-"""By module and path, the text last parsed and its unit. Most files outlast a revision."""
+SharedUnits = dict[tuple[str, str], tuple[ParsedFile, Unit]]
+"""By module and path, the file as last parsed and its unit. Most files outlast a revision."""
 
 
 class Program:
@@ -56,8 +63,9 @@ class Program:
         self._shared = {} if shared is None else shared
         self.reader = Reader(source)
         self._units: dict[str, Unit | GiveUp | None] = {}
+        self._files: dict[Unit, ParsedFile] = {}
         self._names: dict[ast.AST, set[str]] = {}
-        if self.reader.read(f"{layout.KERNELS_DIR}__init__.py") is None:
+        if not self.reader.exists(f"{layout.KERNELS_DIR}__init__.py"):
             raise SourceError(self._no_kernels(source))
 
     @staticmethod
@@ -79,10 +87,10 @@ class Program:
                 self._units[name] = self._parse(name)
             except GiveUp as stop:
                 self._units[name] = stop
-        found = self._units[name]
-        if isinstance(found, GiveUp):
-            raise GiveUp(found.reason, found.where)
-        return found
+        unit = self._units[name]
+        if isinstance(unit, GiveUp):
+            raise GiveUp(unit.reason, unit.where)
+        return unit
 
     def unit_at(self, path: str) -> Unit | None:
         """The module in a file, or None if it doesn't parse."""
@@ -93,57 +101,60 @@ class Program:
 
     @property
     def syntax_errors(self) -> list[GiveUp]:
-        return [found for _, found in sorted(self._units.items()) if isinstance(found, GiveUp)]
+        return [unit for _, unit in sorted(self._units.items()) if isinstance(unit, GiveUp)]
 
     def _parse(self, name: str) -> Unit | None:
         stem = name.replace(".", "/")
         for path in (f"{stem}/__init__.py", f"{stem}.py"):
-            text = self.reader.text(path)
-            if text is None:
-                continue
-            known = self._shared.get((name, path))
-            if known is None or known[0] != text:
-                known = self._shared[name, path] = text, _parse_unit(name, path, text)
-            return known[1]
+            if parsed := self.reader.parse(path, partial(self._share, name, path)):
+                unit = self._shared[name, path][1]
+                self._files[unit] = parsed
+                return unit
         if stem in self._folders:
             return Unit(name, f"{stem}/", ast.Module([], []), is_package=True)
         return None
 
+    def _share(self, name: str, path: str, text: str) -> ParsedFile:
+        known = self._shared.get((name, path))
+        if known is None or known[0].text != text:
+            parsed = _parse_file(path, text)
+            unit = Unit(name, path, parsed.tree, is_package=path.endswith("/__init__.py"))
+            known = self._shared[name, path] = parsed, unit
+        return known[0]
+
     @cached_property
     def _folders(self) -> set[str]:
         parents = {path.rpartition("/")[0] for path in self.reader.source.paths()}
-        parts = [parent.split("/") for parent in parents]
-        return {"/".join(own[:end]) for own in parts for end in range(1, len(own) + 1)}
+        return {folder for parent in parents for folder in folders_of(f"{parent}/")}
 
-    @cached_property
-    def kernel_files(self) -> list[str]:
-        return list(self.reader.search(layout.KERNELS_DIR))
+    def naming(self, path: str, words: Collection[str]) -> Iterator[tuple[ast.stmt, list[ast.AST]]]:
+        """A file's top-level statements, each with those of its nodes that may hold some word.
 
-    @cached_property
-    def kernel_users(self) -> list[str]:
-        """The files outside the kernels' directory that import from it."""
-        found = self.reader.search(f"{layout.PACKAGE}/", *layout.KERNEL_IMPORTS)
-        return [path for path in found if not path.startswith(layout.KERNELS_DIR)]
+        Unlike a walk over the whole file, it leaves the other functions unread.
+        """
+        unit = self.unit_at(path) if self.reader.holds(path, *words) else None
+        if unit is None or unit not in self._files:
+            return
+        silent = self._files[unit].without(words)
+        for top in unit.tree.body:
+            nodes: list[Any] = [top]
+            for node in nodes:
+                if node in silent:
+                    nodes += filter(None, [node.args, *node.decorator_list, node.returns])
+                else:
+                    nodes += ast.iter_child_nodes(node)
+            yield top, nodes
 
     def remembered(self, topic: str, find: Callable[[Program], list[str]]) -> list[str]:
         """Paths that take a search of the whole revision to find, kept in the cache."""
-        entry = (
-            cache_root()
-            / "analysis"
-            / key_of(topic, _finder_digest(), self._source.revision.digest)
-        )
-        data = read_entry(entry)
-        if data is None:
-            write_entry(
-                entry, data := "\n".join(find(self._aside())).encode(errors="surrogateescape")
-            )
-        return data.decode(errors="surrogateescape").split("\n") if data else []
-
-    def _aside(self) -> Program:
-        """A twin whose reads leave no trace, so that a snapshot is the same with any cache."""
-        twin = Program(self._source, self._shared)
-        twin.kernel_files, twin.kernel_users = self.kernel_files, self.kernel_users
-        return twin
+        results = Results(cache_root())
+        key = key_for(find.__module__, (topic, self._source.revision.digest))
+        known: tuple[list[str], Trace] | None = results.get(key, tuple[list[str], Trace])
+        if known is None:
+            aside = Program(self._source, self._shared)
+            results.put(key, known := (find(aside), aside.reader.trace()))
+        self.reader.adopt(known[1])  # So that what was read is the same with any cache.
+        return known[0]
 
     def names_in(self, node: ast.AST) -> set[str]:
         """The names and attributes that a definition mentions."""

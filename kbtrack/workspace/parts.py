@@ -1,35 +1,41 @@
-"""Snapshots of single domains: found in the cache, taken from another revision, or built."""
+"""Snapshots of single domains: found in the cache, carried over from another revision, or built."""
 
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
 
 from kbtrack.selection.catalog import Catalog
 from kbtrack.snapshot import build
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.packing import Part, pack, unpack
 from kbtrack.source.base import RevisionId, Source
-from kbtrack.source.reads import Reads
+from kbtrack.source.reads import Trace
 from kbtrack.support.results import Key, Results, key_for
 
 if TYPE_CHECKING:
     from kbtrack.selection.analysis import Analysis
     from kbtrack.selection.program import SharedUnits
 
-_MOST_TRIED = 64
+_FEW_FILES = 50
+"""An analysis of so few leaves too little behind to be worth collecting."""
+_MOST_LISTED = 48
+_MOST_TRIED = 3
+"""Of the revisions listed, only the nearest are tried, since each try costs a parse."""
 
 
 class Parts:
-    """All revisions of a workspace share one."""
+    """All revisions of a workspace share one. `content` is a digest of a revision's files."""
 
     def __init__(self, catalog: Catalog, results: Results, notify: Callable[[str], None]) -> None:
         self.catalog, self.results, self.notify = catalog, results, notify
         self._machine_data = catalog.digest
         self._units: SharedUnits = {}
-        self._latest: dict[str, Snapshot] = {}
-        self._warned = False
+        self._trace = lru_cache(_MOST_LISTED)(partial(results.get, kind=Trace))
+        self._has_garbage = self._has_warned = False
 
     def is_current(self, analyser: str, machine_data: str) -> bool:
         return (analyser, machine_data) == (build.FACTS, self._machine_data)
@@ -39,56 +45,73 @@ class Parts:
 
         return Analysis(source, self.catalog, self._units, domain)
 
-    def _key(self, what: str, domain: str, digest: str = "") -> Key:
-        return key_for(build.__name__, (what, domain, self._machine_data, digest))
+    def _key(self, what: str, domain: str, content: str = "") -> Key:
+        return key_for(build.__name__, (what, domain, self._machine_data, content))
 
-    def _recent(self, domain: str) -> list[str]:
-        """The digests of the revisions whose parts were last built or used, latest first."""
-        return self.results.get(self._key("recent", domain), list[str]) or []
+    def _listed(self, domain: str) -> list[str]:
+        """The contents whose parts were last made or used, latest first."""
+        return self.results.get(self._key("listed", domain), list[str]) or []
 
-    def _note_use(self, domain: str, digest: str) -> None:
-        if (recent := self._recent(domain))[:1] != [digest]:
-            others = [other for other in recent if other != digest]
-            self.results.put(self._key("recent", domain), [digest, *others][:_MOST_TRIED])
+    def _list(self, domain: str, content: str, instead_of: str = "") -> None:
+        if (listed := self._listed(domain))[:1] != [content]:
+            others = [other for other in listed if other not in (content, instead_of)]
+            self.results.put(self._key("listed", domain), [content, *others][:_MOST_LISTED])
 
-    def _load(self, domain: str, digest: str, revision: RevisionId) -> Snapshot | None:
-        if (packed := self.results.get(self._key("part", domain, digest), Part)) is None:
-            return None
-        self._note_use(domain, digest)
+    def _packed(self, domain: str, content: str) -> Any:
+        return self.results.get(self._key("part", domain, content), Part)
+
+    def _unpack(self, packed: Any, revision: RevisionId) -> Snapshot:
         return unpack(packed, revision, build.FACTS, self._machine_data)
 
+    def _add(self, domain: str, content: str, packed: Any, trace: Trace, origin: str = "") -> bool:
+        kept = self.results.put(self._key("part", domain, content), packed)
+        if kept and self.results.put(self._key("trace", domain, content), trace):
+            self._list(domain, content, instead_of=origin)
+        return kept
+
     def cached(self, revision: RevisionId, content: str, domain: str) -> Snapshot | None:
-        """`content` is a digest of all that analysis can read in the revision."""
-        return self._load(domain, content, revision)
+        if (packed := self._packed(domain, content)) is None:
+            return None
+        self._list(domain, content)
+        return self._unpack(packed, revision)
 
-    def reused(self, source: Source, domain: str, stored: Iterable[Snapshot]) -> Snapshot | None:
+    def _nearest(self, source: Source, domain: str) -> list[tuple[str, Trace]]:
+        """The listed contents that may serve, those with the fewest edited files first."""
+        near = []
+        for content in self._listed(domain):
+            trace = self._trace(self._key("trace", domain, content))
+            if trace and (distance := trace.distance_to(source)) is not None:
+                near.append((distance, content, trace))
+                if distance == 0 and trace.reads.same_layout(source):
+                    break
+        return [entry[1:] for entry in sorted(near, key=lambda entry: entry[0])[:_MOST_TRIED]]
+
+    def carried(self, source: Source, content: str, domain: str) -> Snapshot | None:
         """From another revision, whose analysis read nothing that differs in this one."""
-        part = next(self._holding(source, domain, stored), None)
-        if part:
-            self._latest[domain] = part
-        return part
+        from kbtrack.snapshot.cutoff import carry_part, carry_trace
 
-    def _holding(
-        self, source: Source, domain: str, stored: Iterable[Snapshot]
-    ) -> Iterator[Snapshot]:
-        latest = self._latest.get(domain)
-        if latest and latest.reads.hold_for(source):
-            yield latest.at(source.revision)
-        for digest in self._recent(domain):
-            reads = self.results.get(self._key("reads", domain, digest), Reads)
-            if reads and reads.hold_for(source):
-                yield from filter(None, [self._load(domain, digest, source.revision)])
-        yield from (part.at(source.revision) for part in stored if part.reads.hold_for(source))
+        for origin, earlier in self._nearest(source, domain):
+            carried = carry_trace(earlier, source)
+            if carried and (packed := self._packed(domain, origin)):
+                trace, moves = carried
+                if trace.reads == earlier.reads:
+                    self._list(domain, origin)
+                    return self._unpack(packed, source.revision)
+                with suppress(LookupError):
+                    packed = carry_part(packed, trace.reads, moves)
+                    self._add(domain, content, packed, trace, origin)
+                    return self._unpack(packed, source.revision)
+        return None
 
-    def build(self, source: Source, content: str, domain: str) -> Snapshot:
-        if domain in self._latest:
-            gc.collect()  # Analyses are large cycles, which a long walk would pile up.
+    def built(self, source: Source, content: str, domain: str) -> Snapshot:
+        if self._has_garbage:
+            gc.collect()  # Analyses are large cycles, which would pile up.
         # A fresh analysis, so that earlier questions leave no trace in what it read.
-        part = self._latest[domain] = build.build_snapshot(self.analysis(source, domain))
-        if self.results.put(self._key("part", domain, content), pack(part)):
-            self.results.put(self._key("reads", domain, content), part.reads)
-            self._note_use(domain, content)
-        elif not self._warned:
-            self._warned = True
+        analysis = self.analysis(source, domain)
+        part = build.build_snapshot(analysis)
+        kept = self._add(domain, content, pack(part), analysis.program.reader.trace())
+        self._has_garbage = len(self._units) > _FEW_FILES
+        if not kept and not self._has_warned:
+            self._has_warned = True
             self.notify(f"Cannot write to the cache {self.results.path}; nothing is kept.")
         return part

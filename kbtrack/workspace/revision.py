@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -121,24 +121,27 @@ class Revision:
         if self._trusted:
             return self._trusted.load(domain)
         parts = self._workspace.parts
-        return parts.cached(self.id, self._content, domain) or parts.reused(
-            self.source, domain, self._pinned(domain)
+        return (
+            parts.cached(self.id, self._content, domain)
+            or parts.carried(self.source, self._content, domain)
+            or self._pinned(domain)
         )
 
-    def _pinned(self, domain: str) -> Iterator[Snapshot]:
+    def _pinned(self, domain: str) -> Snapshot | None:
         """With an empty cache, as in CI, the pinned snapshot may still serve."""
         with suppress(InputError):  # A damaged one is reported to whoever asks for it.
             stored = self._workspace.stored(self._workspace.pin or "")
-            if stored and self._is_current(stored):
-                part = stored.load(domain)
-                yield from [part] if list(part.flags) == [domain] else []
+            part = stored.load(domain) if stored and self._is_current(stored) else None
+            if part and list(part.flags) == [domain] and part.reads.hold_for(self.source):
+                return part.at(self.id)
+        return None
 
     def _build(self, domain: str) -> Snapshot:
         self.analysis  # noqa: B018 - what is no vLLM is refused before any progress is shown
         if not self._announced:
             self._announced = True
             self._workspace.notify(f"Analysing vLLM {self.name}…")
-        return self._workspace.parts.build(self.source, self._content, domain)
+        return self._workspace.parts.built(self.source, self._content, domain)
 
     def snapshot_on(self, hardware: Sequence[str]) -> tuple[Snapshot, list[str]]:
         """The snapshot and the names that these names or globs match in it.
@@ -163,11 +166,11 @@ class Revision:
 
     def recall(self, question: Sequence[object], work: Callable[[], T], kind: Any) -> T:
         """What the work gave for this revision before, or gives now: see `Results.recall`."""
-        return self._workspace.results.recall((self._basis, question), work, kind)
+        return self._workspace.results.recall((self.basis, question), work, kind)
 
     @cached_property
-    def _basis(self) -> tuple[object, ...]:
-        """What every answer about this revision rests on."""
+    def basis(self) -> tuple[object, ...]:
+        """What every answer about it rests on. A question about two revisions holds the other's."""
         stored = self._trusted.checksum if self._trusted else None
         edition = self.source.edition if self.id.kind == "local" and self.has_source else None
         return self.id, stored, edition, self.catalog.digest, analyser_digest()

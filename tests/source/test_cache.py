@@ -158,7 +158,7 @@ def test_a_kept_tree_outlives_edits_and_has_no_links(tree, tmp_path):
 
 
 def test_a_snapshot_in_use_still_serves_other_revisions(tree, monkeypatch):
-    monkeypatch.setattr("kbtrack.workspace.parts._MOST_TRIED", 1)
+    monkeypatch.setattr("kbtrack.workspace.parts._MOST_LISTED", 1)
     used = tree()
     for rev in (used, tree(FLOOR_80), used):
         Run().snapshot(rev)

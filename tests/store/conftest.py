@@ -1,0 +1,1 @@
+from tests.source.fixtures import *  # noqa: F403

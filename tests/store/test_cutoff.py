@@ -1,0 +1,107 @@
+"""A cache never changes an answer, and an edit of what nobody read costs no analysis."""
+
+import ast
+import sys
+
+import pytest
+
+from kbtrack.snapshot import format
+from kbtrack.source.bodies import ParsedFile
+from kbtrack.wiki.history import history
+from tests.source.helpers import FLOOR_80, Run
+from tests.tiny import HELPERS, KERNELS, LOADER, SELECTORS
+
+UNREAD = "def warm_up(size):\n    return size\n\n\n"
+BASE = [
+    (HELPERS, "PACKED_FLOOR = 75", f"{UNREAD}PACKED_FLOOR = 75"),
+    (KERNELS, "@dataclass", f"{UNREAD}@dataclass"),
+    (LOADER, "class QuarkConfig", f"{UNREAD}class QuarkConfig"),
+]
+LONGER = "size += 1\n    # And again.\n    return size + 1"
+LAST_METHOD = '"wants FBGEMM"\n'
+APPLY = (KERNELS, LAST_METHOD, f"{LAST_METHOD}\n    def apply(self, x):\n        return x\n")
+UNREAD_EDITS = {
+    "a helper's file": [(HELPERS, "return size", LONGER)],
+    "a kernel's file": [(KERNELS, "return size", LONGER)],
+    "a loader's file": [(LOADER, "return size", LONGER)],
+    "a class's last method": [(KERNELS, "return x\n", "y = x\n        return y\n")],
+    "all of them": [(path, "return size", LONGER) for path in (HELPERS, KERNELS, LOADER)],
+}
+READ_EDITS = {
+    "a constant": [FLOOR_80],
+    "a helper": [(HELPERS, "if not current_platform.is_cuda():", "if current_platform.is_cuda():")],
+    "a reason": [(KERNELS, "the card is too old", "no such card")],
+    "a comment on an entry": [(SELECTORS, "the last resort", "the very last")],
+    "a new call of a selector": [(LOADER, "return size", "return init_nvfp4_linear_kernel()")],
+    "a syntax error": [(HELPERS, "return size", "return return")],
+    "a function that now runs": [
+        (HELPERS, "return size", "global PACKED_FLOOR\n    PACKED_FLOOR = size"),
+        (HELPERS, "", "warm_up(90)\n"),
+    ],
+}
+
+
+@pytest.fixture
+def use_cache(monkeypatch, tmp_path):
+    return lambda name: monkeypatch.setenv("KBTRACK_CACHE_DIR", str(tmp_path / name))
+
+
+@pytest.mark.parametrize("name", [*UNREAD_EDITS, *READ_EDITS])
+def test_a_snapshot_after_another_equals_one_from_an_empty_cache(tree, use_cache, name):
+    edited = tree(*BASE, APPLY, *(UNREAD_EDITS | READ_EDITS)[name])
+    use_cache("warm")
+    Run().snapshot(tree(*BASE, APPLY))
+    warm = Run()
+    reached = format.encode(warm.snapshot(edited))
+    assert warm.analyses == (name in READ_EDITS)
+    use_cache("empty")
+    assert reached == format.encode(Run().snapshot(edited))
+
+
+def test_a_result_reached_commit_by_commit_equals_one_from_an_empty_cache(repo, use_cache):
+    steps = [[], *UNREAD_EDITS.values(), *READ_EDITS.values(), UNREAD_EDITS["all of them"], []]
+    commits = [repo.tiny("Step", *BASE, APPLY, *edits) for edits in steps]
+    claim, span = 'selects("nvfp4_w4a4", "sm75")', f"{commits[0]}..main"
+    use_cache("warm")
+    walker = Run(repo=str(repo.path))
+    followed = history(walker, claim, span)
+    reached = [format.encode(walker.snapshot(commit)) for commit in commits]
+    assert history(Run(repo=str(repo.path)), claim, span) == followed
+    winners = []
+    for commit, data in zip(commits, reached, strict=True):
+        use_cache(commit)
+        alone = Run(repo=str(repo.path)).snapshot(commit)
+        assert format.encode(alone) == data
+        winners.append(alone.outcomes["nvfp4_w4a4", "sm75", "default"].kernel)
+    changes = [(c, b) for c, a, b in zip(commits[1:], winners, winners[1:], strict=False) if a != b]
+    assert [(change.revision, change.after) for change in followed.changes] == changes
+
+
+SOURCES = [
+    "def f(): return 1\n",
+    "def f(\n    a): return a\n",
+    "class A:\n    def f(self):\n        '''é\nb'''\n        return 1; x = 2  # c\n    y = 1\n",
+    "def f():\n    @g\n    def h():\n        pass\n",
+    "def f():\n\treturn 1\n",
+    "def f(): \\\n  return 1\n",
+    "try:\n    async def f():\n        await (\n  g\n).h()\nexcept E:\n    def f():\n        yield",
+]
+
+
+@pytest.mark.parametrize("text", SOURCES)
+def test_an_opened_body_is_as_python_parses_it(text):
+    opened, plain = ParsedFile(text).tree, ast.parse(text)
+    assert ast.dump(opened, include_attributes=True) == ast.dump(plain, include_attributes=True)
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="This Python reads it.")
+@pytest.mark.parametrize(
+    ("line", "newer"),
+    [("type Tile = int", True), ("def f[T](x: T): ...", True), ("PACKED = = 1", False)],
+)
+def test_newer_syntax_says_that_a_newer_python_would_read_it(workspace, tree, line, newer):
+    snapshot = workspace.snapshot(
+        tree((HELPERS, "PACKED_FLOOR = 75", f"{line}\nPACKED_FLOOR = 75"))
+    )
+    (unknown,) = [unknown for unknown in snapshot.unfollowed if unknown.file == HELPERS]
+    assert (unknown.line, "a newer Python would read it" in unknown.expression) == (6, newer)
