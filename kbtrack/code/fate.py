@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kbtrack.code.files import CodeFile, Place
+from kbtrack.code.files import CodeFile, FileLines
 from kbtrack.code.index import CodeIndex
 from kbtrack.code.lines import Alignment
 from kbtrack.code.outlines import Symbol
@@ -25,7 +25,7 @@ _MOST_NAMESAKES = 12
 @dataclass(frozen=True)
 class Fate:
     kind: FateKind
-    place: Place | None
+    place: FileLines | None
     """Where it is now. For what is gone: where it likely went, if that is known."""
     name: str | None = None
     """The definition at that place."""
@@ -51,7 +51,7 @@ def same_definition(one: Written, other: Written) -> bool:
     return before == after
 
 
-def hunk(old: CodeFile, was: Place, new: CodeFile, now: Place) -> str:
+def hunk(old: CodeFile, was: FileLines, new: CodeFile, now: FileLines) -> str:
     def renumbered(header: re.Match[str]) -> str:
         before, after = int(header[1]) + was.first - 1, int(header[3]) + now.first - 1
         return f"@@ -{before}{header[2]} +{after}{header[4]} @@"
@@ -61,8 +61,8 @@ def hunk(old: CodeFile, was: Place, new: CodeFile, now: Place) -> str:
     return re.sub(r"(?m)^@@ -(\d+)(\S*) \+(\d+)(\S*) @@", renumbered, text)
 
 
-def _whole(file: CodeFile) -> Place:
-    return Place(file.path, 1, file.length)
+def _whole(file: CodeFile) -> FileLines:
+    return FileLines(file.path, 1, file.length)
 
 
 class Succession:
@@ -179,7 +179,7 @@ class Succession:
             return Fate("same" if place == was else "moved", place, symbol.name)
         return Fate("changed", place, symbol.name, hunk(old, was, now[0], place))
 
-    def lines(self, cited: Place) -> Fate:
+    def lines(self, cited: FileLines) -> Fate:
         """The fate of the code in some lines, which the old revision must have."""
         old = self.old.file(cited.path)
         assert old is not None
@@ -202,7 +202,7 @@ class Succession:
             return self._within(old, cited, _whole(old), home, _whole(home))
         return Fate("gone", None)
 
-    def _whole_definition(self, written: Written, cited: Place) -> Fate:
+    def _whole_definition(self, written: Written, cited: FileLines) -> Fate:
         new = self.file(cited.path)
         if new and new.syntax_error:
             return self._within(written[0], cited, _whole(written[0]), new, _whole(new))
@@ -211,12 +211,14 @@ class Succession:
             return fate
         # It may have been cited with its decorators or without.
         first = now[1].line if cited.first == written[1].line > written[1].first else now[1].first
-        place = Place(now[0].path, first, now[1].last)
+        place = FileLines(now[0].path, first, now[1].last)
         kind = fate.kind if fate.kind == "changed" else "same" if place == cited else "moved"
         return Fate(kind, place, fate.name, fate.hunk)
 
     @staticmethod
-    def _within(old: CodeFile, cited: Place, was: Place, new: CodeFile, now: Place) -> Fate:
+    def _within(
+        old: CodeFile, cited: FileLines, was: FileLines, new: CodeFile, now: FileLines
+    ) -> Fate:
         alignment = Alignment(old, cited, was, new, now)
         same = alignment.same_code()
         place = same or alignment.successor

@@ -29,7 +29,7 @@ def language_of(path: str) -> Language:
     return next((name for name, ending in _LANGUAGES.items() if ending.search(path)), "text")
 
 
-class Place(NamedTuple):
+class FileLines(NamedTuple):
     """Lines of a file, counted from 1, the last included."""
 
     path: str
@@ -108,8 +108,8 @@ class CodeFile:
         """The definitions that hold all of some lines, the innermost first."""
         return [s for s in reversed(self.symbols) if s.first <= first and last <= s.last]
 
-    def place(self, symbol: Symbol) -> Place:
-        return Place(self.path, symbol.first, symbol.last)
+    def place(self, symbol: Symbol) -> FileLines:
+        return FileLines(self.path, symbol.first, symbol.last)
 
     def signature(self, symbol: Symbol) -> str:
         """A function's parameters with their defaults, or a constant's value. No annotations."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from kbtrack.code.symbols import Symbols
 
 _DEFINED = re.compile(rb"\n(?: *(?:def|async def|class) (\w+)|(?:    )?(\w+)(?::[^\n]| = ))")
+_ONLY_WORDS = re.sub(rb"\W", b" ", bytes(range(256)))
+_RAREST = 8
+_MOST_FILES = 150
 
 
 class CodeIndex:
@@ -87,6 +91,28 @@ class CodeIndex:
     @property
     def defined_words(self) -> Collection[str]:
         return self._homes.keys()
+
+    @cached_property
+    def _words(self) -> dict[bytes, list[str]]:
+        paths: dict[bytes, list[str]] = defaultdict(list)
+        for path, data in self.source.scan([""]).items():
+            for word in set(data.translate(_ONLY_WORDS).split()):
+                paths[word].append(path)
+        return paths
+
+    def _paths_with(self, words: Iterable[str]) -> list[list[str]]:
+        return sorted((self._words.get(word.encode(), []) for word in set(words)), key=len)
+
+    def files_with(self, *words: str) -> list[CodeFile]:
+        """The needed files that hold all of some words."""
+        rarest, *others = self._paths_with(words)[:_RAREST] or [[]]
+        return list(filter(None, map(self.file, sorted(set(rarest).intersection(*others)))))
+
+    def files_with_most(self, words: Sequence[str]) -> list[CodeFile]:
+        """The needed files that hold most of some words, of which some may be nowhere."""
+        counts = Counter(path for paths in self._paths_with(words) for path in paths)
+        best = (path for path, held in counts.most_common(_MOST_FILES) if 2 * held > len({*words}))
+        return list(filter(None, map(self.file, best)))
 
     def definitions(self, name: str, near: str | None = None) -> list[tuple[CodeFile, Symbol]]:
         """The definitions of `name` or `Class.name`: in the package, or among a file's kin."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 
-from kbtrack.code.files import CodeFile, Place
+from kbtrack.code.files import CodeFile, FileLines
 from kbtrack.code.tokens import Token, occurrences, shape
 
 _DISTINCTIVE = 60
@@ -16,7 +16,7 @@ _Opcode = tuple[str, int, int, int, int]
 
 
 @lru_cache(maxsize=256)
-def _opcodes(old: CodeFile, was: Place, new: CodeFile, now: Place) -> Sequence[_Opcode]:
+def _opcodes(old: CodeFile, was: FileLines, new: CodeFile, now: FileLines) -> Sequence[_Opcode]:
     before = [line.strip() for line in old.lines(was.first, was.last)]
     after = [line.strip() for line in new.lines(now.first, now.last)]
     return [
@@ -35,11 +35,13 @@ def _runs(wanted: Sequence[str], file: CodeFile) -> list[int]:
 class Alignment:
     """Lines of an old file, and two stretches known to correspond: a definition, or the files."""
 
-    def __init__(self, old: CodeFile, cited: Place, was: Place, new: CodeFile, now: Place) -> None:
+    def __init__(
+        self, old: CodeFile, cited: FileLines, was: FileLines, new: CodeFile, now: FileLines
+    ) -> None:
         self._old, self._cited, self._was, self._new, self._now = old, cited, was, new, now
 
     @cached_property
-    def successor(self) -> Place | None:
+    def successor(self) -> FileLines | None:
         """The lines that stand where the cited ones stood. None if those were only deleted."""
         first, last = self._cited.first, self._cited.last
         if (first, last) == self._was[1:]:
@@ -52,9 +54,9 @@ class Alignment:
                 lines += [c + max(first - a, 0), c + min(last, b - 1) - a]
             else:
                 lines += [c, d - 1]
-        return Place(self._new.path, min(lines), max(lines)) if lines else None
+        return FileLines(self._new.path, min(lines), max(lines)) if lines else None
 
-    def same_code(self) -> Place | None:
+    def same_code(self) -> FileLines | None:
         """Where the cited code stands now, if nothing but formatting and comments changed."""
         old, cited, was, now = self._old, self._cited, self._was, self._now
         if old.lines(was.first, was.last) == self._new.lines(now.first, now.last):
@@ -69,10 +71,10 @@ class Alignment:
             return self.successor or self._shifted(now.first - was.first)
         return self._in_place(wanted, read) or self._elsewhere(wanted, read)
 
-    def _shifted(self, lines: int) -> Place:
-        return Place(self._new.path, self._cited.first + lines, self._cited.last + lines)
+    def _shifted(self, lines: int) -> FileLines:
+        return FileLines(self._new.path, self._cited.first + lines, self._cited.last + lines)
 
-    def _is_verbatim(self, place: Place) -> bool:
+    def _is_verbatim(self, place: FileLines) -> bool:
         """With what follows, since a block that gained a last statement has changed."""
         after = self._old.lines(self._cited.last + 1, self._cited.last + _MARGIN)
         code = next((n for n, line in enumerate(after, 1) if line.strip()[:1] not in "#"), None)
@@ -83,7 +85,7 @@ class Alignment:
 
     def _in_place(
         self, wanted: list[Token], read: Callable[[CodeFile, int, int], list[Token]]
-    ) -> Place | None:
+    ) -> FileLines | None:
         if (near := self.successor) is None:
             return None
         margin = _MARGIN + self._cited.last - self._cited.first
@@ -99,7 +101,7 @@ class Alignment:
 
     def _elsewhere(
         self, wanted: list[Token], read: Callable[[CodeFile, int, int], list[Token]]
-    ) -> Place | None:
+    ) -> FileLines | None:
         """A diff takes lines that were moved past others for deleted."""
         text = [line.strip() for line in self._old.lines(self._cited.first, self._cited.last)]
         before, after = _runs(text, self._old), _runs(text, self._new)
@@ -113,14 +115,17 @@ class Alignment:
         fits = shape(match) == shape(wanted) and self._core(wanted, match).last <= place.last
         return place if fits else None
 
-    def _core(self, wanted: Sequence[Token], match: Sequence[Token]) -> Place:
+    def _core(self, wanted: Sequence[Token], match: Sequence[Token]) -> FileLines:
         """The lines of the match, to the end of each block that was cited whole."""
         pairs = zip(wanted, match, strict=True)
         last = max(new.last if old.last <= self._cited.last else new.line for old, new in pairs)
-        return Place(self._new.path, min(token.line for token in match), last)
+        return FileLines(self._new.path, min(token.line for token in match), last)
 
     def _is_all(
-        self, wanted: list[Token], core: Place, read: Callable[[CodeFile, int, int], list[Token]]
+        self,
+        wanted: list[Token],
+        core: FileLines,
+        read: Callable[[CodeFile, int, int], list[Token]],
     ) -> bool:
         """Whether those lines hold nothing new. Rewrapping may have put old code on them."""
         if shape(read(self._new, core.first, core.last)) == shape(wanted):
@@ -128,7 +133,7 @@ class Alignment:
         before = read(self._old, self._was.first, self._was.last)
         return shape(before) == shape(read(self._new, self._now.first, self._now.last))
 
-    def _with_edges(self, wanted: Sequence[Token], core: Place) -> Place:
+    def _with_edges(self, wanted: Sequence[Token], core: FileLines) -> FileLines:
         """With the comments and brackets that were cited before and after the code."""
         cited, near, was_core = self._cited, self.successor or core, self._core(wanted, wanted)
         first = min(near.first, core.first) if cited.first < was_core.first else core.first
@@ -137,4 +142,4 @@ class Alignment:
             first = core.first
         if last > core.last and self._new.tokens(core.last + 1, last):
             last = core.last
-        return Place(core.path, first, last)
+        return FileLines(core.path, first, last)

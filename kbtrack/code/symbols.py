@@ -31,7 +31,7 @@ class UnfollowableError(KbtrackError):
 
 
 @dataclass(frozen=True)
-class Module:
+class ParsedModule:
     name: str
     path: str
     tree: ast.Module
@@ -41,7 +41,7 @@ class Module:
 class Statements:
     """Those that define a name. For an environment variable, its entry in the table."""
 
-    module: Module
+    module: ParsedModule
     short: str
     nodes: Sequence[ast.AST]
 
@@ -50,7 +50,7 @@ class Statements:
         return self.module.path
 
     @property
-    def unit(self) -> Module:
+    def unit(self) -> ParsedModule:
         return self.module
 
     @property
@@ -67,7 +67,7 @@ def chain(node: ast.AST) -> list[str]:
     return [node.id, *reversed(parts)] if isinstance(node, ast.Name) else []
 
 
-def imports(importer: Module, nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
+def imports(importer: ParsedModule, nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
     """The dotted names that the imports among some nodes bind to each name, or to `*`."""
     bound: dict[str, list[str]] = {}
     for node in nodes:
@@ -91,7 +91,7 @@ class Symbols:
 
     def __init__(self, code: CodeIndex) -> None:
         self.code = code
-        self._parsed: dict[str, Module | None] = {}
+        self._parsed: dict[str, ParsedModule | None] = {}
         self._located: dict[str, Statements | None] = {}
         self._imports: dict[str, dict[str, list[str]]] = {}
         self._members: dict[tuple[str, str], list[str]] = {}
@@ -107,7 +107,7 @@ class Symbols:
     def is_module(self, dotted: str) -> bool:
         return dotted in self._modules
 
-    def module(self, name: str) -> Module | None:
+    def module(self, name: str) -> ParsedModule | None:
         if name not in self._parsed:
             stem = name.replace(".", "/")
             file = self.code.file(f"{stem}/__init__.py") or self.code.file(f"{stem}.py")
@@ -116,7 +116,7 @@ class Symbols:
                     f"{file.path}:{error.lineno or 1} has a syntax error ({error.msg})."
                 )
             tree = file and file.tree
-            self._parsed[name] = Module(name, file.path, tree) if file and tree else None
+            self._parsed[name] = ParsedModule(name, file.path, tree) if file and tree else None
         return self._parsed[name]
 
     def located(self, dotted: str) -> Statements | None:

@@ -28,7 +28,7 @@ def locate(program: Program, dotted: str) -> Located | None:
     parts = dotted.split(".")
     for length in range(len(parts) - 1, 0, -1):
         stem = "/".join(parts[:length])
-        if any(program.reader.read(stem + end) is not None for end in (".py", "/__init__.py")):
+        if any(program.reader.exists(stem + end) for end in (".py", "/__init__.py")):
             try:
                 unit = program.unit(".".join(parts[:length]))
             except GiveUp:

@@ -41,7 +41,7 @@ class Sources:
 
     @cached_property
     def _memo(self) -> SearchMemo:
-        return SearchMemo(self.cache / "searches")
+        return SearchMemo(self.cache)
 
     @cached_property
     def commits(self) -> Commits:

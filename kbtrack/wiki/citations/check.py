@@ -1,0 +1,84 @@
+"""Checks the citations of notes against one revision, and keeps their ledger."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from kbtrack.support.results import key_for
+from kbtrack.wiki.citations.ledger import CitationLedger
+from kbtrack.wiki.citations.model import Citation, CitingNote
+from kbtrack.workspace.revision import Revision
+from kbtrack.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from kbtrack.wiki.citations.revisions import CodeAtHand
+
+
+class Citations:
+    def __init__(self, workspace: Workspace, revision: Revision, pin: str) -> None:
+        """`pin` is the pin before this command moves it: what was added since is true to that."""
+        self._workspace, self._revision, self._pin = workspace, revision, pin
+        self._last: dict[str, tuple[CitingNote, list[Citation]]] = {}
+
+    @cached_property
+    def _ledger(self) -> CitationLedger:
+        return CitationLedger(self._workspace.require_root())
+
+    @cached_property
+    def _code(self) -> CodeAtHand:
+        from kbtrack.wiki.citations.revisions import CodeAtHand
+
+        return CodeAtHand(self._workspace, self._revision, self._pin)
+
+    @cached_property
+    def _basis(self) -> tuple[object, ...]:
+        revision = self._revision
+        edition = (
+            revision.source.edition if revision.id.kind == "local" and revision.has_source else ""
+        )
+        place = str(self._workspace.root), self._workspace.sources.repo
+        return revision.id, edition, self._pin, place, self._ledger.digest
+
+    def check(self, note: CitingNote) -> list[Citation]:
+        """In the order of the note. Empty if only a snapshot of the revision is at hand."""
+        if (last := self._last.get(note.path)) and last[0] == note:
+            return last[1]
+        records = self._ledger.of(note.path), self._ledger.has_seen(note.path, note.stamp)
+        text = hashlib.sha256(msgspec.msgpack.encode([note[1:], records])).hexdigest()
+        key = key_for(__name__, (self._basis, note.path, text))
+        citations: list[Citation] | None = self._workspace.results.get(key, list[Citation])
+        if citations is None:
+            if not self._revision.has_source:
+                return []
+            from kbtrack.wiki.citations.reading import NoteReading
+            from kbtrack.wiki.citations.scan import citations_in
+
+            reading = NoteReading(note, self._code, self._ledger)
+            citations = citations_in(reading)
+            if not reading.is_partial:
+                self._workspace.results.put(key, citations)
+        self._last[note.path] = note, citations
+        return citations
+
+    def remember(self, note: CitingNote) -> None:
+        """Put on record the revision that each of its citations is true to."""
+        self.mended(note, ())
+
+    def mended(self, note: CitingNote, citations: Iterable[Citation]) -> None:
+        """As `remember`, for a note to which the edits of some citations are applied."""
+        if self._revision.has_source:
+            starts = {cited.start for cited in citations}
+            records = (
+                cited.record_if_mended or cited.record if cited.start in starts else cited.record
+                for cited in self.check(note)
+            )
+            self._ledger.put(note.path, note.stamp, filter(None, records))
+
+    def files(self, notes: Collection[str]) -> dict[str, bytes]:
+        """What has to be written with the notes, by paths from the root. `notes` are all."""
+        return self._ledger.files(notes)

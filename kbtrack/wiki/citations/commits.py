@@ -1,0 +1,82 @@
+"""Names the commit that changed some cited lines, where a repository is at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from kbtrack.code.files import CodeFile, FileLines
+from kbtrack.code.index import CodeIndex
+from kbtrack.code.lines import Alignment
+from kbtrack.drift.history.line import git_names
+from kbtrack.source.resolve import Sources
+from kbtrack.support.errors import KbtrackError
+
+if TYPE_CHECKING:
+    from kbtrack.source.repository import Commit, Repository
+
+_Versions = dict[str, list[tuple["Commit", str | None]]]
+"""For each path: the commits that edited it, oldest first, each with the content's id."""
+
+
+class Culprits:
+    def __init__(self, sources: Sources, old: CodeIndex, new: CodeIndex) -> None:
+        self._sources, self._old, self._new = sources, old, new
+
+    @cached_property
+    def _history(self) -> tuple[Repository, _Versions] | None:
+        old, new = self._old.source.revision, self._new.source.revision
+        if not (self._sources.repo or "commit" in (old.kind, new.kind)):
+            return None
+        given = bool(self._sources.repo)
+        tips = (self._sources.commits.known(name, fetches=given) for name in git_names(new))
+        tip = next(filter(None, tips), None)
+        start = (
+            next(filter(None, map(tip.repository.lookup, git_names(old))), None) if tip else None
+        )
+        if tip is None or start is None:
+            return None
+        commits = [c for c in tip.repository.first_parents(start, tip.commit.hash) if c.parent]
+        edits = tip.repository.edits(commits, whole=True)
+        versions: _Versions = {}
+        for commit in commits:
+            for edit in edits.get(commit.hash, ()):
+                versions.setdefault(edit.path, []).append((commit, edit.after))
+        return tip.repository, versions
+
+    def first(self, path: str, is_intact: Callable[[CodeFile], bool]) -> str | None:
+        """The commit after which a file never passed a test again. Reverts are so left out."""
+        with suppress(KbtrackError):
+            if self._history is None or not (versions := self._history[1].get(path)):
+                return None
+            repository, culprit = self._history[0], versions[-1][0]
+            repository.provide(
+                [file_id for _, file_id in versions if file_id and len(versions) > 1]
+            )
+            for commit, file_id in reversed(versions[:-1]):
+                if file_id and is_intact(CodeFile(path, repository.blob(file_id, path))):
+                    break
+                culprit = commit
+            return f"{culprit.revision.name} {culprit.subject}"
+        return None
+
+    def of_lines(self, cited: FileLines, now: FileLines | None) -> str | None:
+        """`now` is where the changed lines are."""
+        old = self._old.file(cited.path)
+        if old is None or (now and now.path != cited.path):
+            return None  # The commit that moved them need not be the one that changed them.
+        new = self._new.file(cited.path)
+        before = "\n".join(old.lines(cited.first, cited.last + 1))
+        after = "\n".join(new.lines(now.first - 1, now.last + 1)) if new and now else None
+
+        def is_intact(file: CodeFile) -> bool:
+            if after and after in file.text:
+                return False
+            if before in file.text and not (new and before in new.text):
+                return True
+            wholes = FileLines(old.path, 1, old.length), file, FileLines(file.path, 1, file.length)
+            return Alignment(old, cited, *wholes).same_code() is not None
+
+        return self.first(cited.path, is_intact)

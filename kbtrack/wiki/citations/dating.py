@@ -1,0 +1,101 @@
+"""At which revision a citation's lines were written."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from kbtrack.code.files import FileLines
+from kbtrack.code.index import CodeIndex
+from kbtrack.code.paths import file_name
+from kbtrack.support.cache import key_of
+from kbtrack.support.errors import SourceError
+from kbtrack.wiki.citations.files import FileChooser, candidates, names_beside
+from kbtrack.wiki.citations.ledger import NO_REVISION
+from kbtrack.wiki.citations.model import LedgerEntry
+from kbtrack.wiki.citations.reading import NoteReading
+from kbtrack.wiki.citations.spelling import Range, WrittenPath
+
+_PLAIN_WORD = re.compile(r"(?<![\w./`-])[A-Za-z]{2,}(?![\w/-]|\.\w)")
+_FEWEST_WORDS = 4
+_BESIDE = 60
+
+
+def context_of(written: WrittenPath) -> str:
+    """Mending a citation leaves it as it is. Empty if there are too few words to tell by."""
+    words = _PLAIN_WORD.findall(written.fragment.text)
+    return key_of(words)[:6] if len(words) >= _FEWEST_WORDS else ""
+
+
+class Dating:
+    def __init__(
+        self, reading: NoteReading, chooser: FileChooser, paths: Sequence[WrittenPath]
+    ) -> None:
+        self._reading, self._chooser = reading, chooser
+        self._records: dict[str, list[LedgerEntry]] = {}
+        for record in reading.ledger.of(reading.note.path):
+            self._records.setdefault(file_name(record.cited), []).append(record)
+        self._written = {f"{file_name(w.path)}:{lines}" for w in paths for lines in w.ranges}
+        self._met: Counter[tuple[str, str]] = Counter()
+
+    def recorded(self, written: WrittenPath, lines: Range, context: str) -> LedgerEntry | None:
+        """To be asked once for each citation, in the order of the note."""
+        key = f"{file_name(written.path)}:{lines}"
+        namesakes = self._records.get(key, [])
+        if alike := [record for record in namesakes if record.context == context] or namesakes:
+            self._met[key, context] += 1
+            return alike[min(self._met[key, context], len(alike)) - 1]
+        elsewhere = self._reading.ledger.by_context.get(context, ())
+        return next((record for record in elsewhere if file_name(record.cited) == key), None)
+
+    def inferred(self, written: WrittenPath, lines: Range) -> str | None:
+        """For lines that are not on record: the stamp, or the pin if they were added since.
+
+        Another revision is taken where the lines plainly fit that one alone.
+        """
+        reading = self._reading
+        since, pin, now = reading.note.since, reading.code.pin, reading.now.name
+        usual = pin if reading.is_seen else since
+        if usual is None or {since, pin} == {now}:
+            return usual
+        if f"{file_name(written.path)}:{lines}" in self._mended_by_hand:
+            return now
+        best, best_fit = usual, self._fit(reading.code.at(usual), written, lines)
+        for code in reading.at_hand(pin, now, since) if best_fit < 2 else ():
+            with suppress(SourceError):
+                if (fit := self._fit(code, written, lines)) > max(best_fit, 0):
+                    best, best_fit = code.name, fit
+        return best
+
+    def _fit(self, code: CodeIndex, written: WrittenPath, lines: Range) -> int:
+        """2: they are a whole definition, or start one that is named beside them. 1: they exist."""
+        paths = self._chooser.choose(code, written.head or written, candidates(code, written.path))
+        file = code.file(paths[0]) if len(paths) == 1 else None
+        if file is None or lines.last > file.length:
+            return 0 if len(paths) < 2 else 2
+        names = names_beside(written, _BESIDE)
+        starting = (s for s in file.symbols if lines.first in (s.first, s.line))
+        return 1 + any(s.line < s.last == lines.last or s.word in names for s in starting)
+
+    @cached_property
+    def _mended_by_hand(self) -> set[str]:
+        """Where the lines on record that the note no longer has are in the revision checked."""
+        reading, places = self._reading, set()
+        for key in self._records.keys() - self._written:
+            record = self._records[key][0]
+            cited = re.fullmatch(r"(.+):(\d+)(?:-(\d+))?", record.cited)
+            for code in reading.at_hand(record.revision) if record.revision != NO_REVISION else ():
+                with suppress(SourceError):
+                    file = code.file(cited[1]) if cited else None
+                    if (
+                        cited
+                        and file
+                        and 0 < int(cited[2]) <= int(cited[3] or cited[2]) <= file.length
+                    ):
+                        was = FileLines(cited[1], int(cited[2]), int(cited[3] or cited[2]))
+                        place = reading.code.succession(code, reading.now).lines(was).place
+                        places.add(file_name(str(place)))
+        return places

@@ -1,0 +1,203 @@
+"""Quoted messages, comments and docstrings, and the level at which a message is logged.
+
+Quotation marks also hold a writer's own words, so a quotation counts only if vLLM had it, or if
+the sentence says that it is vLLM's and it is nearly right.
+"""
+
+from __future__ import annotations
+
+import re
+import tokenize
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import pairwise
+
+from kbtrack.code.files import CodeFile, FileLines
+from kbtrack.code.index import CodeIndex
+from kbtrack.code.texts import Text, holds, nearest, texts_in
+from kbtrack.wiki.citations.model import Citation, Fragment, Span
+from kbtrack.wiki.citations.reading import NoteReading, citation, code_spans, tells_of_absence
+
+_QUOTATION = re.compile(r"(?<!\w)(?:\"([^\"]+)\"|“([^”]+)”|'(\w[^']+)')(?!\w)")
+_NOUN = r"comment|docstring|message|warning|error|reason|log line|refusal"
+_VERBATIM_BEFORE = re.compile(
+    rf"(?i)\b(?:(?:{_NOUN})(?: (?:is|reads|says))?|logs|warns|prints|raises(?: \w+)?|grep(?: for)?"
+    r"|(?:refus|declin|reject|fail)\w+(?: \w+){0,4} with):?\s+\Z"
+)
+_VERBATIM_AFTER = re.compile(
+    rf"(?i)\s+(?:{_NOUN}|is (?:logged|printed|raised)|at (?:info|debug))\b"
+)
+_CITES = re.compile(
+    rf"(?i)\b(?:{_NOUN}|logs?|logged|warns|prints?|rais\w+|\w*errors?|says|reads|refus\w+|grep)\b"
+)
+_LOOSELY = re.compile(r"(?i)\b(?:like|roughly|basically|essentially|effectively|paraphras\w+)\b")
+_ABOUT_CPP = re.compile(r"C\+\+|TORCH_CHECK|\bcsrc\b")
+_LEVELS = "debug|info|warning|error|critical"
+_STATED_LEVEL = re.compile(
+    rf"(?i:\b(?:at|as an?|level)\s+(?:level\s+|the\s+)?`?({_LEVELS})\b(?<!an error)"
+    rf"|\b({_LEVELS})`?[ -]level)"
+    rf"|(?<![\w=])({_LEVELS.upper()})\b"
+)
+_LOGGED = re.compile(rf"\blog(?:ger)?\.({_LEVELS})\w*\(\s*(?:\(\s*)?f?[\"']")
+_MOST_FILES = 6
+_CLOSE = 88
+"""How alike, of 100, a text must be for a quotation to be a misquotation of it."""
+
+
+def _quotations(text: str) -> Iterator[tuple[Span, bool]]:
+    """Their contents, and whether the sentence calls them vLLM's words."""
+
+    def is_verbatim(start: int, end: int) -> bool:
+        before = text[max(0, start - 70) : start - 1]
+        return bool(_VERBATIM_BEFORE.search(before) or _VERBATIM_AFTER.match(text, end + 1))
+
+    quoted = [match.span(match.lastindex or 0) for match in _QUOTATION.finditer(text)]
+    yield from ((span, is_verbatim(*span)) for span in quoted)
+    for start, end in code_spans(text):
+        is_words = re.match(r"[A-Za-z%][\w-]*[,:]? [\w(%{-]", text[start:end])
+        if (
+            is_words
+            and not any(a < end and start < b for a, b in quoted)
+            and is_verbatim(start, end)
+        ):
+            yield (start, end), True
+
+
+def _likely_files(files: Sequence[CodeFile], quote: str) -> list[CodeFile]:
+    """Those with most of its pairs of words. Reading a file's texts is slow, so few are tried."""
+    pairs = {f"{a} {b}" for a, b in pairwise(quote.split()[:60])}
+    scores = {file: sum(pair in file.text for pair in pairs) for file in files}
+    likely = (file for file in files if scores[file] and 2 * scores[file] >= len(pairs) - 1)
+    return sorted(likely, key=lambda file: -scores[file])[:_MOST_FILES]
+
+
+@lru_cache(maxsize=256)
+def _texts_near(code: CodeIndex, quote: str, others: tuple[str, ...]) -> list[Text]:
+    files = [
+        *code.files_with_most(re.findall(r"\w+", quote)),
+        *filter(None, map(code.file, others)),
+    ]
+    texts: list[Text] = []
+    for file in _likely_files(files, quote):
+        with suppress(RecursionError, SyntaxError, tokenize.TokenError):
+            texts += texts_in(file)
+    return texts
+
+
+def _holders(code: CodeIndex, quote: str, others: tuple[str, ...]) -> list[Text]:
+    spellings = {quote, quote[0].upper() + quote[1:]}
+    return [t for t in _texts_near(code, quote, others) if any(holds(t.text, s) for s in spellings)]
+
+
+def _levels(code: CodeIndex, texts: Sequence[Text]) -> set[str]:
+    levels = set()
+    for text in texts:
+        file = code.file(text.file)
+        lines = file.lines(max(text.line - 2, 1), text.line) if file else []
+        call = "\n".join(lines)
+        starts = (m for m in _LOGGED.finditer(call) if "\n" not in call[m.end() :])
+        levels |= {match[1].upper() for match in starts}
+    return levels
+
+
+def _place(text: Text) -> FileLines:
+    return FileLines(text.file, text.line, text.line)
+
+
+class _Quotation:
+    def __init__(
+        self, reading: NoteReading, fragment: Fragment, span: Span, cited_files: Sequence[str]
+    ) -> None:
+        self._reading, self._fragment, self._span = reading, fragment, span
+        quote = " ".join(fragment.text[slice(*span)].split()).rstrip(",;")
+        self.quote = quote[:-1] if quote.endswith(".") and not quote.endswith("..") else quote
+        self.around = fragment.text[: span[0]] + fragment.text[span[1] :]
+        self._cited_files = cited_files
+
+    def _others(self, code: CodeIndex) -> tuple[str, ...]:
+        """The files outside the package to look in, since they may cost a download."""
+        paths = [path for path in self._cited_files if not path.startswith("vllm/")]
+        if _ABOUT_CPP.search(self.around) and _CITES.search(self.around):
+            paths += code.holding(max(self.quote.split(), key=len), code.kin("csrc/any.cu"))
+        return tuple(paths)
+
+    def _holders(self, code: CodeIndex) -> list[Text]:
+        return _holders(code, self.quote, self._others(code))
+
+    def _nearest(self) -> tuple[Text | None, bool]:
+        """And whether it is so near that the quotation must mean it."""
+        from rapidfuzz import fuzz
+
+        now = self._reading.now
+        near = nearest(_texts_near(now, self.quote, self._others(now)), self.quote)
+        likeness = fuzz.partial_ratio(self.quote.lower(), near.text.lower()) if near else 0
+        return near, likeness >= _CLOSE
+
+    def _present(self, then: CodeIndex, holders: list[Text]) -> Citation:
+        reading, place = self._reading, _place(holders[0])
+        before, after = _levels(then, self._holders(then)), _levels(reading.now, holders)
+        stated = {"".join(groups).upper() for groups in _STATED_LEVEL.findall(self.around)}
+        logged = f"It is logged at {' and '.join(sorted(after))} ({place})."
+        earlier = f" At {then.name} it was {' and '.join(sorted(before))}." * (
+            bool(before) and before != after
+        )
+        cite = partial(citation, "message", self._fragment, self._span)
+        if (
+            after
+            and stated
+            and not stated & after
+            and not re.search(r"\b(?:not|was)\b", self.around)
+        ):
+            return cite("changed" if earlier else "wrong", logged + earlier, place, "broken")
+        if after and before and not before & after and not stated & after:
+            record = reading.record(self.key, then, "changed")
+            return cite("changed", logged + earlier, place, record=record)
+        record = reading.record(self.key, then, "same")
+        return cite("same", f"The quotation is at {place}.", place, record=record)
+
+    @property
+    def key(self) -> str:
+        return f'"{self.quote[:80]}"'
+
+    def check(self, is_verbatim: bool, is_cited: bool) -> Citation | None:
+        reading, cite = self._reading, partial(citation, "message", self._fragment, self._span)
+        then = reading.earliest(self.key, self._holders)
+        if then and (holders := self._holders(reading.now)):
+            return self._present(then, holders)
+        if tells_of_absence(self._fragment._replace(text=self.around)):
+            return None
+        if then is None and (not is_verbatim or reading.is_partial or _LOOSELY.search(self.around)):
+            return None
+        near, is_close = self._nearest()
+        evidence = f"No comment or message of {reading.now.name} says “{self.quote}”."
+        was = self._holders(then)[0] if then else None
+        evidence += f" It was at {_place(was)} at {then.name}." if was and then else ""
+        if near and (is_close or (was and near.file == was.file)):
+            evidence += f" The nearest is “{near.text[:300]}” ({_place(near)})."
+        if then and was:
+            return cite(
+                "gone",
+                evidence,
+                _place(was),
+                status="broken" if is_cited else "review",
+                record=reading.record(self.key, then, "gone"),
+            )
+        is_slip = (
+            is_close
+            and near
+            and self.quote.count(" ") > 3
+            and self.quote.lower() not in near.text.lower()
+        )
+        return cite("wrong", evidence) if is_slip else None
+
+
+def message_citations(
+    reading: NoteReading, fragment: Fragment, cited_files: Sequence[str]
+) -> Iterator[Citation | None]:
+    for span, is_verbatim in _quotations(fragment.text):
+        quotation = _Quotation(reading, fragment, span, cited_files)
+        is_cited = is_verbatim or _CITES.search(quotation.around) is not None
+        words = len(re.findall(r"\w{2,}\S*", quotation.quote))
+        if words >= (2 if is_verbatim else 3 if is_cited else 4):
+            yield quotation.check(is_verbatim, is_cited)

@@ -1,0 +1,56 @@
+"""The revisions that citations are read at, shared by all the notes of a run."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from kbtrack.code.fate import Succession
+from kbtrack.code.index import CodeIndex
+from kbtrack.code.launch import Launch
+from kbtrack.source.spelling import commit_hash, is_local_name, release_name
+from kbtrack.support.errors import KbtrackError, SourceError
+from kbtrack.wiki.citations.commits import Culprits
+from kbtrack.workspace.revision import Revision
+from kbtrack.workspace.workspace import Workspace
+
+
+class CodeAtHand:
+    def __init__(self, workspace: Workspace, revision: Revision, pin: str) -> None:
+        self.workspace, self.revision, self.pin = workspace, revision, pin
+        self._opened: dict[str, CodeIndex | SourceError] = {}
+        self.succession = cache(Succession)
+        self.launch = cache(lambda code: Launch(code.source))
+        self.culprits = cache(lambda old: Culprits(workspace.sources, old, self.now))
+
+    @property
+    def now(self) -> CodeIndex:
+        return self.revision.code
+
+    def at(self, name: str) -> CodeIndex:
+        """Raises `SourceError`. A note can't make kbtrack open a path or contact a git remote."""
+        if name not in self._opened:
+            try:
+                self._opened[name] = self._open(name)
+            except KbtrackError as error:
+                self._opened[name] = SourceError(str(error))
+        if isinstance(code := self._opened[name], SourceError):
+            raise code
+        return code
+
+    def _open(self, name: str) -> CodeIndex:
+        if name == self.revision.name:
+            return self.now
+        if release := release_name(name):
+            return self._named(release)
+        if is_local_name(name):
+            return self._named(name)
+        if commit := commit_hash(name):
+            for known in (self.revision.id, *self.workspace.store.revisions()):
+                if known.commit and known.commit[: len(commit)] == commit[: len(known.commit)]:
+                    return self._named(known.name)
+            if at_hand := self.workspace.sources.commit_at_hand(commit):
+                return self._named(at_hand.name)
+        raise SourceError(f"The revision {name} is not at hand; give its repository with --repo.")
+
+    def _named(self, name: str) -> CodeIndex:
+        return self.now if name == self.revision.name else self.workspace.revision(name).code
