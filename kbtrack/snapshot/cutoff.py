@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from kbtrack.snapshot.packing import pack_reads
 from kbtrack.source.base import Source
 from kbtrack.source.bodies import ParsedFile, Skeleton
 from kbtrack.source.reads import FileUse, Reads, Trace, digest_of, text_of
@@ -75,8 +76,8 @@ def carry_part(part: Any, reads: Reads, moves: Moves) -> Any:
     def move(value: Any, file: str) -> Any:
         if type(value) is str:
             return _PLACE.sub(in_text, value) if ".py:" in value else value
-        if type(value) is tuple:
-            return tuple([move(item, file) for item in value])
+        if type(value) in (tuple, list):
+            return type(value)([move(item, file) for item in value])
         if type(value) is dict:
             return {key: move(item, file) for key, item in value.items()}
         if not isinstance(value, Struct):
@@ -87,4 +88,4 @@ def carry_part(part: Any, reads: Reads, moves: Moves) -> Any:
             fields[name] = moves[file](fields[name])
         return type(value)(**fields)
 
-    return replace(move(part, "") if moves else part, reads=reads)
+    return replace(move(part, "") if moves else part, **pack_reads(reads))

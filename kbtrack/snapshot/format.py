@@ -17,7 +17,14 @@ from kbtrack.source.base import RevisionId
 from kbtrack.support.errors import InputError
 
 FORMAT = 2
-_DEPTHS = {"registries": 4, "kernels": 3, "reads": 2, "vocabulary": 2, "tables": 2}
+_DEPTHS = {
+    "registries": 4,
+    "kernels": 3,
+    "definitions": 3,
+    "reads": 2,
+    "vocabulary": 2,
+    "tables": 2,
+}
 """How many levels of a part's section are spread over lines. One, unless named here."""
 
 

@@ -16,9 +16,10 @@ PLACE = "@"
 def _records(value: Any, file: str = "") -> Iterator[tuple[dict[str, Any], str]]:
     """Each object with its parent's file, in an order that survives a formatter's sorting."""
     if type(value) is dict:
-        inner = value.get(PLACE) or (value.get("file") if "line" in value else None) or file
+        inner = value.get(PLACE) or value.get("file")
         yield value, file
-        value, file = [value[key] for key in sorted(value)], inner
+        file = inner if inner and type(inner) is str else file
+        value = [value[key] for key in sorted(value)]
     for item in value:
         if item and type(item) in (dict, list):
             yield from _records(item, file)

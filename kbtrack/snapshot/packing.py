@@ -7,7 +7,7 @@ it changes, its row changes, and not each row that refers to it.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from functools import cache
 from itertools import groupby
@@ -17,8 +17,10 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from kbtrack.selection.records import Answer, Candidate, Status
+from kbtrack.snapshot import shorthand
 from kbtrack.snapshot.model import Snapshot, cell_of
 from kbtrack.source.base import RevisionId
+from kbtrack.source.reads import Reads
 
 _KEY_LENGTH = 5
 _IN_HEADER = ("revision", "analyser", "machine_data")
@@ -32,7 +34,7 @@ _SHARED = {
 _AS_THEY_ARE = {
     field.name: get_type_hints(Snapshot)[field.name]
     for field in fields(Snapshot)
-    if field.init and field.name not in (*_IN_HEADER, "outcomes")
+    if field.init and field.name not in (*_IN_HEADER, "outcomes", "definitions", "reads")
 }
 Tables: Any = msgspec.defstruct(
     "Tables",
@@ -43,7 +45,7 @@ Tables: Any = msgspec.defstruct(
             "candidate": Candidate,
             "candidates": str,  # Keys of `candidate`.
             "definitions": str,  # Keys of `names`.
-            "names": tuple[str, ...],  # What dotted names start with, then their last parts.
+            "names": dict[str, tuple[str, ...]],  # Ends of dotted names, by how they start.
         }.items()
     ],
 )
@@ -53,10 +55,13 @@ Part: Any = msgspec.defstruct(
         # By scheme and hardware, and by software sets where those differ.
         ("outcomes", dict[str, str | dict[str, str]]),
         *_AS_THEY_ARE.items(),
+        ("definitions", list[shorthand.FileMembers]),
         # For each outcome, keys of `answers` in the order of the software sets.
         ("traces", dict[str, str]),
         ("answers", dict[str, dict[str, str]]),  # Keys of the tables, by the table's name.
         ("tables", Tables),
+        ("files", dict[str, dict[str, str | None]]),  # Those of `reads`, by folder.
+        ("reads", Reads),
     ],
 )
 
@@ -100,20 +105,6 @@ class _Packer:
         return self.answers.key({n: self.tables[n].key(v, place) for n, v in unusual}, place)
 
 
-def _map_uses(
-    holder: Any, change: Callable[[tuple[str, ...], str], tuple[str, ...]]
-) -> dict[str, Any]:
-    """The kernels and definitions, with each `uses` changed. `change` also takes its user."""
-    definitions = {n: replace(d, uses=change(d.uses, n)) for n, d in holder.definitions.items()}
-    kernels = {
-        name: replace(
-            k, gates=tuple(replace(g, uses=change(g.uses, g.definition)) for g in k.gates)
-        )
-        for name, k in holder.kernels.items()
-    }
-    return {"kernels": kernels, "definitions": definitions}
-
-
 def _outcome(answer: Answer) -> str:
     if answer.kernel is None:
         return f"({answer.status})"
@@ -137,16 +128,30 @@ def pack(snapshot: Snapshot) -> Any:
         pairs = zip(answers, snapshot.software, strict=True)
         traces[place] = " ".join(packer.answer(a, f"{place} {name}") for a, name in pairs)
     plain = {name: getattr(snapshot, name) for name in _AS_THEY_ARE}
-    plain |= _map_uses(snapshot, packer.names)
-    tables = Tables(**{name: dict(sorted(t.rows.items())) for name, t in packer.tables.items()})
-    rows = dict(sorted(packer.answers.rows.items()))
-    return Part(outcomes=outcomes, traces=traces, answers=rows, tables=tables, **plain)
+    plain["kernels"] = shorthand.shorten_kernels(snapshot.kernels, packer.names)
+    plain["definitions"] = shorthand.shorten_definitions(snapshot.definitions, packer.names)
+    tables = {name: dict(sorted(table.rows.items())) for name, table in packer.tables.items()}
+    runs: dict[str, dict[str, tuple[str, ...]]] = {}
+    for key, (start, *ends) in tables["names"].items():
+        runs.setdefault(start, {})[key] = tuple(ends)
+    plain["tables"] = Tables(**tables | {"names": dict(sorted(runs.items()))})
+    plain["answers"] = dict(sorted(packer.answers.rows.items()))
+    return Part(outcomes=outcomes, traces=traces, **plain, **pack_reads(snapshot.reads))
+
+
+def pack_reads(reads: Reads) -> dict[str, Any]:
+    """The fields of a `Part` that hold them."""
+    return {"files": shorthand.by_folder(reads.files), "reads": replace(reads, files={})}
 
 
 def unpack(part: Any, revision: RevisionId, analyser: str, machine_data: str) -> Snapshot:
     """Raises KeyError or ValueError if the part contradicts itself."""
     tables = asdict(part.tables)
-    runs = {key: [row[0] + last for last in row[1:]] for key, row in tables["names"].items()}
+    runs = {
+        key: [start + end for end in ends]
+        for start, rows in tables["names"].items()
+        for key, ends in rows.items()
+    }
 
     def names(keys: Sequence[str], user: str = "") -> tuple[str, ...]:
         return tuple([name for key in keys for name in runs[key]])
@@ -171,5 +176,8 @@ def unpack(part: Any, revision: RevisionId, analyser: str, machine_data: str) ->
         said = {name: text for group, text in sets.items() for name in group.split()}
         for software, trace in zip(part.software, part.traces[place].split(), strict=True):
             outcomes[cell_of(f"{place} {software}")] = answer(said[software], trace)
-    plain = {name: getattr(part, name) for name in _AS_THEY_ARE} | _map_uses(part, names)
+    plain = {name: getattr(part, name) for name in _AS_THEY_ARE}
+    plain["kernels"] = shorthand.expand_kernels(part.kernels, names)
+    plain["definitions"] = shorthand.expand_definitions(part.definitions, names)
+    plain["reads"] = replace(part.reads, files=shorthand.by_path(part.files))
     return Snapshot(revision, analyser, machine_data, outcomes=outcomes, **plain)
