@@ -223,6 +223,8 @@ def _of_callable(vm: Interpreter, value: Any, name: str) -> Any:
         return (
             value.attrs.get(name, value.code.name) if type(value) is Function else describe(value)
         )
+    if type(value) is Cached and name == "cache_clear":
+        return Native(name, lambda vm: _clear_cache(vm, value))
     if name == "__get__" and type(value) in (Function, Descriptor):
         return Native(name, lambda _, instance, cls: _bind(vm, value, cls, instance))
     if type(value) is Descriptor and name in ("setter", "deleter"):
@@ -231,6 +233,15 @@ def _of_callable(vm: Interpreter, value: Any, name: str) -> Any:
     if type(value) is Native and (value.name, name) == ("dict", "fromkeys"):
         return Native(name, methods.from_keys)
     raise GiveUp(f"the attribute {name} of a function")
+
+
+def _clear_cache(vm: Interpreter, cached: Cached) -> None:
+    """On this path only. What paths share is not used once a path has changed anything."""
+    vm.changes += 1
+    memos = set(cached.memos.values())
+    for key in list(vm.run.recalled):
+        if key in memos or (type(key) is tuple and key[0] is cached):
+            del vm.run.recalled[key]
 
 
 def _of_term(vm: Interpreter, term: Term, name: str) -> Any:

@@ -61,6 +61,10 @@ class Budget:
             raise GiveUp("too many paths")
         self._forks[function] += 1
 
+    def forgive_forks(self) -> None:
+        """Let every function fork again."""
+        self._forkers.clear()
+
     def blame_forks(self) -> None:
         """Keep the function that forked most often from doing so again."""
         self._forkers.update(function for function, _ in self._forks.most_common(1) if function)

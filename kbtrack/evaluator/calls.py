@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kbtrack.evaluator import limits, unknowns
@@ -23,8 +24,11 @@ _WORTH_REMEMBERING = 12
 
 
 def call_function(
-    vm: Interpreter, function: Function, args: Sequence[Any], kwargs: Keywords
+    vm: Interpreter, function: Function, args: Sequence[Any], kwargs: Keywords, hooked: bool = True
 ) -> Any:
+    if vm.calling is not None and hooked:
+        proceed = partial(call_function, vm, function, args, kwargs, False)
+        return vm.calling(function, args, kwargs, proceed)
     if function.costly and vm.stack and not (vm.run.journal or vm.run.globals):
         key = vm.heap.key((*args, *kwargs.items()) if kwargs else args)
         if key is not None:

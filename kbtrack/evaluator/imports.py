@@ -6,10 +6,10 @@ import ast
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from kbtrack.code.names import own_nodes, root_name
+from kbtrack.code.names import own_nodes, read_names, root_name
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.scopes import Library, Module, Unit
@@ -128,25 +128,50 @@ class Importer:
             raise Raised(*entry.value)
 
     def _failure(self, module: Module) -> tuple[Instance, Where, bool] | None:
-        """A package that it imports outright is missing, or a statement that checks raises.
-
-        Of the source's modules, only its neighbours are followed: the rest is most of the source.
-        """
-        vm, package = self._vm, module.name.rpartition(".")[0]
+        """What it imports is missing, or a statement that checks something raises."""
+        frame = Frame(self._vm, module, {}, None)
         try:
-            for node in module.unit.tree.body:
-                for name in _imported(module.unit, node):
-                    vm.where = module.where(node)
-                    if self._library(name) is not None and not self.exists(name, certain=False):
-                        raise self._not_found(name)
-                    is_neighbour = "." in package and name.rpartition(".")[0] == package
-                    if is_neighbour and (neighbour := self.module(name)):
-                        self._raise_if_broken(neighbour)
+            self._try_imports(module.unit.tree.body, frame)
             for statement in module.unit.outline.checks:
-                vm.guarded(partial(vm.execute, statement), Frame(vm, module, {}, None))
+                self._vm.execute(statement, frame)
         except Raised as raised:
             return raised.value, raised.where, raised.deliberate
         return None
+
+    def _try_imports(self, statements: list[ast.stmt], frame: Frame) -> None:
+        vm, module = self._vm, frame.module
+        for node in statements:
+            vm.where = module.where(node)
+            if isinstance(node, ast.If) and self._may_fail(module, [node]):
+                self._try_imports(
+                    node.body if vm.evaluate(node.test, frame) else node.orelse, frame
+                )
+            elif isinstance(node, ast.Try) and self._may_fail(module, [node]):
+                try:
+                    self._try_imports(node.body, frame)
+                except Raised:
+                    self._try_imports(node.handlers[0].body, frame)
+            for name in _imported(module.unit, node):
+                if self._library(name) is not None and not self.exists(name, certain=False):
+                    raise self._not_found(name)
+                if _are_neighbours(module.name, name) and (neighbour := self.module(name)):
+                    self._raise_if_broken(neighbour)
+
+    def _may_fail(self, module: Module, statements: list[ast.stmt]) -> bool:
+        """Whether they import something that can be missing, with nothing to fall back on."""
+        for node in statements:
+            inner: list[ast.stmt] = []
+            if isinstance(node, ast.If) and "TYPE_CHECKING" not in read_names(ast.walk(node.test)):
+                inner = [*node.body, *node.orelse]
+            elif isinstance(node, ast.Try) and len(node.handlers) == 1:
+                inner = node.handlers[0].body
+            if inner and self._may_fail(module, inner):
+                return True
+            for name in _imported(module.unit, node):
+                library = self._library(name)
+                if library.optional if library else _are_neighbours(module.name, name):
+                    return True
+        return False
 
     def take(self, module: Module, name: str, importer: str = "") -> Any:
         """`from module import name`."""
@@ -206,3 +231,9 @@ def _imported(unit: Unit, node: ast.stmt) -> list[str]:
     if isinstance(node, ast.ImportFrom):
         return [absolute_name(unit, node)]
     return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+
+
+def _are_neighbours(one: str, other: str) -> bool:
+    """Only such imports within the source are followed: all of them would be most of the source."""
+    package = one.rpartition(".")[0]
+    return "." in package and other.rpartition(".")[0] == package

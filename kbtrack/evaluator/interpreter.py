@@ -57,6 +57,8 @@ class Interpreter:
         self.observer: Observer | None = None
         self.branching: Callable[[ast.If, Callable[[], bool]], bool] | None = None
         """If set, it decides each `if` statement of this path, given the test to evaluate."""
+        self.calling: Callable[[Function, Sequence[Any], Any, Callable[[], Any]], Any] | None = None
+        """If set, it makes each call of this path, given the arguments and the call itself."""
         self.run = Run(lambda name: None)
         self.where = self.returned_at = self._forked_at = NOWHERE
         self.definition: str | None = None
@@ -121,7 +123,7 @@ class Interpreter:
             return Path(run, gave_up=GiveUp("nesting that is too deep", self.where))
         finally:
             self.budget.settle(outer)
-            self.observer = self.branching = None
+            self.observer = self.branching = self.calling = None
             run.undo()
 
     def weigh(self, value: Any) -> Any:
@@ -151,14 +153,14 @@ class Interpreter:
         saved = self.where, self.definition, self.stack, self.guards, self.observer, self.importing
         self.definition, self.stack, self.guards, self.observer = None, [], 0, None
         changes, outer = self.changes, self.budget.grant()
-        branching, self.branching = self.branching, None
+        hooks, self.branching, self.calling = (self.branching, self.calling), None, None
         try:
             with run.before_its_changes(not self.importing):
                 self.importing = True
                 return memo.compute(run, work, self.heap.share)
         finally:
             self.budget.settle(outer)
-            self.changes, self.branching = changes, branching
+            self.changes, (self.branching, self.calling) = changes, hooks
             self.where, self.definition, self.stack, self.guards, self.observer = saved[:-1]
             self.importing = saved[-1]
 
@@ -168,6 +170,13 @@ class Interpreter:
         if statement not in unit.compiled:
             unit.compiled[statement] = Compiler(unit).block([statement])
         unit.compiled[statement](frame)
+
+    def evaluate(self, expression: ast.expr, frame: Frame) -> Any:
+        """The value of an expression outside any function."""
+        unit = frame.module.unit
+        if expression not in unit.compiled:
+            unit.compiled[expression] = Compiler(unit).expression(expression)
+        return unit.compiled[expression](frame)
 
     def mutate(self, target: Any) -> None:
         """Announce a change to a container. If paths share it, it is undone with this path."""

@@ -130,6 +130,11 @@ def compare(vm: Interpreter, symbol: str, left: Any, right: Any) -> Any:
         return _compare_term(_MIRRORED[symbol], right, left)
     if left_type is Table or right_type is Table:
         return vm.host(lift, function, (left, right), symbol)
+    if (left is None and right_type is Instance) or (right is None and left_type is Instance):
+        try:
+            return function(left, right)
+        except TypeError:  # The object's own methods have declined.
+            raise vm.error("TypeError", f"{symbol!r} is not supported with None") from None
     if left_type is Instance and _is_subclass(right, left):
         return vm.host(_COMPARISONS[_MIRRORED[symbol]], right, left)
     if left_type in CONTAINERS and right_type in CONTAINERS:
@@ -158,6 +163,8 @@ def _compare_term(symbol: str, term: Term, other: Any) -> Any:
     other = settle(other)
     if symbol in ("==", "!="):
         holds = symbol == "=="
+        if type(other) is Term and (other.text, other.origin) == (term.text, term.origin):
+            return holds
         if other is None and not term.nullable:
             return not holds
         if type(other) is bool and term.kind is bool and not term.nullable:

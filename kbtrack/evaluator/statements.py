@@ -155,7 +155,10 @@ class Compiler(ExpressionCompiler):
         test, message = self.expression(node.test), self.expression(node.msg)
 
         def run(frame: Frame) -> None:
-            if not test(frame):
+            holds = test(frame)
+            if self.code is None and type(holds) is Term and holds.origin is not None:
+                frame.vm.assume(f"the assertion at {frame.vm.where} holds")  # At import.
+            elif not holds:
                 raise frame.vm.error("AssertionError", *([message(frame)] if node.msg else []))
 
         return run

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import string
 from collections.abc import Callable, Sequence
@@ -53,6 +54,23 @@ def describe(value: Any) -> str:
     if kind is Function:
         return str(value.code.name)
     return str(getattr(value, "name", kind.__name__))
+
+
+def describe_without_forking(value: Any) -> str:
+    """The same, with each table named after its fact. Describing one forks for each value."""
+    if type(value) is Table:
+        if all(type(cell) in SCALARS and key == cell for key, cell in value.cells.items()):
+            return value.subject
+        cells = repr([(key, describe_without_forking(cell)) for key, cell in value.cells.items()])
+        return f"table_{hashlib.sha256(cells.encode()).hexdigest()[:6]}({value.subject})"
+    if type(value) in limits.CONTAINERS:
+        return _container(value, describe_without_forking)
+    if type(value) is Instance and value.label is None:
+        parts = value.base if type(value.base) is tuple else list(map(value.field, value.fields))
+        if parts:
+            value.cls.vm.spend(len(parts))
+            return f"{value.cls.name}({', '.join(map(describe_without_forking, parts))})"
+    return describe(value)
 
 
 def structure(value: Instance) -> str:

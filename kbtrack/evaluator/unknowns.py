@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kbtrack.evaluator.heap import may_be_changed
-from kbtrack.evaluator.open_values import Table, Term
+from kbtrack.evaluator.open_values import Term
 from kbtrack.evaluator.paths import Origin
 from kbtrack.evaluator.signals import GiveUp, Raised, Rejoin
-from kbtrack.evaluator.text import describe
+from kbtrack.evaluator.text import describe, describe_without_forking
 from kbtrack.evaluator.values import Class, Function
 
 if TYPE_CHECKING:
@@ -56,8 +56,13 @@ def catches(kinds: Any, raised: Raised) -> bool:
     )
 
 
-def _call_text(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
-    shown = [*map(describe, args), *(f"{k}={describe(v)}" for k, v in kwargs.items())]
+def _call_text(
+    name: str,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    show: Callable[[Any], str] = describe,
+) -> str:
+    shown = [*map(show, args), *(f"{k}={show(v)}" for k, v in kwargs.items())]
     return f"{name}({', '.join(shown)})"
 
 
@@ -92,13 +97,7 @@ def of_unfollowed_call(
         or code.has_effects
     ):
         raise stop
-    shown = [_table_name(vm, arg) if type(arg) is Table else arg for arg in args]
-    result = vm.unfollowed(_call_text(code.name, shown, kwargs), stop.reason, stop.where)
+    text = _call_text(code.name, args, kwargs, describe_without_forking)
+    result = vm.unfollowed(text, stop.reason, stop.where)
     may_raise(vm, result)
     return result.typed(bool) if code.returns_bool and type(result) is Term else result
-
-
-def _table_name(vm: Interpreter, table: Table) -> Any:
-    """Describing a table forks once for each value, which a fact's own name spares."""
-    is_fact = all(key == cell for key, cell in table.cells.items())
-    return Term(vm, table.subject) if is_fact else table

@@ -225,6 +225,8 @@ class OpenMachine(Machine):
         return self._open(ONLINE)
 
     def _setting(self, name: str) -> Any:
+        if name in self.settings:
+            return self.settings[name]
         parameter = self._parameters[name]
         term = self._open(f"layer.{name}" if parameter.about_layer else name, None)
         kind = {"bool": bool, "int": int, "str": str}.get(parameter.type)
