@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.packing import Part, pack, unpack
 from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.reads import Trace
+from kbtrack.support.aside import aside, has_second_core
 from kbtrack.support.results import Key, Results, key_for
 
 if TYPE_CHECKING:
@@ -21,10 +22,32 @@ if TYPE_CHECKING:
     from kbtrack.selection.program import SharedUnits
 
 _FEW_FILES = 50
-"""An analysis of so few leaves too little behind to be worth collecting."""
+"""An analysis of so few is worth neither a second process nor a collection of its garbage."""
 _MOST_LISTED = 48
 _MOST_TRIED = 3
 """Of the revisions listed, only the nearest are tried, since each try costs a parse."""
+
+
+class _InMemory(Source):
+    """A copy for another process, which must not share a pipe or a file's position."""
+
+    def __init__(self, source: Source) -> None:
+        self._revision = source.revision
+        self._ids = {path: source.file_id(path) for path in source.paths()}
+        self._files = {path: source.read(path) for path in self._ids}
+
+    @property
+    def revision(self) -> RevisionId:
+        return self._revision
+
+    def paths(self) -> Collection[str]:
+        return self._ids.keys()
+
+    def file_id(self, path: str) -> str | None:
+        return self._ids.get(path)
+
+    def read(self, path: str) -> bytes | None:
+        return self._files.get(path)
 
 
 class Parts:
@@ -102,6 +125,21 @@ class Parts:
                     self._add(domain, content, packed, trace, origin)
                     return self._unpack(packed, source.revision)
         return None
+
+    def building(
+        self, source: Source, content: str, domains: Sequence[str]
+    ) -> AbstractContextManager[None]:
+        """Build some parts into the cache while the block runs, if a second core pays."""
+        if not domains or len(source.paths()) < _FEW_FILES or not has_second_core():
+            return nullcontext()
+        copy = _InMemory(source)
+
+        def work() -> None:
+            self.notify = lambda message: None
+            for domain in domains:
+                self.built(copy, content, domain)
+
+        return aside(work)
 
     def built(self, source: Source, content: str, domain: str) -> Snapshot:
         if self._has_garbage:

@@ -102,7 +102,17 @@ class Revision:
         """Of all domains. `part` costs less."""
         if self._trusted:
             return self._trusted.load()
+        self._prepare()
         return merge([self.part(domain) for domain in self.catalog.domain])
+
+    def _prepare(self) -> None:
+        """Build every second missing part on another core."""
+        for domain in self.catalog.domain:
+            if domain not in self._parts and (part := self._known(domain)):
+                self._parts[domain] = part
+        if missing := [domain for domain in self.catalog.domain if domain not in self._parts]:
+            with self._workspace.parts.building(self.source, self._content, missing[1::2]):
+                self._parts |= {domain: self._build(domain) for domain in missing[::2]}
 
     def part(self, domain: str) -> Snapshot:
         """The snapshot of one domain. If that is not covered, it has none of its schemes."""

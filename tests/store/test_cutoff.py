@@ -105,3 +105,20 @@ def test_newer_syntax_says_that_a_newer_python_would_read_it(workspace, tree, li
     )
     (unknown,) = [unknown for unknown in snapshot.unfollowed if unknown.file == HELPERS]
     assert (unknown.line, "a newer Python would read it" in unknown.expression) == (6, newer)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there is a second process used.")
+def test_a_part_from_a_second_process_equals_one_from_this(tree, use_cache, monkeypatch):
+    root = tree()
+    use_cache("alone")
+    alone = format.encode(Run().snapshot(root))
+    use_cache("together")
+    monkeypatch.setattr("kbtrack.workspace.parts._FEW_FILES", 0)
+    monkeypatch.setattr("kbtrack.workspace.parts.has_second_core", lambda: True)
+    run = Run()
+    revision = run.revision(root)
+    with run.parts.building(revision.source, revision._content, ["linear"]):
+        pass
+    revision.part("linear")
+    assert run.analyses == 0
+    assert format.encode(revision.snapshot) == alone

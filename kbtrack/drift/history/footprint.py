@@ -108,6 +108,11 @@ class _WatchedRevision(Revision):
         super().__init__(workspace, plain.id, lambda: _Watched(plain.source, footprint))
         self._plain, self._footprint = plain, footprint
 
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        self._footprint.add(self._plain.snapshot.reads)
+        return self._plain.snapshot
+
     def part(self, domain: str) -> Snapshot:
         part = self._plain.part(domain)
         self._footprint.add(part.reads)
