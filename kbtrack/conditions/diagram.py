@@ -44,6 +44,13 @@ class Diagram:
     def either(self, left: int, right: int) -> int:
         return self._combine(TRUE, left, right)
 
+    def negated(self, root: int) -> int:
+        done = {FALSE: TRUE, TRUE: FALSE}
+        for node in reversed(self.below(root)):
+            variable, branches = self.nodes[node]
+            done[node] = self.node(variable, [(mask, done[child]) for mask, child in branches])
+        return done[root]
+
     def _combine(self, absorbing: int, left: int, right: int) -> int:
         if absorbing in (left, right):
             return absorbing

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, reduce
 
 from kbtrack.conditions import notation
 from kbtrack.conditions.diagram import FALSE, TRUE, Diagram
@@ -139,6 +139,47 @@ class Space:
 
     def text(self, node: int) -> str:
         return notation.render(self._formula(node))
+
+    def text_by_tests(self, node: int, refusals: Iterable[Sequence[Route]]) -> str:
+        """One clause for each refusal, as the gate has them. Each has the routes that lead to it.
+
+        The diagram's own text repeats itself without end for many tests of the same facts.
+        """
+        diagram = self.diagram
+        platforms = [p for p in notation.PLATFORMS if self.on(node, p) != {FALSE}]
+        everywhere: list[Route] = [(platform, ()) for platform in platforms]
+        covered = self.union(everywhere)
+        clauses = [covered]
+        for routes in refusals:
+            causes = (self._cause(node, route) for route in routes if route[0] in platforms)
+            allowed = diagram.both(clauses[0], diagram.negated(self.union(causes)))
+            if (narrower := diagram.both(covered, allowed)) != covered:
+                covered = narrower
+                clauses.append(self.widen(allowed, everywhere))
+        if covered != node:
+            return self.text(node)
+        # The clauses about the device alone read better as one.
+        on_device = [clause for clause in clauses if self._is_device_only(clause)]
+        rest = [clause for clause in clauses if clause not in on_device]
+        first = reduce(diagram.both, on_device, TRUE)
+        return notation.render(all_of(map(self._formula, [first, *rest])))
+
+    def _is_device_only(self, node: int) -> bool:
+        return all(self.diagram.nodes[inner][0] == _DEVICE for inner in self.diagram.below(node))
+
+    def _cause(self, passing: int, route: Route) -> Route:
+        """The few steps of a refusing route that are enough to refuse."""
+        platform, steps = route
+
+        def refuses(kept: Decisions) -> bool:
+            return self.diagram.both(self.union([(platform, kept)]), passing) == FALSE
+
+        ends = (steps[start:] for start in reversed(range(len(steps))))
+        cause = list(next(filter(refuses, ends), steps))
+        for step in cause[1:-1]:
+            fewer = [other for other in cause if other is not step]
+            cause = fewer if refuses(fewer) else cause
+        return platform, cause
 
     def _formula(self, node: int) -> Formula:
         if node not in self._formulas:

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.evaluator import Class, edges_touched
 from kbtrack.evaluator.paths import Touch
 from kbtrack.selection import protocols
@@ -18,9 +19,9 @@ from kbtrack.selection.catalog import Catalog, Scheme
 from kbtrack.selection.costs import has_compute
 from kbtrack.selection.definitions import attributes_asked, describe_definitions
 from kbtrack.selection.inventory import Inventory
-from kbtrack.selection.kernels import analyse_kernel
+from kbtrack.selection.kernels import analyse_kernel, policies_of
 from kbtrack.selection.loaders import Loaders
-from kbtrack.selection.observer import GateCall, Observation
+from kbtrack.selection.observer import Observation
 from kbtrack.selection.program import Program, SharedUnits
 from kbtrack.selection.query import Query
 from kbtrack.selection.records import (
@@ -62,7 +63,6 @@ class Analysis:
         self.explorer = Explorer(self.world)
         self._selectors: dict[tuple[tuple[str, Any], ...], Selector] = {(): Selector(self.world)}
         self._roster = Roster(self.world)
-        self._calls: dict[Trial, list[GateCall]] = {}
         self._asked_touches: set[Touch] = set()
         self._runs: dict[str, dict[tuple[Observation, int | None], None]] = defaultdict(dict)
 
@@ -122,7 +122,6 @@ class Analysis:
                 self._runs[answer.registry][trial.seen, self.capabilities[hardware.name]] = None
             if not self.world.written:
                 self._roster.add_trial(trial, query.scheme.name, hardware.platform)
-                self._calls[trial] = trial.seen.calls
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -168,30 +167,32 @@ class Analysis:
         self.outcomes  # noqa: B018 - records the runs
         roster = self._roster
         roster.add_unasked()
-        protocol = protocols.learn_signatures(chain.from_iterable(self._calls.values()))
-        return {
-            name: replace(
-                analyse_kernel(self.explorer, cls, protocol, ()),
-                backends=dict(sorted(roster.backends[name].items())),
-                tried_on=tuple(roster.tried_on[name]),
-            )
-            for name, cls in sorted(roster.classes.items())
-        }
+        protocol = protocols.learn_signatures(chain.from_iterable(roster.calls.values()))
+        asked_on = [platform for platform in PLATFORMS if platform in roster.asked_on]
+        kernels = {}
+        for name, cls in sorted(roster.classes.items()):
+            tried_on = tuple(roster.tried_on[name])
+            taken_on = [platform for platform in tried_on if platform not in asked_on]
+            kernel = analyse_kernel(self.explorer, cls, protocol, asked_on, taken_on)
+            backends = dict(sorted(roster.backends[name].items()))
+            kernels[name] = replace(kernel, backends=backends, tried_on=tried_on)
+        return kernels
 
     def _listed_kernels(self) -> dict[str, Kernel]:
-        inventory = self.inventory
+        inventory, kernels = self.inventory, {}
         asked = {own.name: attributes_asked(self.world, own) for own in self.world.written}
-        return {
-            name: analyse_kernel(
-                self.explorer,
-                cls,
-                self._protocol_of(cls),
-                self._registries_of(name),
-                inventory.named_by(name) if name in inventory.unlisted else (),
-                (attribute for own in self._registries_of(name) for attribute in asked[own]),
+        for name, cls in sorted({**inventory.unlisted, **inventory.listed}.items()):
+            kernel = analyse_kernel(self.explorer, cls, self._protocol_of(cls))
+            registries = tuple(self._registries_of(name))
+            kernels[name] = replace(
+                kernel,
+                registries=registries,
+                named_by=tuple(inventory.named_by(name) if name in inventory.unlisted else ()),
+                policies=policies_of(
+                    cls, kernel, chain.from_iterable(map(asked.__getitem__, registries))
+                ),
             )
-            for name, cls in sorted({**inventory.unlisted, **inventory.listed}.items())
-        }
+        return kernels
 
     def advise(self, query: Query, kernel: Kernel) -> Advice:
         return advise(self.select, self.of(query.scheme.domain).world, query, kernel)

@@ -23,6 +23,7 @@ from kbtrack.selection.world import World
 
 Machines = dict[str, Sequence[tuple[Atom, bool]]]
 """Platforms, each with the tests for those of its machines that count."""
+_NOT_ASKED = "unknown('what the selector asks of it')"
 _SOFTWARE_FACTS = ("env(", "installed(", "on_path(")
 _HARDWARE_FACTS = ("cpu_has(", "cpu_arch")
 
@@ -32,7 +33,7 @@ def _definer(cls: Class, method: str) -> tuple[str, Where] | None:
     for base in cls.mro:
         group = base.scope.outline.groups.get(method) if base.scope else None
         if base.scope and group:
-            return f"{base.definition}.{method}", base.scope.module.where(group.statements[-1])
+            return f"{_definition(base)}.{method}", base.scope.module.where(group.statements[-1])
     return None
 
 
@@ -106,18 +107,23 @@ def _only_adds(gate: ast.AST) -> bool:
 
 
 def _takes_the_layer(cls: Class, function: Function) -> bool:
-    """Whether it is a method of the kernel that tests several things about a layer."""
-    owner = (function.definition or "").rpartition(".")[0]
-    return len(function.code.parameters) > 2 and any(base.definition == owner for base in cls.mro)
+    """Whether it is a method of this kernel or a relative, and tests several things about a layer."""
+    code = function.code
+    return len(code.parameters) > 2 and _definer(cls, code.name) is not None
+
+
+def _current(world: World, cls: Class) -> Any:
+    """The class on the current path. A module may define it differently for other machines."""
+    return world.resolve(cls.definition) if cls.definition else cls
 
 
 def _ask(
-    world: World, kernel: str, question: Question, floors: set[int], machines: Machines
+    world: World, kernel: Class, question: Question, floors: set[int], machines: Machines
 ) -> Verdict:
     vm = world.vm
     if any(vm.run.decide(atom) != answer for atom, answer in machines[vm.fact("platform")]):
         return Verdict(False)
-    cls = world.resolve(kernel)
+    cls = _current(world, kernel)
     args = [argument.open(world, cls) for argument in question.args]
     kwargs = {key: argument.open(world, cls) for key, argument in question.kwargs.items()}
     collects = world.domain.verdict == "reasons"
@@ -148,70 +154,81 @@ def _is_gated(space: Space, node: int, platform: str) -> bool:
     return len(remains) > 1 or any(fact.startswith(_HARDWARE_FACTS) for fact in facts)
 
 
+def _explore(
+    explorer: Explorer, cls: Class, questions: Protocol, platforms: Sequence[str], floors: set[int]
+) -> list[tuple[Exploration, Machines]]:
+    """Each gate's paths, with the machines on which the selector gets as far as asking it."""
+    world, explored = explorer.world, []
+    merges_in = None if world.written else partial(_takes_the_layer, cls)
+    machines: Machines = dict.fromkeys(platforms, ())
+    for question in questions:
+        ask = partial(_ask, world, cls, question, floors, machines)
+        explored.append((explorer.explore(ask, machines, merges_in), machines))
+        machines = _machines(explored[-1][0].passing)
+    return explored
+
+
+def _gate(
+    world: World, space: Space, cls: Class, method: str, paths: Exploration, node: int
+) -> Gate:
+    definition, where = _definer(cls, method) or (method, cls.where)
+    refusing = paths.refusing
+    if world.written:
+        condition = space.text(node)
+    else:
+        possible = {at: [r for r in routes if space.union([r])] for at, routes in refusing.items()}
+        refusing = {at: routes for at, routes in possible.items() if routes}
+        condition = space.text_by_tests(node, [*refusing.values(), paths.undecided])
+    refusals = sorted(refusing, key=lambda place: (place.file != where.file, place))
+    variables = Condition(condition).names("variable")
+    uses = paths.uses | {f"{layout.ENVS_MODULE}.{name}" for name in variables}
+    return Gate(
+        method=method,
+        definition=definition,
+        file=where.file,
+        line=where.line,
+        condition=condition,
+        refusals=tuple(paths.refusals[place] for place in refusals),
+        uses=tuple(sorted(uses - {definition, *world.kernel_classes(uses)})),
+        facts=tuple(sorted(fact for fact in space.subjects(node) if not is_about_layer(fact))),
+    )
+
+
 def analyse_kernel(
     explorer: Explorer,
     cls: Class,
     protocol: Protocol,
-    registries: Sequence[str],
-    named_by: Sequence[str] = (),
-    may_be_asked: Iterable[str] = (),
+    asked_on: Sequence[str] = PLATFORMS,
+    taken_on: Sequence[str] = (),
 ) -> Kernel:
-    world, dotted = explorer.world, cls.definition or cls.name
-    floors: set[int] = set()
-    asked = [(q, place) for q in protocol if (place := _definer(cls, q.method))]
-    explored: list[Exploration] = []
-    reached: list[Machines] = [dict.fromkeys(PLATFORMS, ())]
-    merges_in = None if world.written else partial(_takes_the_layer, cls)
-    for question, _ in asked:
-        # Like the selector, don't ask on a machine where an earlier gate always refuses.
-        ask = partial(_ask, world, dotted, question, floors, reached[-1])
-        explored.append(explorer.explore(ask, reached[-1], merges_in))
-        reached.append(_machines(explored[-1].passing))
-    space = explorer.space(explored)
+    """`taken_on` holds the platforms whose selector takes the kernel without asking any gate."""
+    world, floors = explorer.world, set[int]()
+    questions = [question for question in protocol if _definer(cls, question.method)]
+    explored = _explore(explorer, cls, questions, asked_on, floors)
+    space = explorer.space([paths for paths, _ in explored])
     whole, gates = TRUE, []
-    for (question, (definition, where)), found, machines in zip(
-        asked, explored, reached, strict=False
-    ):
-        node = space.widen(space.union(found.passing), list(machines.items()))
+    for question, (paths, machines) in zip(questions, explored, strict=True):
+        node = space.union(paths.passing)
+        node = space.widen(node, list(machines.items())) if world.written else node
         whole = space.diagram.both(whole, node)
-        refusals = sorted(
-            (
-                (place, refusal)
-                for place, refusal in found.refusals.items()
-                if not merges_in or any(space.union([r]) != FALSE for r in found.refusing[place])
-            ),
-            key=lambda r: (r[0].file != where.file, r[0]),
-        )
-        facts = sorted(subject for subject in space.subjects(node) if not is_about_layer(subject))
-        variables = Condition(space.text(node)).names("variable")
-        uses = found.uses | {f"{layout.ENVS_MODULE}.{name}" for name in variables}
-        gates.append(
-            Gate(
-                method=question.method,
-                definition=definition,
-                file=where.file,
-                line=where.line,
-                condition=space.text(node),
-                refusals=tuple(refusal for _, refusal in refusals),
-                uses=tuple(sorted(uses - {definition, *world.kernel_classes(uses)})),
-                facts=tuple(facts),
-            )
-        )
-    floor = floors.pop() if len(floors) == 1 else _min_capability(world, dotted, cls)
-    unknowns = {
-        subject: unknown for found in explored for subject, unknown in found.unknowns.items()
-    }
+        gates.append(_gate(world, space, cls, question.method, paths, node))
+    if world.written:
+        condition = space.text(whole)
+    else:
+        asked = " and ".join(f"({g.condition})" if gates[1:] else g.condition for g in gates)
+        condition = " or ".join((*taken_on, f"({asked})")) if taken_on else asked
+        whole = space.diagram.either(whole, space.union((platform, ()) for platform in taken_on))
+    floor = floors.pop() if len(floors) == 1 else _min_capability(world, cls)
+    unknowns = {fact: unknown for paths, _ in explored for fact, unknown in paths.unknowns.items()}
     passes_on = [platform for platform in PLATFORMS if space.on(whole, platform) != {FALSE}]
     return Kernel(
         name=cls.name,
-        definition=dotted,
+        definition=_definition(cls),
         file=cls.where.file,
         line=cls.where.line,
-        registries=tuple(registries),
-        condition=space.text(whole) if gates else "unknown('what the selector asks of it')",
-        machine_condition=space.text(space.without(whole, is_about_layer))
-        if gates
-        else "unknown('what the selector asks of it')",
+        registries=(),
+        condition=condition if gates else _NOT_ASKED,
+        machine_condition=space.text(space.without(whole, is_about_layer)) if gates else _NOT_ASKED,
         gates=tuple(gates),
         min_capability=floor,
         passes_on=tuple(passes_on),
@@ -221,19 +238,26 @@ def analyse_kernel(
             if _is_gated(space, whole, platform) or (platform == "rocm" and (floor or 0) > 1)
         ),
         unknowns=tuple(unknowns[subject] for subject in space.subjects(whole, unknown=True)),
-        named_by=tuple(named_by),
         domain=world.domain.name,
-        policies={
-            name: place[0]
-            for name in sorted(set(may_be_asked) - {gate.method for gate in gates})
-            if (place := _definer(cls, name))
-        },
     )
 
 
-def _min_capability(world: World, dotted: str, cls: Class) -> int | None:
+def policies_of(cls: Class, kernel: Kernel, may_be_asked: Iterable[str]) -> dict[str, str]:
+    """The definition of each method that a selector may ask, but that is no gate by default."""
+    names = sorted(set(may_be_asked) - {gate.method for gate in kernel.gates})
+    return {name: place[0] for name in names if (place := _definer(cls, name))}
+
+
+def _definition(cls: Class) -> str:
+    """A class that a function makes has no dotted name of its own."""
+    return cls.definition or f"{layout.module_name(cls.where.file)}.{cls.name}"
+
+
+def _min_capability(world: World, cls: Class) -> int | None:
     """The floor that a kernel declares for its own gate to test, by the loaders' convention."""
     if _definer(cls, layout.FLOOR_METHOD) is None:
         return None
-    found = world.value(lambda: world.vm.call(world.resolve(f"{dotted}.{layout.FLOOR_METHOD}"), ()))
+    found = world.value(
+        lambda: world.vm.call(world.vm.attribute(_current(world, cls), layout.FLOOR_METHOD), ())
+    )
     return found if type(found) is int else None

@@ -7,6 +7,7 @@ from functools import partial
 
 from kbtrack.evaluator import Class, Function, Instance
 from kbtrack.evaluator.classes import members
+from kbtrack.selection.observer import GateCall
 from kbtrack.selection.trials import Trial
 from kbtrack.selection.world import World
 
@@ -15,6 +16,9 @@ class Roster:
     def __init__(self, world: World) -> None:
         self._world = world
         self._lookups: dict[tuple[Function, Class], None] = {}
+        self.calls: dict[Trial, list[GateCall]] = {}
+        self.asked_on: set[str] = set()
+        """The platforms whose selector asks gates at all."""
         self.classes: dict[str, Class] = {}
         self.backends: dict[str, dict[str, str]] = defaultdict(dict)
         self.tried_on: dict[str, dict[str, None]] = defaultdict(dict)
@@ -22,6 +26,9 @@ class Roster:
         """By kernel and platform, the schemes that have it in their order."""
 
     def add_trial(self, trial: Trial, scheme: str, platform: str) -> None:
+        self.calls[trial] = trial.seen.calls
+        if trial.order:
+            self.asked_on.add(platform)
         self._lookups |= dict.fromkeys(trial.seen.lookups)
         if trial.winner:
             self._add(trial.winner, trial.member)

@@ -16,6 +16,8 @@ from kbtrack.selection.joins import Joined, Joins
 from kbtrack.selection.records import Refusal, Unknown, Vocabulary
 from kbtrack.selection.world import World, unknown_from, unknown_from_stop
 
+_MERGED_STEPS = 100_000
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -32,6 +34,8 @@ class Exploration:
     refusals: dict[Where, Refusal] = field(default_factory=dict)
     refusing: dict[Where, list[Route]] = field(default_factory=dict)
     """With merged paths, a route may contradict itself, and its refusal never happen."""
+    undecided: list[Route] = field(default_factory=list)
+    """The routes that refuse if what could not be followed does."""
     unknowns: dict[str, Unknown] = field(default_factory=dict)
     """By the subject under which each appears in conditions."""
     uses: set[str] = field(default_factory=set)
@@ -62,6 +66,8 @@ class Explorer:
             world.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
             steps: dict[Run, list[Step]] = {}
             joins = merges_in and Joins(world.vm, merges_in)
+            if joins:  # Such a gate is as much work as dozens of the others.
+                world.vm.budget.reserve += _MERGED_STEPS
             followed = partial(self._merging, joins, work, steps) if joins else work
             paths = world.vm.explore(world.open[platform], followed)
             touched = set[Touch]().union(*(path.run.touched for path in paths))
@@ -95,7 +101,9 @@ class Explorer:
         if path.gave_up is not None:
             unknown = unknown_from_stop(path.gave_up)
             origin = Origin(unknown.expression, Where(unknown.file, unknown.line), None)
-            decisions.append((Atom(unknown.expression, origin=origin), True))
+            atom = Atom(unknown.expression, origin=origin)
+            found.undecided.append((platform, [*decisions, (atom, False)]))
+            decisions.append((atom, True))
             found.unknowns[unknown.expression] = unknown
             verdict = Verdict(True)
         for atom in atoms_of(decisions, found.stretches):
