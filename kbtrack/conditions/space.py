@@ -175,7 +175,7 @@ class Space:
             return self.diagram.both(self.union([(platform, kept)]), passing) == FALSE
 
         ends = (steps[start:] for start in reversed(range(len(steps))))
-        cause = list(next(filter(refuses, ends), steps))
+        cause = list(next((end for end in ends if refuses(end)), steps))
         for step in cause[1:-1]:
             fewer = [other for other in cause if other is not step]
             cause = fewer if refuses(fewer) else cause

@@ -76,7 +76,11 @@ def _way(query: Query, final: Query, domain: Domain, install: tuple[str, ...]) -
     return Way(env=env, install=install, flags={domain.flag: final.backend})
 
 
-def advise(select: Select, world: World, query: Query, kernel: Kernel) -> Advice:
+def advise(
+    select: Select, world: World, query: Query, kernel: Kernel, quick: bool = False
+) -> Advice:
+    """With `quick`, a kernel that has backends is tried only under the flag most like its name."""
+
     def advice(ways: list[Way], blocker: Candidate | None = None) -> Advice:
         return Advice(
             kernel=kernel.name,
@@ -108,6 +112,7 @@ def advise(select: Select, world: World, query: Query, kernel: Kernel) -> Advice
     hopeless = own and own.gate and not reads_backend and len(kernel.backends) < 2
     # One backend is enough, and the one that shares the kernel's name is the likeliest.
     backends = sorted(world.backends or (), key=lambda name: -_likeness(name, kernel))
+    backends = backends[:1] if quick and kernel.backends else backends
     flags = [] if hopeless else [partial(replace, backend=name) for name in backends]
     ways = [next(filter(None, map(attempt, flags)), None)]
     ways.append(attempt(disable_ahead) if domain.disabled_by else None)

@@ -168,7 +168,10 @@ class Analysis:
         roster = self._roster
         roster.add_unasked()
         protocol = protocols.learn_signatures(chain.from_iterable(roster.calls.values()))
-        asked_on = [platform for platform in PLATFORMS if platform in roster.asked_on]
+        # A gate that takes a capability isn't meant for a platform that has none.
+        numbered = {h.platform for n, h in self.catalog.hardware.items() if self.capabilities[n]}
+        left_out = roster.unasked_on - numbered if protocols.takes_device(protocol) else set()
+        asked_on = [platform for platform in PLATFORMS if platform not in left_out]
         kernels = {}
         for name, cls in sorted(roster.classes.items()):
             tried_on = tuple(roster.tried_on[name])
@@ -204,9 +207,23 @@ class Analysis:
         for kernel, platform, names in self._placings():
             if ungated_platforms(kernel, [platform]):
                 schemes = [scheme for name, scheme in self.schemes.items() if name in names]
-                tried = (self.advise(q, kernel) for q in self._telling(schemes, platform))
+                queries = self._telling(schemes, platform)
+                if not self.world.written:
+                    queries = self._likely(queries, kernel)
+                tried = (advise(self.select, self.world, q, kernel, quick=True) for q in queries)
                 ways += islice((advice for advice in tried if advice.ways), 1)
         return ways
+
+    def _likely(self, queries: list[Query], kernel: Kernel) -> list[Query]:
+        """Leaves out the cases in which its own gate was seen to refuse."""
+
+        def is_refused(query: Query) -> bool:
+            answer = self.outcomes[query.scheme.name, query.hardware.name, query.software]
+            return any(
+                c.kernel == kernel.name and c.verdict == "refused" for c in answer.candidates
+            )
+
+        return [query for query in queries if not is_refused(query)]
 
     def _placings(self) -> Iterator[tuple[Kernel, str, set[str]]]:
         """Each kernel with a platform that tries it, and the schemes that may get it there."""

@@ -82,8 +82,8 @@ class Domain(Table, frozen=True):
     driver: str = ""
     """A module in the evaluator's subset of Python, in which a scheme's arguments are evaluated.
 
-    Its `config`, if any, is the engine's current configuration. Its `outcome(result)`, if any,
-    gives the enum member and the class that a selector's result stands for.
+    It may define `config`, the engine's current configuration; `prepare()`, which is called before
+    the selector; and `outcome(result)`, the enum member and the class that a result stands for.
     """
     registry_key: str | None = None
     """The enum of platforms by which the lists are keyed, if `home` has written registries."""

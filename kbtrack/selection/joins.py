@@ -11,10 +11,11 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from kbtrack.code.names import all_nodes
 from kbtrack.conditions.space import Either, Step
-from kbtrack.evaluator import Atom, Function, Interpreter
+from kbtrack.evaluator import Atom, Function, Instance, Interpreter, Term
 
 
 class Joined(Exception):
@@ -23,11 +24,12 @@ class Joined(Exception):
 
 @dataclass(frozen=True, eq=False)
 class _Stretch:
-    """The first way in which a test gave some result."""
+    """The first way in which a test or a call gave some result."""
 
     forks: list[tuple[Atom, bool]]
-    result: bool
-    either: Either
+    result: Any
+    either: Either | None
+    """None if it had effects, or a result that can't be compared, and so is not merged."""
 
 
 @cache
@@ -36,13 +38,13 @@ def _binds(node: ast.If) -> bool:
 
 
 class Joins:
-    """For one exploration. `merges_in` tells the functions whose `if` statements are joins."""
+    """For one exploration. `merges_in` tells the functions in which paths are merged."""
 
     def __init__(self, vm: Interpreter, merges_in: Callable[[Function], bool]) -> None:
         self._vm = vm
         self._merges_in = merges_in
         self._places: dict[object, int] = {}
-        self._stretches: dict[int, dict[bool, _Stretch]] = {}
+        self._stretches: dict[int, dict[object, _Stretch]] = {}
 
     def start(self) -> list[Step]:
         """Begin a path. The list holds its steps once `finish` is called."""
@@ -68,19 +70,22 @@ class Joins:
         return self._place
 
     def _branch(self, node: ast.If, test: Callable[[], bool]) -> bool:
+        return bool(test() if _binds(node) else self.merged(node, test))
+
+    def merged(self, site: object, work: Callable[[], Any]) -> Any:
+        """The result of a test or a call. All paths that get the same result go on as one."""
         vm, run = self._vm, self._vm.run
         # A remembered call asks its questions again when it is reused, so it must forget none.
         is_remembered = run.asked is not self._outermost
-        if is_remembered or not vm.stack or not self._merges_in(vm.stack[-1]) or _binds(node):
-            return test()
+        if is_remembered or not vm.stack or not self._merges_in(vm.stack[-1]):
+            return work()
         self.finish()
-        entry = self._advance(node)
-        stretch = self._repeated(entry) or self._follow(entry, test)
-        if isinstance(stretch, bool):
-            return stretch
-        self._steps += [stretch.either] if stretch.forks else []
-        self._taken, self._place = len(run.forks), entry
-        self._advance(stretch)
+        entry = self._advance(site)
+        stretch = self._repeated(entry) or self._follow(entry, work)
+        if stretch.either is not None:
+            self._steps += [stretch.either] if stretch.forks else []
+            self._taken, self._place = len(run.forks), entry
+            self._advance(stretch)
         return stretch.result
 
     def _repeated(self, entry: int) -> _Stretch | None:
@@ -94,29 +99,36 @@ class Joins:
                 return stretch
         return None
 
-    def _follow(self, entry: int, test: Callable[[], bool]) -> _Stretch | bool:
-        """Run a test. Only its result is given if it had effects, and so can't be merged."""
+    def _follow(self, entry: int, work: Callable[[], Any]) -> _Stretch:
         run, outer = self._vm.run, self._steps
         known = dict(run.allowed), dict(run.excluded), dict(run.recalled)
         start, effects = len(run.forks), (len(run.journal), len(run.globals))
         way = self._steps = list[Step]()
         try:
-            result = test()
+            result = work()
+            self.finish()
         except BaseException:
             outer += way
             raise
         finally:
             self._steps = outer
-        self._steps = way
-        self.finish()
-        self._steps = outer
-        if effects != (len(run.journal), len(run.globals)):
+        key = _key(result)
+        if key is None or effects != (len(run.journal), len(run.globals)):
             outer += way
-            return result
+            return _Stretch([], result, None)
         stretches = self._stretches.setdefault(entry, {})
-        if result in stretches:
-            stretches[result].either.ways.append(way)
+        if key in stretches and (either := stretches[key].either):
+            either.ways.append(way)
             raise Joined
         run.allowed, run.excluded, run.recalled = known
-        stretches[result] = _Stretch(run.forks[start:], result, Either([way]))
-        return stretches[result]
+        stretches[key] = _Stretch(run.forks[start:], result, Either([way]))
+        return stretches[key]
+
+
+def _key(result: Any) -> object:
+    """Equal for results that no later code can tell apart. None if that is not certain."""
+    if result is None or type(result) in (bool, int, str):
+        return type(result), result
+    if type(result) is Term:
+        return Term, result.text, result.template
+    return id(result) if type(result) is Instance and result.label else None

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-from kbtrack.code.names import all_nodes
 from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.diagram import FALSE, TRUE
 from kbtrack.conditions.notation import CAPABILITIES, PLATFORMS
@@ -15,7 +14,7 @@ from kbtrack.conditions.space import Decisions, Either, Route, Space, is_about_l
 from kbtrack.evaluator import Atom, Class, Function, Term, Where, as_message
 from kbtrack.evaluator.operators import get_item
 from kbtrack.selection import layout
-from kbtrack.selection.observer import Indifferent
+from kbtrack.selection.long_gates import ReasonGiven
 from kbtrack.selection.protocols import Protocol, Question
 from kbtrack.selection.records import Gate, Kernel, Refusal
 from kbtrack.selection.symbolic import Exploration, Explorer, Verdict
@@ -77,37 +76,8 @@ def _machines(routes: Sequence[Route]) -> Machines:
     return found
 
 
-class _ReasonGiven(Exception):
-    """Ends a path at its first reason. It holds the list of reasons and the place."""
-
-
-class _FirstReason(Indifferent):
-    """A gate that has noted one reason refuses, or crashes, whatever its other tests give."""
-
-    def __init__(self, world: World, method: str) -> None:
-        self._vm = world.vm
-        self._method = method
-
-    def appended(self, item: Any) -> None:
-        codes = [function.code for function in self._vm.stack]
-        if codes and all(code.name == self._method and _only_adds(code.node) for code in codes):
-            raise _ReasonGiven([item], self._vm.where)
-
-
-@cache
-def _only_adds(gate: ast.AST) -> bool:
-    """Whether a gate has one list, and no means to take a reason back."""
-    nodes = all_nodes([gate])
-    calls = [node.func for node in nodes if isinstance(node, ast.Call)]
-    methods = [callee for callee in calls if isinstance(callee, ast.Attribute)]
-    lists = {ast.unparse(method.value) for method in methods if method.attr == "append"}
-    takes_back = any(method.attr in ("remove", "pop", "clear") for method in methods)
-    rebuilds = any(isinstance(node, ast.comprehension | ast.Delete) for node in nodes)
-    return len(lists) <= 1 and not takes_back and not rebuilds
-
-
 def _takes_the_layer(cls: Class, function: Function) -> bool:
-    """Whether it is a method of this kernel or a relative, and tests several things about a layer."""
+    """Whether it is a method of this kernel or a relative that takes several arguments."""
     code = function.code
     return len(code.parameters) > 2 and _definer(cls, code.name) is not None
 
@@ -127,11 +97,10 @@ def _ask(
     args = [argument.open(world, cls) for argument in question.args]
     kwargs = {key: argument.open(world, cls) for key, argument in question.kwargs.items()}
     collects = world.domain.verdict == "reasons"
-    vm.observer = _FirstReason(world, question.method) if collects else None
     try:
         result: Any = vm.call(vm.attribute(cls, question.method), args, kwargs)
         file, line = vm.returned_at
-    except _ReasonGiven as given:
+    except ReasonGiven as given:
         result, (file, line) = given.args
     if collects and type(result) is list:
         holds, reason = not result, as_message(result[0]) if result else ""

@@ -30,6 +30,8 @@ class Argument:
             return world.device_capability()
         if self.role == "parameter":
             name, kind, nullable = self.value
+            if name in world.listed_settings:
+                return world.listed_settings[name]
             return Term(world.vm, f"layer.{name}").typed(kind, nullable)
         if self.role == "constant":
             # A named constant can differ between machines, as the FP8 dtype does.
@@ -109,6 +111,11 @@ def learn_signatures(calls: Iterable[GateCall]) -> Protocol:
         if type(call.result) is tuple and _gives_verdict(call):
             asked.setdefault(call.method, []).append(call)
     return [question for same in asked.values() if (question := _open_question(same))]
+
+
+def takes_device(protocol: Protocol) -> bool:
+    arguments = (a for question in protocol for a in (*question.args, *question.kwargs.values()))
+    return any(argument.role == "device" for argument in arguments)
 
 
 def _open_question(calls: Sequence[GateCall]) -> Question | None:

@@ -17,8 +17,8 @@ class Roster:
         self._world = world
         self._lookups: dict[tuple[Function, Class], None] = {}
         self.calls: dict[Trial, list[GateCall]] = {}
-        self.asked_on: set[str] = set()
-        """The platforms whose selector asks gates at all."""
+        self.unasked_on: set[str] = set()
+        """The platforms on which a selector took some kernel without asking a gate."""
         self.classes: dict[str, Class] = {}
         self.backends: dict[str, dict[str, str]] = defaultdict(dict)
         self.tried_on: dict[str, dict[str, None]] = defaultdict(dict)
@@ -27,8 +27,8 @@ class Roster:
 
     def add_trial(self, trial: Trial, scheme: str, platform: str) -> None:
         self.calls[trial] = trial.seen.calls
-        if trial.order:
-            self.asked_on.add(platform)
+        if trial.winner and not trial.order:
+            self.unasked_on.add(platform)
         self._lookups |= dict.fromkeys(trial.seen.lookups)
         if trial.winner:
             self._add(trial.winner, trial.member)

@@ -151,6 +151,8 @@ def _facts_assumed(trials: Sequence[Trial], catalog: Catalog) -> set[Assumption]
             found.add(Assumption("on_path", name, answer))
         elif kind == "output" and isinstance(answer, str):
             found.add(Assumption("output", name, answer))
+        elif kind == "online":
+            found.add(Assumption("online", "", bool(answer)))
         elif kind == "model_type":
             found.add(Assumption("model_type", "", answer))
         elif kind == "library" and answer is not None:

@@ -13,10 +13,14 @@ from kbtrack.evaluator import Atom, Function, Instance, Origin, Path, Raised, Wh
 from kbtrack.evaluator.paths import Run, Touch
 from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.joins import Joined, Joins
+from kbtrack.selection.long_gates import LongGateObserver
 from kbtrack.selection.records import Refusal, Unknown, Vocabulary
 from kbtrack.selection.world import World, unknown_from, unknown_from_stop
 
 _MERGED_STEPS = 100_000
+"""What a gate whose paths are merged may spend. It is as much work as dozens of the others."""
+_MERGED_PATHS = 600
+_ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
@@ -66,10 +70,10 @@ class Explorer:
             world.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
             steps: dict[Run, list[Step]] = {}
             joins = merges_in and Joins(world.vm, merges_in)
-            if joins:  # Such a gate is as much work as dozens of the others.
-                world.vm.budget.reserve += _MERGED_STEPS
-            followed = partial(self._merging, joins, work, steps) if joins else work
-            paths = world.vm.explore(world.open[platform], followed)
+            if joins:
+                paths = self._bounded(platform, partial(self._merging, joins, work, steps))
+            else:
+                paths = world.vm.explore(world.open[platform], work)
             touched = set[Touch]().union(*(path.run.touched for path in paths))
             uses = world.definitions_in(world.name_sets.of(touched), platform)
             for path in paths:
@@ -84,10 +88,22 @@ class Explorer:
                     self._values[label] = dict(_fields(value, "")), value.home
         return found
 
+    def _bounded(self, platform: str, work: Callable[[], Any]) -> list[Path]:
+        """Each attempt that has too many paths makes the helper that forked most an unknown."""
+        vm = self.world.vm
+        for _ in range(_ATTEMPTS):
+            vm.budget.reserve += _MERGED_STEPS
+            paths = vm.explore(self.world.open[platform], work, _MERGED_PATHS)
+            if len(paths) > 1 or paths[0].gave_up is None:
+                break
+        vm.budget._forkers.clear()
+        return paths
+
     def _merging(
         self, joins: Joins, work: Callable[[], Verdict], steps: dict[Run, list[Step]]
     ) -> Verdict | type[Joined]:
         steps[self.world.vm.run] = joins.start()
+        self.world.vm.observer = LongGateObserver(self.world, joins)
         try:
             return work()
         except Joined:

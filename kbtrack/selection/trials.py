@@ -108,6 +108,8 @@ class Trials:
 
     def _call(self, scheme: Scheme, seen: Observation) -> Any:
         vm, module = self._world.vm, scheme.module or self._world.domain.module
+        if "prepare" in self._world.driver.unit.outline.groups:
+            vm.call(self._world.driver.get("prepare"), ())
         holder = vm.importer.module(module)
         selector = vm.find_attribute(holder, scheme.selector) if holder else MISSING
         if selector is MISSING:

@@ -17,6 +17,7 @@ from kbtrack.evaluator import (
     Open,
     Origin,
     Path,
+    Table,
     names_touched,
 )
 from kbtrack.evaluator.frames import Frame
@@ -75,6 +76,18 @@ class World:
                 self.domain.parameters,
             )
             for platform in PLATFORMS
+        }
+        for machine in self.open.values():
+            machine.settings = self.listed_settings
+
+    @cached_property
+    def listed_settings(self) -> dict[str, Table]:
+        """The layer's parameters whose values vLLM lists, left open. A test of one is exact."""
+        names = (name for name, p in self.domain.parameters.items() if p.about_layer and p.choices)
+        return {
+            name: Table(self.vm, f"layer.{name}", dict(zip(values, values, strict=True)))
+            for name in names
+            if (values := self.home.choices(name))
         }
 
     def machine(self, hardware: Hardware, software: str = "default") -> Machine:

@@ -238,12 +238,12 @@ def doubts(revision: Revision, selection: Selection) -> list[str]:
     for name in request.env:
         if name not in variables and name.upper().startswith("VLLM"):
             warnings.append(f"No gate or selector reads {name}.{did_you_mean(name, variables)}")
-    known = [*catalog.packages, *catalog.programs]
+    known = [*catalog.packages, *catalog.programs, "online"]
     assumed = selection.answer.assumed
     for name in (*request.with_packages, *request.without_packages):
-        is_used = _package(revision, name) in known or any(a.kind == name for a in assumed)
+        is_known = _package(revision, name) in known
         conditions = (Condition(kernel.condition) for kernel in snapshot.kernels.values())
-        if not is_used and not any(name in c.names("package", "program") for c in conditions):
+        if not is_known and not any(name in c.names("package", "program") for c in conditions):
             warnings.append(f"No gate asks for {name}.{did_you_mean(name, known)}")
     used = {assumption.name for assumption in assumed if assumption.kind == "assumed"}
     return warnings + [f"--assume {n} was not needed." for n in request.assume if n not in used]
