@@ -27,6 +27,7 @@ Route = tuple[str, Decisions]
 _DEVICE = 0
 _DEVICE_SUBJECTS = ("capability", "gfx")
 _OTHER = object()
+_MOST_TESTS = 40
 
 
 @dataclass
@@ -140,8 +141,8 @@ class Space:
     def text(self, node: int) -> str:
         return notation.render(self._formula(node))
 
-    def text_by_tests(self, node: int, refusals: Iterable[Sequence[Route]]) -> str:
-        """One clause for each refusal, as the gate has them. Each has the routes that lead to it.
+    def text_by_tests(self, node: int, refusals: Iterable[tuple[str, Sequence[Route]]]) -> str:
+        """One clause for each refusal, which is a reason with the routes that lead to it.
 
         The diagram's own text repeats itself without end for many tests of the same facts.
         """
@@ -149,20 +150,29 @@ class Space:
         platforms = [p for p in notation.PLATFORMS if self.on(node, p) != {FALSE}]
         everywhere: list[Route] = [(platform, ()) for platform in platforms]
         covered = self.union(everywhere)
-        clauses = [covered]
-        for routes in refusals:
+        clauses, reasons = [covered], {}
+        for reason, routes in refusals:
             causes = (self._cause(node, route) for route in routes if route[0] in platforms)
             allowed = diagram.both(clauses[0], diagram.negated(self.union(causes)))
             if (narrower := diagram.both(covered, allowed)) != covered:
                 covered = narrower
                 clauses.append(self.widen(allowed, everywhere))
+                reasons[clauses[-1]] = reason
         if covered != node:
             return self.text(node)
         # The clauses about the device alone read better as one.
         on_device = [clause for clause in clauses if self._is_device_only(clause)]
         rest = [clause for clause in clauses if clause not in on_device]
         first = reduce(diagram.both, on_device, TRUE)
-        return notation.render(all_of(map(self._formula, [first, *rest])))
+        parts = [self._formula(first), *(self._clause(node, reasons[node]) for node in rest)]
+        return notation.render(all_of(parts))
+
+    def _clause(self, node: int, reason: str) -> Formula:
+        """One that nobody could read keeps what it asks of the machine, and the rest is unknown."""
+        if len(self.diagram.below(node)) <= _MOST_TESTS:
+            return self._formula(node)
+        rest = f"too intricate to state: it does not refuse with: {reason}"
+        return all_of([self._formula(self.without(node, is_about_layer)), f"unknown({rest!r})"])
 
     def _is_device_only(self, node: int) -> bool:
         return all(self.diagram.nodes[inner][0] == _DEVICE for inner in self.diagram.below(node))

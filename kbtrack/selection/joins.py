@@ -1,14 +1,14 @@
 """Merges the paths through a gate where they meet again.
 
-A gate with twenty independent tests has millions of ways to pass. After an `if` has tested
-something, all paths with the same result have the same future. So only the first goes on, having
+A gate with twenty independent tests has millions of ways to pass. After a test or a
+call, all paths with the same result have the same future. So only the first goes on, having
 forgotten how it got there, and the others are noted as alternatives to that stretch.
 """
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -38,11 +38,10 @@ def _binds(node: ast.If) -> bool:
 
 
 class Joins:
-    """For one exploration. `merges_in` tells the functions in which paths are merged."""
+    """For one exploration."""
 
-    def __init__(self, vm: Interpreter, merges_in: Callable[[Function], bool]) -> None:
+    def __init__(self, vm: Interpreter) -> None:
         self._vm = vm
-        self._merges_in = merges_in
         self._places: dict[object, int] = {}
         self._stretches: dict[int, dict[object, _Stretch]] = {}
 
@@ -54,7 +53,8 @@ class Joins:
         self._steps: list[Step] = []
         self._taken = self._place = 0
         self._outermost = run.asked
-        self._vm.branching = self._branch
+        self._merges = True
+        self._vm.branching, self._vm.calling = self._branch, self._call
         return self._steps
 
     def finish(self) -> None:
@@ -70,21 +70,43 @@ class Joins:
         return self._place
 
     def _branch(self, node: ast.If, test: Callable[[], bool]) -> bool:
-        return bool(test() if _binds(node) else self.merged(node, test))
+        return bool(test() if _binds(node) else self._merged(node, test))
 
-    def merged(self, site: object, work: Callable[[], Any]) -> Any:
+    def _call(
+        self,
+        function: Function,
+        args: Sequence[Any],
+        kwargs: dict[str, Any] | None,
+        call: Callable[[], Any],
+    ) -> Any:
+        if not self._merges:
+            return call()
+        is_gate = not self._vm.stack
+
+        def inside() -> Any:
+            # A call without open arguments may be remembered, and then none of its joins is seen.
+            self._merges = any(type(value) is Term for value in (*args, *(kwargs or {}).values()))
+            try:
+                return call(), self._vm.returned_at
+            finally:
+                self._merges = True
+
+        # Each way in which the gate itself ends is a refusal of its own.
+        result, self._vm.returned_at = inside() if is_gate else self._merged(function.code, inside)
+        return result
+
+    def _merged(self, site: object, work: Callable[[], Any]) -> Any:
         """The result of a test or a call. All paths that get the same result go on as one."""
-        vm, run = self._vm, self._vm.run
         # A remembered call asks its questions again when it is reused, so it must forget none.
-        is_remembered = run.asked is not self._outermost
-        if is_remembered or not vm.stack or not self._merges_in(vm.stack[-1]):
+        is_remembered = self._vm.run.asked is not self._outermost
+        if is_remembered or not self._merges:
             return work()
         self.finish()
         entry = self._advance(site)
         stretch = self._repeated(entry) or self._follow(entry, work)
         if stretch.either is not None:
             self._steps += [stretch.either] if stretch.forks else []
-            self._taken, self._place = len(run.forks), entry
+            self._taken, self._place = len(self._vm.run.forks), entry
             self._advance(stretch)
         return stretch.result
 
@@ -112,7 +134,7 @@ class Joins:
             raise
         finally:
             self._steps = outer
-        key = _key(result)
+        key = _key(result[0] if type(result) is tuple else result)
         if key is None or effects != (len(run.journal), len(run.globals)):
             outer += way
             return _Stretch([], result, None)

@@ -14,7 +14,7 @@ from kbtrack.conditions.space import Decisions, Either, Route, Space, is_about_l
 from kbtrack.evaluator import Atom, Class, Function, Term, Where, as_message
 from kbtrack.evaluator.operators import get_item
 from kbtrack.selection import layout
-from kbtrack.selection.long_gates import ReasonGiven
+from kbtrack.selection.first_reason import ReasonGiven
 from kbtrack.selection.protocols import Protocol, Question
 from kbtrack.selection.records import Gate, Kernel, Refusal
 from kbtrack.selection.symbolic import Exploration, Explorer, Verdict
@@ -76,12 +76,6 @@ def _machines(routes: Sequence[Route]) -> Machines:
     return found
 
 
-def _takes_the_layer(cls: Class, function: Function) -> bool:
-    """Whether it is a method of this kernel or a relative that takes several arguments."""
-    code = function.code
-    return len(code.parameters) > 2 and _definer(cls, code.name) is not None
-
-
 def _current(world: World, cls: Class) -> Any:
     """The class on the current path. A module may define it differently for other machines."""
     return world.resolve(cls.definition) if cls.definition else cls
@@ -128,11 +122,10 @@ def _explore(
 ) -> list[tuple[Exploration, Machines]]:
     """Each gate's paths, with the machines on which the selector gets as far as asking it."""
     world, explored = explorer.world, []
-    merges_in = None if world.written else partial(_takes_the_layer, cls)
     machines: Machines = dict.fromkeys(platforms, ())
     for question in questions:
         ask = partial(_ask, world, cls, question, floors, machines)
-        explored.append((explorer.explore(ask, machines, merges_in), machines))
+        explored.append((explorer.explore(ask, machines, merging=not world.written), machines))
         machines = _machines(explored[-1][0].passing)
     return explored
 
@@ -147,7 +140,8 @@ def _gate(
     else:
         possible = {at: [r for r in routes if space.union([r])] for at, routes in refusing.items()}
         refusing = {at: routes for at, routes in possible.items() if routes}
-        condition = space.text_by_tests(node, [*refusing.values(), paths.undecided])
+        tests = [(paths.refusals[at].reason, routes) for at, routes in refusing.items()]
+        condition = space.text_by_tests(node, [*tests, ("what was not followed", paths.undecided)])
     refusals = sorted(refusing, key=lambda place: (place.file != where.file, place))
     variables = Condition(condition).names("variable")
     uses = paths.uses | {f"{layout.ENVS_MODULE}.{name}" for name in variables}

@@ -13,7 +13,7 @@ from kbtrack.evaluator import Atom, Function, Instance, Origin, Path, Raised, Wh
 from kbtrack.evaluator.paths import Run, Touch
 from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.joins import Joined, Joins
-from kbtrack.selection.long_gates import LongGateObserver
+from kbtrack.selection.first_reason import FirstReason
 from kbtrack.selection.records import Refusal, Unknown, Vocabulary
 from kbtrack.selection.world import World, unknown_from, unknown_from_stop
 
@@ -62,16 +62,15 @@ class Explorer:
         self,
         work: Callable[[], Verdict],
         platforms: Iterable[str] = PLATFORMS,
-        merges_in: Callable[[Function], bool] | None = None,
+        merging: bool = False,
     ) -> Exploration:
-        """With `merges_in`, paths are merged after each test in those functions."""
+        """`merging` is for a long gate, whose paths would be too many otherwise."""
         world, found = self.world, Exploration()
         for platform in platforms:
             world.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
             steps: dict[Run, list[Step]] = {}
-            joins = merges_in and Joins(world.vm, merges_in)
-            if joins:
-                paths = self._bounded(platform, partial(self._merging, joins, work, steps))
+            if merging:
+                paths = self._bounded(platform, partial(self._merging, Joins(world.vm), work, steps))
             else:
                 paths = world.vm.explore(world.open[platform], work)
             touched = set[Touch]().union(*(path.run.touched for path in paths))
@@ -103,7 +102,7 @@ class Explorer:
         self, joins: Joins, work: Callable[[], Verdict], steps: dict[Run, list[Step]]
     ) -> Verdict | type[Joined]:
         steps[self.world.vm.run] = joins.start()
-        self.world.vm.observer = LongGateObserver(self.world, joins)
+        self.world.vm.observer = FirstReason(self.world.vm) if self.world.domain.verdict == "reasons" else None
         try:
             return work()
         except Joined:
