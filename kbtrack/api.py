@@ -3,13 +3,13 @@
 from kbtrack.deployments import explain
 from kbtrack.drift.diff import Diff, diff_revisions
 from kbtrack.drift.findings import Lint, lint
-from kbtrack.drift.history import history
 from kbtrack.output.site.build import build_site
 from kbtrack.output.site.graph import knowledge_graph
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.errors import InputError, KbtrackError, SourceError
 from kbtrack.update import Update, init, update
 from kbtrack.wiki.claims import Claims, Undecided
+from kbtrack.wiki.history import history
 from kbtrack.wiki.notes import Review, accept_notes, check_notes, fix_notes
 from kbtrack.workspace.questions import Request, Selection, select
 from kbtrack.workspace.subjects import show

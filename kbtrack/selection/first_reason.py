@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import ast
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from kbtrack.code.names import all_nodes
 from kbtrack.evaluator import Interpreter
-from kbtrack.selection.joins import Joins
 from kbtrack.selection.observer import Indifferent
-from kbtrack.selection.world import World
 
 
 class ReasonGiven(Exception):

@@ -22,7 +22,7 @@ class Home:
     @cached_property
     def exists(self) -> bool:
         path = self.folder + "__init__.py" * self.folder.endswith("/")
-        return self.program.reader.read(path) is not None or bool(self.files)
+        return self.program.reader.exists(path) or bool(self.files)
 
     @cached_property
     def files(self) -> list[str]:
@@ -45,7 +45,7 @@ class Home:
             unit = self.program.unit_at(module.replace(".", "/") + ".py")
             if unit and (values := _listed(unit, name)):
                 return values if described.default in values else default + values
-        if unit is None or parameter in (self.program.reader.text(unit.path) or ""):
+        if unit is None or self.program.reader.holds(unit.path, parameter):
             return None
         return default  # This revision has no such flag.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from functools import cached_property, partial
 from itertools import chain
 
@@ -101,8 +100,8 @@ class Inventory:
         bases = {base for cls in self.listed.values() for base in cls.mro[1:] if base.definition}
         found: dict[str, Class] = {}
         for path in world.home.files if bases else ():
-            text = world.program.reader.text(path) or ""
-            names = [n for n in re.findall(r"^class (\w+)\(", text, re.M) if n not in self.listed]
+            classes = world.program.reader.matches(path, r"(?m)^class (\w+)\(")
+            names = [name for name in classes if name not in self.listed]
             for name in names:
                 cls = world.value(partial(world.resolve, f"{layout.module_name(path)}.{name}"))
                 if isinstance(cls, Class) and world.is_kernel(cls) and bases.intersection(cls.mro):
@@ -117,9 +116,9 @@ class Inventory:
         program = self._world.program
         found = []
         for path in (*self._world.home.files, *self._world.home.users):
-            unit = program.unit_at(path) if name in (program.reader.text(path) or "") else None
-            for node in unit.tree.body if unit else ():
-                own = node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else name
-                if own != name and name in program.names_in(node):
+            for top, nodes in program.naming(path, [name]):
+                own = top.name if isinstance(top, ast.FunctionDef | ast.ClassDef) else name
+                names = (getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes)
+                if own != name and name in names:
                     found.append(f"{layout.module_name(path)}.{own}")
         return found

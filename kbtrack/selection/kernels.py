@@ -11,7 +11,7 @@ from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.diagram import FALSE, TRUE
 from kbtrack.conditions.notation import CAPABILITIES, PLATFORMS
 from kbtrack.conditions.space import Decisions, Either, Route, Space, is_about_layer
-from kbtrack.evaluator import Atom, Class, Function, Term, Where, as_message
+from kbtrack.evaluator import Atom, Class, Term, Where, as_message
 from kbtrack.evaluator.operators import get_item
 from kbtrack.selection import layout
 from kbtrack.selection.first_reason import ReasonGiven

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from kbtrack.code.fingerprints import fingerprint
-from kbtrack.code.names import all_nodes
 from kbtrack.evaluator import MISSING, Class, Descriptor, Where
 from kbtrack.selection import layout
 from kbtrack.selection.catalog import Scheme
@@ -40,17 +38,13 @@ class Loaders:
     @cached_property
     def _calls(self) -> list[_Call]:
         program, found = self._world.program, []
-        pattern = re.compile(rf"\b({'|'.join(map(re.escape, sorted(self._selectors)))})\(")
         for path in self._world.home.users:
-            text = program.reader.text(path) or ""
-            lines = [text.count("\n", 0, found.start()) + 1 for found in pattern.finditer(text)]
-            unit = program.unit_at(path) if lines else None
-            for top in unit.tree.body if unit else ():
-                for node in all_nodes([top]) if _spans_any(top, lines) else ():
+            for top, nodes in program.naming(path, [f"{name}(" for name in self._selectors]):
+                for node in nodes:
                     callee = getattr(node, "func", None)
                     name = getattr(callee, "id", None) or getattr(callee, "attr", None)
-                    if unit and isinstance(node, ast.Call) and name in self._selectors:
-                        holder = f"{unit.name}.{getattr(top, 'name', '<module>')}"
+                    if isinstance(node, ast.Call) and name in self._selectors:
+                        holder = f"{layout.module_name(path)}.{getattr(top, 'name', '<module>')}"
                         found.append(_Call(holder, name, Where(path, node.lineno)))
         return found
 
@@ -61,7 +55,7 @@ class Loaders:
         names = [name for loader in self._data.get("loader", ()) for name in loader["configs"]]
         headers, found = [f"class {name}(" for name in names], {}
         for path in reader.search(layout.QUANTIZATION_DIR, *headers) if names else ():
-            for name in re.findall(r"^class (\w+)\(", reader.text(path) or "", re.MULTILINE):
+            for name in reader.matches(path, r"(?m)^class (\w+)\("):
                 if name in names:
                     found[name] = f"{layout.module_name(path)}.{name}"
         return found
@@ -149,11 +143,6 @@ class Loaders:
             for c in self._calls
             if c not in covered
         ]
-
-
-def _spans_any(statement: ast.stmt, lines: Sequence[int]) -> bool:
-    first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-    return any(first <= line <= (statement.end_lineno or line) for line in lines)
 
 
 def _serves(route: dict[str, Any], scheme: Scheme, called: set[str]) -> bool:

@@ -19,11 +19,13 @@ from kbtrack.evaluator.imports import absolute_name
 from kbtrack.selection import layout
 from kbtrack.selection.home import Home
 from kbtrack.selection.program import Program
+from kbtrack.source.reads import Reader
 
-_TOP_LEVEL = re.compile(r"\n(?=[^\s#)\]}])")
-_DEFINING = ("def ", "class ", "async ", "import ", "from ", "if TYPE_CHECKING", "__all__", '"""')
+_DEFINING = 'def |class |async |import |from |if TYPE_CHECKING|__all__|"""'
+_ACTING = rf"(?:\A|\n)(?!{_DEFINING})[^\s#)\]}}].*(?:\n(?![^\s#)\]}}]).*)*"
+"""A top-level statement that does more than import or define."""
 _NAMES = r"[\w.]* (?:import|as) (\([^)]*\)|.*)"
-_RELATIVE_IMPORT = re.compile(rf"from \.{_NAMES}")
+_RELATIVE_IMPORT = rf"from \.{_NAMES}"
 _STORE = re.compile(rf"(?:\.\w+|\]) [+|-]?= |\.(?:{'|'.join(sorted(MUTATORS))})\(|setattr\(|del ")
 _HOPS = 4
 
@@ -48,7 +50,6 @@ class Patches:
         if not home.domain.imported_as:
             return
         finder = _Finder(home, home.program)
-        # What the search reads leaves no trace, so that a snapshot is the same with any cache.
         paths = home.program.remembered(
             f"patches of {home.folder}", lambda aside: _Finder(home, aside).files()
         )
@@ -94,9 +95,7 @@ class _Finder:
     def files(self) -> list[str]:
         program = self._program
         paths = (*self._home.files, *self._home.users)
-        acting = (
-            path for path in paths if _may_act(self._home, path, program.reader.text(path) or "")
-        )
+        acting = (path for path in paths if _may_act(self._home, path, program.reader))
         return [
             path for path in acting if program.unit_at(path) is None or any(self.patches_in(path))
         ]
@@ -171,13 +170,15 @@ class _Finder:
         return order
 
 
-def _may_act(home: Home, path: str, text: str) -> bool:
+def _may_act(home: Home, path: str, reader: Reader) -> bool:
     """Spares parsing the many files that only import and define."""
-    acts = "\n".join(part for part in _TOP_LEVEL.split(text) if not part.startswith(_DEFINING))
+    acts = "".join(reader.matches(path, _ACTING))
+    if not acts:
+        return False
     parent = home.module.split(".")[-2]
-    lists = re.findall(rf"{parent}\b{_NAMES}", text)
+    lists = reader.matches(path, rf"{parent}\b{_NAMES}")
     if f"/{parent}/" in path:  # Elsewhere a relative import has to name that package too.
-        lists += _RELATIVE_IMPORT.findall(text)
+        lists = lists + reader.matches(path, _RELATIVE_IMPORT)
     imported = set(re.findall(r"\w+", " ".join(lists))) - {"as"}
     if f"{parent}." in acts or not imported.isdisjoint(re.findall(r"\w+", acts)):
         return True

@@ -76,7 +76,7 @@ def find_registries(home: Home) -> list[WrittenRegistry]:
     found: list[WrittenRegistry] = []
     for path in home.files:
         is_top = path == f"{home.folder}__init__.py"
-        if is_top or f"{enum}." in (program.reader.text(path) or ""):
+        if is_top or program.reader.holds(path, f"{enum}."):
             try:
                 unit = program.unit(layout.module_name(path))
             except GiveUp as stop:

@@ -9,11 +9,11 @@ from typing import Any
 
 from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.conditions.space import Decisions, Either, Route, Space, Step, atoms_of
-from kbtrack.evaluator import Atom, Function, Instance, Origin, Path, Raised, Where, describe
+from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe
 from kbtrack.evaluator.paths import Run, Touch
 from kbtrack.selection.catalog import Hardware
-from kbtrack.selection.joins import Joined, Joins
 from kbtrack.selection.first_reason import FirstReason
+from kbtrack.selection.joins import Joined, Joins
 from kbtrack.selection.records import Refusal, Unknown, Vocabulary
 from kbtrack.selection.world import World, unknown_from, unknown_from_stop
 
@@ -70,7 +70,9 @@ class Explorer:
             world.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
             steps: dict[Run, list[Step]] = {}
             if merging:
-                paths = self._bounded(platform, partial(self._merging, Joins(world.vm), work, steps))
+                paths = self._bounded(
+                    platform, partial(self._merging, Joins(world.vm), work, steps)
+                )
             else:
                 paths = world.vm.explore(world.open[platform], work)
             touched = set[Touch]().union(*(path.run.touched for path in paths))
@@ -95,14 +97,16 @@ class Explorer:
             paths = vm.explore(self.world.open[platform], work, _MERGED_PATHS)
             if len(paths) > 1 or paths[0].gave_up is None:
                 break
-        vm.budget._forkers.clear()
+        vm.budget.forgive_forks()
         return paths
 
     def _merging(
         self, joins: Joins, work: Callable[[], Verdict], steps: dict[Run, list[Step]]
     ) -> Verdict | type[Joined]:
         steps[self.world.vm.run] = joins.start()
-        self.world.vm.observer = FirstReason(self.world.vm) if self.world.domain.verdict == "reasons" else None
+        self.world.vm.observer = (
+            FirstReason(self.world.vm) if self.world.domain.verdict == "reasons" else None
+        )
         try:
             return work()
         except Joined:

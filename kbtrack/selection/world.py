@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Callable, Mapping, Set
 from functools import cache, cached_property, partial
 from typing import Any
@@ -127,9 +126,8 @@ class World:
 
     def evaluate(self, expression: str, names: Mapping[str, Any] | None = None) -> Any:
         """An expression of the data, in the driver's scope, on the current path."""
-        variables = dict(names or {})
-        self.vm.execute(_assignment(expression), Frame(self.vm, self.driver, variables, None))
-        return variables["_"]
+        frame = Frame(self.vm, self.driver, dict(names or {}), None)
+        return self.vm.evaluate(_parsed(expression), frame)
 
     def is_kernel(self, cls: Class) -> bool:
         """Whether a class is listed in a registry, or derives from a base class of the domain."""
@@ -198,10 +196,7 @@ class World:
         return self.home.choices(self.domain.backend) if self.domain.backend else None
 
 
-@cache
-def _assignment(expression: str) -> ast.stmt:
-    statement = ast.Assign([ast.Name("_", ast.Store())], parse(expression), lineno=1)
-    return ast.fix_missing_locations(statement)
+_parsed = cache(parse)
 
 
 @cache
