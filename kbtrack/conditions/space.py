@@ -149,15 +149,19 @@ class Space:
         diagram = self.diagram
         platforms = [p for p in notation.PLATFORMS if self.on(node, p) != {FALSE}]
         everywhere: list[Route] = [(platform, ()) for platform in platforms]
-        covered = self.union(everywhere)
-        clauses, reasons = [covered], {}
+        covered = anywhere = self.union(everywhere)
+        reasons: dict[int, str] = {}
         for reason, routes in refusals:
             causes = (self._cause(node, route) for route in routes if route[0] in platforms)
-            allowed = diagram.both(clauses[0], diagram.negated(self.union(causes)))
-            if (narrower := diagram.both(covered, allowed)) != covered:
+            allowed = diagram.both(anywhere, diagram.negated(self.union(causes)))
+            reasons.setdefault(self.widen(allowed, everywhere), reason)
+        needed = set()
+        # The short clauses first, since they often make a long one needless.
+        for clause in sorted(reasons, key=lambda clause: len(diagram.below(clause))):
+            if (narrower := diagram.both(covered, clause)) != covered:
                 covered = narrower
-                clauses.append(self.widen(allowed, everywhere))
-                reasons[clauses[-1]] = reason
+                needed.add(clause)
+        clauses = [anywhere, *(clause for clause in reasons if clause in needed)]
         if covered != node:
             return self.text(node)
         # The clauses about the device alone read better as one.

@@ -140,7 +140,7 @@ def _gate(
     else:
         possible = {at: [r for r in routes if space.union([r])] for at, routes in refusing.items()}
         refusing = {at: routes for at, routes in possible.items() if routes}
-        tests = [(paths.refusals[at].reason, routes) for at, routes in refusing.items()]
+        tests = [(paths.refusals[at].reason, refusing[at]) for at in sorted(refusing)]
         condition = space.text_by_tests(node, [*tests, ("what was not followed", paths.undecided)])
     refusals = sorted(refusing, key=lambda place: (place.file != where.file, place))
     variables = Condition(condition).names("variable")

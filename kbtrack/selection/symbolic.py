@@ -19,7 +19,7 @@ from kbtrack.selection.world import World, unknown_from, unknown_from_stop
 
 _MERGED_STEPS = 100_000
 """What a gate whose paths are merged may spend. It is as much work as dozens of the others."""
-_MERGED_PATHS = 600
+_MERGED_PATHS = 1_200
 _ATTEMPTS = 4
 
 
