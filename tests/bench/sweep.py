@@ -67,7 +67,7 @@ class Sweep:
 
     def _domain(self, commit, child, domain):
         later, footprint = self.later.get(domain, (None, None))
-        if later and not self.line.touches(child, footprint):
+        if later and child and not self.line.touches(child, footprint):
             return {"how": "skipped"}
         self.said.clear()
         revision = self.workspace.revision_of(self.line.source(commit))
@@ -83,9 +83,9 @@ class Sweep:
         chains = self._chains(part, later) if later else True
         return row | {"statuses": statuses, "chains": chains, **_doubts(part)}
 
-    def run(self, domains, log, most):
+    def run(self, domains, log, most, stride):
         done = {(row["commit"], row["domain"]) for row in read(log)}
-        commits = [self.line.base, *self.line.commits][::-1][:most]
+        commits = [self.line.base, *self.line.commits][::-stride][:most]
         for child, commit in zip([None, *commits], commits, strict=False):
             for domain in domains:
                 if (commit.hash[:12], domain) in done:
@@ -93,7 +93,7 @@ class Sweep:
                     continue
                 start = time.process_time()
                 try:
-                    row = self._domain(commit, child, domain)
+                    row = self._domain(commit, child if stride == 1 else None, domain)
                 except Exception:
                     self.later.pop(domain, None)
                     row = {"how": "failed", "error": traceback.format_exc()}
@@ -131,13 +131,16 @@ def main():
     parser.add_argument("log", type=Path)
     parser.add_argument("--tip", default="HEAD")
     parser.add_argument("--most", type=int, help="how many commits; 0 only reports")
+    parser.add_argument("--stride", type=int, default=1, help="take every Nth commit")
     parser.add_argument("--domain", action="append")
     parser.add_argument("--verify-every", type=int, default=10)
     args = parser.parse_args()
     if args.most != 0:
         gc.set_threshold(2_000_000, 50, 1_000)  # As the command line does.
         sweep = Sweep(args.repo, (first_supported(args.repo), args.tip), args.verify_every)
-        sweep.run(args.domain or list(sweep.workspace.catalog.domain), args.log, args.most)
+        sweep.run(
+            args.domain or list(sweep.workspace.catalog.domain), args.log, args.most, args.stride
+        )
     report(read(args.log))
 
 
