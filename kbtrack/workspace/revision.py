@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kbtrack.selection.catalog import Catalog, Hardware
-from kbtrack.selection.records import LINEAR
+from kbtrack.selection.records import LINEAR, Answer, Registry, Unknown
 from kbtrack.snapshot.build import analyser_digest, with_hardware
 from kbtrack.snapshot.merge import merge
 from kbtrack.snapshot.model import Snapshot
@@ -173,6 +173,15 @@ class Revision:
         from kbtrack.workspace.questions import ask
 
         return ask(self, request, want)
+
+    def answer(self, request: Request) -> Answer:
+        """`select` without the loaders. Along a history it takes no snapshot."""
+        return self.select(request).answer
+
+    def registries(self) -> tuple[dict[str, Registry], Sequence[Unknown]]:
+        """The linear ones, and what may keep one from being whole. As cheap as `answer`."""
+        part = self.part(LINEAR)
+        return part.registries, part.unfollowed
 
     def recall(self, question: Sequence[object], work: Callable[[], T], kind: Any) -> T:
         """What the work gave for this revision before, or gives now: see `Results.recall`."""

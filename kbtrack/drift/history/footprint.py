@@ -9,10 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
 
+from kbtrack.selection.records import Answer, Registry, Unknown
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.reads import Reads, folders_of
 from kbtrack.support.results import Results
+from kbtrack.workspace.questions import Request, to_query
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
@@ -112,6 +114,14 @@ class _WatchedRevision(Revision):
     def snapshot(self) -> Snapshot:
         self._footprint.add(self._plain.snapshot.reads)
         return self._plain.snapshot
+
+    def answer(self, request: Request) -> Answer:
+        # One run of a selector reads far less than a snapshot, and costs far less.
+        return self.analysis.select(to_query(self, request))
+
+    def registries(self) -> tuple[dict[str, Registry], Sequence[Unknown]]:
+        inventory = self.analysis.inventory
+        return inventory.registries, inventory.unknowns
 
     def part(self, domain: str) -> Snapshot:
         part = self._plain.part(domain)

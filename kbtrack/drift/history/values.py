@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from kbtrack.selection.records import Kernel, Vocabulary
+from kbtrack.selection.records import Kernel, Registry, Vocabulary
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import cells_text, find_kernels, find_registry
 from kbtrack.support.errors import InputError, did_you_mean
@@ -60,14 +60,21 @@ Evaluate = Callable[[Workspace, str, str], Value]
 """Takes the names of a revision and of the stamp. Raises `InputError` for what is never right."""
 
 
+def _lists(registry: Registry) -> Value:
+    return Value("known", {platform: registry.order(platform) for platform in registry.platforms})
+
+
 def named_value(revision: Revision, name: str) -> Value:
     """The state of a kernel or a registry. Only the domains up to its own are analysed."""
     prefix = name.rpartition(":")[0]
     known: list[str] = []
+    for linear in () if prefix else revision.registries()[0].values():
+        if name.lower() in (linear.name.lower(), linear.short):
+            return _lists(linear)
     for domain in [prefix] if prefix in revision.catalog.domain else revision.catalog.domain:
         snapshot = revision.part(domain)
         if registry := find_registry(snapshot, name):
-            return Value("known", {p: registry.order(p) for p in registry.platforms})
+            return _lists(registry)
         kernels = find_kernels(snapshot, name)
         if len(kernels) == 1:
             return Value("known", _kernel(snapshot, kernels[0]), vocabulary=snapshot.vocabulary)
