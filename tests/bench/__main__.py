@@ -8,9 +8,11 @@ import sys
 import tarfile
 import tempfile
 from functools import cached_property
+from pathlib import Path
 
 from tests.bench.inputs import EARLIER, RELEASE, Inputs
-from tests.bench.measure import elapsed, kbtrack, measure, python
+from tests.bench.measure import Cost, elapsed, kbtrack, measure, python
+from tests.history.repos import git
 
 LINEAR = "vllm/model_executor/kernels/linear"
 _PARSE = """
@@ -24,14 +26,15 @@ import sys
 from kbtrack.workspace.workspace import Workspace
 Workspace().source(sys.argv[1]).paths()
 """
+_CLAIMS = [f'selects("{s}", "sm90")' for s in ("nvfp4_w4a4", "moe:fp8_block", "attention:gqa_128")]
 _SELECT = ("select", "nvfp4_w4a4", "--on", "sm80")
 
 
 class Bench:
     """Each method that ROWS names prints some rows of the table."""
 
-    def __init__(self, inputs):
-        self.inputs = inputs
+    def __init__(self, inputs, options):
+        self.inputs, self.options = inputs, options
 
     @cached_property
     def p(self):
@@ -40,10 +43,11 @@ class Bench:
 
     def row(self, title, cost, target="", met=None):
         ratio = cost.seconds / self.p.seconds
-        if isinstance(target, int):
+        if isinstance(target, int | float):
             target, met = f"{target} P", ratio <= target and met is not False
         verdict = {None: "", True: "met", False: "MISSED"}[met]
-        figures = f"{cost.seconds:.2f} | {cost.cpu:.2f} | {ratio:.1f} | {cost.megabytes:.0f}"
+        shown = f"{ratio:.2f}" if ratio < 1 else f"{ratio:.1f}"
+        figures = f"{cost.seconds:.2f} | {cost.cpu:.2f} | {shown} | {cost.megabytes:.0f}"
         print(f"| {title} | {figures} | {target} | {verdict} |", flush=True)
 
     def tenfold(self, title, small, large):
@@ -63,17 +67,70 @@ class Bench:
         self.row("`--help`", kbtrack("--help", times=5), 1)
 
     def snapshot(self):
-        self.row("`snapshot`, empty cache (400 MB)", self.cold, 25, self.cold.megabytes < 400)
+        self.row(
+            "`snapshot` of all domains, empty cache (400 MB)",
+            self.cold,
+            30,
+            self.cold.megabytes < 400,
+        )
 
     def select(self):
         wiki = self.inputs.wiki
-        self.row("`select`, warm", self.warm(wiki, *_SELECT), 3)
+        self.row("`select`, warm", self.warm(wiki, *_SELECT), 1)
         live = self.warm(wiki, *_SELECT, "--linear-backend", "marlin")
         self.row("`select` with a flag, warm", live, 3)
 
     def batch(self):
         cost = self.warm(self.inputs.wiki, "select", "--batch", self.inputs.batch, times=2)
-        self.row("`select --batch`, 3,029 rows", cost, 30)
+        self.row("`select --batch`, 3,029 linear rows", cost, 20)
+
+    def diff(self):
+        base = self.inputs.base("diff")
+        for release in (EARLIER, RELEASE):
+            self.warm(base, "snapshot", release, times=1)
+        costs = (
+            kbtrack("-C", base, "diff", EARLIER, RELEASE, cache=self.inputs.sources_only(number))
+            for number in range(2)
+        )
+        self.row("`diff` of neighbouring releases whose snapshots exist", min(costs), 20)
+
+    def _real(self, title):
+        """The last commits of the repository that was given, oldest first."""
+        if self.options.repo is None:
+            print(f"| {title}: needs `--repo` | | | | | | |")
+            return []
+        listing = ("rev-list", "--first-parent", f"--max-count={self.options.commits + 1}", "HEAD")
+        return git(self.options.repo, *listing).split()[::-1]
+
+    def real_history(self):
+        if commits := self._real("`history` over real commits"):
+            span, steps = f"{commits[0]}..{commits[-1]}", len(commits) - 1
+            for claim in _CLAIMS:
+                cost = kbtrack("history", claim, span, "--repo", self.options.repo)
+                each = Cost(cost.seconds / steps, cost.cpu / steps, cost.megabytes)
+                self.row(f"`history` of `{claim}`, empty cache, each of {steps}", each, 0.5)
+
+    def real_update(self):
+        if commits := self._real("`update` to the next real commit"):
+            repo = "--repo", self.options.repo
+            base = self.inputs.pinned("real", commits[0], *repo)
+            costs = sorted(self.warm(base, "update", c, *repo, times=1) for c in commits[1:])
+            title = f"`update` to the next real commit, median of {len(costs)}"
+            self.row(title, costs[len(costs) // 2], 4)
+            self.row("the slowest of those", costs[-1])
+
+    def citations(self):
+        options = self.options
+        if not (options.repo and options.notes and options.stamp):
+            print("| `check` of other notes: needs `--repo`, `--notes`, `--stamp` | | | | | | |")
+            return
+        base, cache = self.inputs.stamped(options.notes, options.stamp), self.inputs.folder / "own"
+        for rev in (options.stamp, "HEAD"):
+            kbtrack("-C", base, "snapshot", rev, "--repo", options.repo, cache=cache)
+        check = "-C", base, "check", "--at", "HEAD", "--repo", options.repo
+        first, second = (kbtrack(*check, cache=cache, statuses=(0, 1)) for _ in range(2))
+        self.row("`check` of those notes, first (400 MB)", first, 150, first.megabytes < 400)
+        self.row("`check` of those notes, again", second, 10)
 
     def check(self):
         self.row("`check`, the shipped wiki, warm", self.warm(self.inputs.wiki, "check"), 4)
@@ -131,19 +188,25 @@ class Bench:
         self.row("for scale: `griffe check` of the kernels' directory", cost)
 
 
-ROWS = "help snapshot select batch check kernels update history archive griffe".split()
+ROWS = """help snapshot select batch diff check kernels update history real_history real_update
+citations archive griffe""".split()
 
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.bench", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"some of: {', '.join(ROWS)}")
-    rows = parser.parse_args().rows or ROWS
+    parser.add_argument("--repo", type=os.path.abspath, help="a clone of vLLM, for real commits")
+    parser.add_argument("--commits", type=int, default=100, help="how many of its last ones")
+    parser.add_argument("--notes", type=Path, help="a folder of notes that cite vLLM")
+    parser.add_argument("--stamp", help="the commit of vLLM that those notes describe")
+    options = parser.parse_args()
+    rows = options.rows or ROWS
     if unknown := set(rows) - set(ROWS):
         parser.error(f"no row is named {', '.join(sorted(unknown))}")
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print("| Whole process | s | CPU s | P | MB | Target | |\n" + "| --- " * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Inputs(folder))
+        bench = Bench(Inputs(folder), options)
         bench.row("P: `ast.parse` of the kernels and platforms", bench.p)
         for name in rows:
             getattr(bench, name)()

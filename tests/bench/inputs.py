@@ -5,7 +5,7 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 
-from kbtrack.support.cache import cache_dir
+from kbtrack.support.cache import cache_dir, cache_root
 from kbtrack.workspace.workspace import Workspace
 from tests import recorded, tiny
 from tests.bench.measure import kbtrack
@@ -53,6 +53,26 @@ class Inputs:
         kbtrack("-C", base, "update", *revision, cache=self.cache, statuses=(0, 1))
         return base
 
+    def sources_only(self, number):
+        """A cache with the downloads, but without any result."""
+        root = self.folder / f"sources-{number}" / cache_root().name
+        root.mkdir(parents=True)
+        for part in cache_root().iterdir():
+            if part.is_dir():
+                (root / part.name).symlink_to(part)
+        return root.parent
+
+    def stamped(self, notes, commit):
+        """A knowledge base with a copy of some notes, pinned at a commit."""
+        base = self.base("cited")
+        for path in notes.rglob("*.md"):
+            copy = base / "notes" / path.relative_to(notes)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+        (base / "snapshots").mkdir()
+        (base / "snapshots" / "PIN").write_text(f"{commit[:12]}\n")
+        return base
+
     @cached_property
     def wiki(self):
         return self.pinned("wiki", RELEASE)
@@ -65,7 +85,10 @@ class Inputs:
 
     def notes(self, count):
         """A knowledge base whose notes have five claims each, about the snapshot's own cells."""
-        base, snapshot = self.base(f"notes-{count}"), self.workspace.snapshot(RELEASE)
+        base, snapshot = (
+            self.base(f"notes-{count}"),
+            self.workspace.revision(RELEASE).part("linear"),
+        )
         shutil.copytree(self.wiki / "snapshots", base / "snapshots")
         cells = [(cell, a.kernel) for cell, a in snapshot.outcomes.items() if a.kernel]
         for number in range(count):

@@ -8,12 +8,30 @@ import time
 from typing import NamedTuple
 
 # A child starts with its parent's peak memory, so a small process in between does the measuring.
+# On Linux it also adds up the processes that run side by side.
 _LAUNCHER = """
-import os, resource, subprocess, sys, time
+import os, re, resource, subprocess, sys, threading, time
+together = 0
+
+def memory(pid):
+    with open(f"/proc/{pid}/smaps_rollup") as own, open(f"/proc/{pid}/task/{pid}/children") as sub:
+        return int(re.search(r"Pss: +(\\d+)", own.read())[1]) + sum(map(memory, sub.read().split()))
+
+def watch():
+    global together
+    while not time.sleep(0.25):
+        try:
+            together = max(together, memory(child.pid))
+        except (OSError, TypeError):
+            pass
+
 start = time.perf_counter()
-status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+threading.Thread(target=watch, daemon=True).start()
+status = child.wait()
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(status, time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
+peak = max(used.ru_maxrss, together)
+print(status, time.perf_counter() - start, used.ru_utime + used.ru_stime, peak)
 """
 # An installed package has its bytecode.
 _ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
