@@ -150,8 +150,10 @@ def _of_class(cls: Class, name: str) -> Any:
         return cls.name
     if cls.flavour == "enum":
         members = classes.members(cls)
-        if name in members or name == "__members__":
-            return members.get(name, members)
+        if name in members:
+            return members[name]
+        if name == "__members__":
+            return dict(members)
     found = cls.lookup(name)
     if found is not MISSING:
         return _bind(cls.vm, found, cls, None)
@@ -160,7 +162,7 @@ def _of_class(cls: Class, name: str) -> Any:
     if name == "__doc__" and cls.node and not cls.record:
         return ast.get_docstring(cls.node, clean=False)
     if name == "__setattr__":
-        return Native(name, lambda vm, target, key, item: _store(vm, target.attrs, key, item))
+        return Native(name, _set_directly)
     _refuse_special(name)
     if cls.flavour == "tuple" or name == "mro":
         raise GiveUp(f"{cls.name}.{name}")
@@ -299,6 +301,12 @@ def kind_of(owner: Class, annotation: ast.expr | None) -> tuple[Class | type | N
     return None, not isinstance(annotation, ast.Attribute)
 
 
+def _set_directly(vm: Interpreter, target: Any, name: str, item: Any) -> None:
+    if type(target) is Class:
+        raise GiveUp("object.__setattr__ on a class")
+    _store(vm, target.attrs, name, item)
+
+
 def _store(vm: Interpreter, attrs: dict[str, Any], name: str, item: Any) -> None:
     vm.mutate(attrs)
     attrs[name] = item
@@ -328,4 +336,7 @@ def assign(vm: Interpreter, target: Any, name: str, item: Any) -> None:
         target.name = item  # As a factory of classes names the one that it has made.
     elif kind is not Class and kind is not Function:
         raise GiveUp(f"an assignment to {describe(target)}.{name}")
+    if kind is Class:
+        vm.assigned_to_classes.add(name)
+        target.by_identity &= not name.startswith("__")
     return _store(vm, target.attrs, name, item)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 Keywords = dict[str, Any] | None
 _WORTH_REMEMBERING = 12
 """A call of fewer steps costs less than looking it up."""
+_TRIES = 8
+"""An observer keeps the calls that it notes from being remembered. After so many, stop trying."""
 
 
 def call_function(
@@ -29,16 +31,17 @@ def call_function(
     if vm.calling is not None and hooked:
         proceed = partial(call_function, vm, function, args, kwargs, False)
         return vm.calling(function, args, kwargs, proceed)
-    if function.costly and vm.stack and not (vm.run.journal or vm.run.globals):
+    is_watched = vm.observer is not None and function.wasted > _TRIES
+    if function.costly and vm.stack and not (is_watched or vm.run.journal or vm.run.globals):
         key = vm.heap.key((*args, *kwargs.items()) if kwargs else args)
         if key is not None:
             return _call_remembered(
                 vm, function, args, kwargs, (key, len(args), vm.guards > 0, vm.observer is None)
             )
-    return _run(vm, function, args, kwargs)
+    return run_function(vm, function, args, kwargs)
 
 
-def _run(vm: Interpreter, function: Function, args: Sequence[Any], kwargs: Keywords) -> Any:
+def run_function(vm: Interpreter, function: Function, args: Sequence[Any], kwargs: Keywords) -> Any:
     code, budget, stack = function.code, vm.budget, vm.stack
     user, where, fuel = vm.definition, vm.where, budget.fuel
     if function.definition is not None:
@@ -95,7 +98,7 @@ def _call_remembered(
             return vm.changes == changes and not run.globals and is_immutable(result[0], vm.heap)
 
         def work() -> Any:
-            return _run(vm, function, args, kwargs), vm.returned_at
+            return run_function(vm, function, args, kwargs), vm.returned_at
 
         outer = vm.watched
         vm.watched = outer | vm.heap.unshared_attributes((*args, *(kwargs or {}).values()))
@@ -103,6 +106,10 @@ def _call_remembered(
             entry = _compute(vm, memo, work, is_reusable, keep=False)
         finally:
             vm.watched = outer
+        if entry.shared:
+            function.wasted = 0
+        elif vm.observer is not None:
+            function.wasted += 1
     run.touched.add((vm.definition, entry))
     result, vm.returned_at = entry.value
     return result

@@ -100,8 +100,8 @@ def _linearise(cls: Class, bases: list[Class]) -> list[Class]:
 
 def members(cls: Class) -> dict[str, Instance]:
     """An enumeration's members by name."""
-    if "__members__" in cls.attrs or cls.scope is None:
-        return dict(cls.attrs.get("__members__", {}))
+    if cls.members is not None or cls.scope is None:
+        return cls.members or {}
     found: dict[str, Instance] = {}
     run, last = cls.vm.run, 0
     for name, group in cls.scope.outline.groups.items():
@@ -122,7 +122,12 @@ def members(cls: Class) -> dict[str, Instance]:
         cls.lookup(name) is not MISSING for name in _ENUM_HOOKS
     ):
         raise GiveUp(f"the members of {cls.name} are not constants")
-    cls.attrs["__members__"] = found
+    cls.members = found
+    cls.by_identity = not (cls.mixin or cls.has_opaque_base) and all(
+        cls.lookup(name) is MISSING for name in ("__eq__", "__ne__", "__hash__")
+    )
+    if cls in cls.vm.heap:
+        cls.vm.heap.share(list(found.values()))
     return found
 
 

@@ -223,6 +223,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "decorated": _decorated,
     "fact": lambda vm, name: vm.fact(name if type(name) is str else _module_name(name)),
     "field": _field,
+    "ignore": lambda vm, /, *args, **kwargs: None,
     "import_module": _import,
     "is_open": lambda vm, value: isinstance(value, Open),
     "make_dataclass": _make_dataclass,

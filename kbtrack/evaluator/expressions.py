@@ -94,17 +94,30 @@ class ExpressionCompiler:
             value = frame.module.get(name)
             return frame.vm.builtin(name) if value is MISSING else value
 
+        def load_builtin(frame: Frame) -> Any:
+            if name in frame.vars or frame.parent is not None or frame.vm.run.globals:
+                return frame.load(name)
+            return frame.module.load(name) if frame.module.presets else frame.vm.builtin(name)
+
         if self.code is None:
             return lambda frame: frame.load(name)
-        return load if name in self.code.locals else load_outer
+        if name in self.code.locals:
+            return load
+        outline = self.unit.outline
+        may_be_global = name in outline.groups or outline.stars or name.startswith("__")
+        return load_outer if may_be_global else load_builtin
 
     def _Attribute(self, node: ast.Attribute) -> Expression:
         owner, name = self.expression(node.value), node.attr
 
         def load(frame: Frame) -> Any:
             value = owner(frame)
-            if type(value) is Instance and name in value.attrs:
-                return value.attrs[name]
+            kind = type(value)
+            if kind is Instance:
+                if name in value.attrs:
+                    return value.attrs[name]
+            elif kind is Class and value.members and name in value.members:
+                return value.members[name]
             found = attributes.find(frame.vm, value, name)
             if found is MISSING:
                 raise attributes.missing(frame.vm, value, name)
@@ -164,6 +177,16 @@ class ExpressionCompiler:
             for op, operand in zip(node.ops, node.comparators, strict=True)
         ]
 
+        def equal(frame: Frame) -> Any:
+            left, right = first(frame), last(frame)
+            kind = type(left)
+            if kind is type(right):
+                if kind is str or kind is int:
+                    return left == right
+                if kind is Instance and left.cls.by_identity and right.cls.by_identity:
+                    return left is right
+            return test(frame.vm, left, right)
+
         def evaluate(frame: Frame) -> Any:
             left = first(frame)
             for holds, operand in links:
@@ -173,7 +196,7 @@ class ExpressionCompiler:
                 left = right
             return test(frame.vm, left, last(frame))
 
-        return evaluate
+        return equal if not links and isinstance(node.ops[0], ast.Eq) else evaluate
 
     def _IfExp(self, node: ast.IfExp) -> Expression:
         test, body, orelse = map(self.expression, (node.test, node.body, node.orelse))

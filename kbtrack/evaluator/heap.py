@@ -104,8 +104,10 @@ def _parts(value: Any) -> Iterable[Any]:
         return [*value, *value.values()]
     if kind in CONTAINERS:
         return list(value)
-    if kind is Instance or kind is Class:
+    if kind is Instance:
         return [value.attrs]
+    if kind is Class:
+        return [value.attrs, value.members]
     if kind is Function:
         return [value.attrs, value.defaults, value.closure]
     if kind is Frame:

@@ -94,6 +94,9 @@ class Importer:
     def require(self, name: str, importer: str = "") -> Module:
         """`import name`, in the module `importer`."""
         vm = self._vm
+        module = self._modules.get(name)
+        if module is not None and module.library is None and not vm.guards:
+            return module
         if not self.exists(name, certain=vm.guards > 0 or self._library(name) is None):
             raise self._not_found(name)
         module = self.module(name)
@@ -175,6 +178,9 @@ class Importer:
 
     def take(self, module: Module, name: str, importer: str = "") -> Any:
         """`from module import name`."""
+        value = module.get(name)
+        if value is not MISSING and type(value) is not Module:
+            return value
         value, dotted = self._vm.find_attribute(module, name), f"{module.name}.{name}"
         if type(value) is Module and value.name == dotted:
             return self.require(dotted, importer)

@@ -68,6 +68,8 @@ class Interpreter:
         self._opaque = {library.name for library in libraries if library.opaque}
         self.labels: dict[str, tuple[str, Instance]] = {}
         self.classes: dict[str, Class] = {}
+        self.assigned_to_classes: set[str] = set()
+        """The attributes that some path has set on some class, outside its body."""
         self.predicates: dict[str, Bound] = {}
         self.field_kinds: dict[tuple[Class, str], tuple[Class | type | None, bool] | None] = {}
         self.heap = Heap()
@@ -273,7 +275,9 @@ class Interpreter:
             callee, args = callee.function, (callee.receiver, *args)
             kind = type(callee)
         if kind is Function:
-            return calls.call_function(self, callee, args, kwargs)
+            if callee.costly or self.calling is not None:
+                return calls.call_function(self, callee, args, kwargs)
+            return calls.run_function(self, callee, args, kwargs)
         if kind is Native:
             try:
                 return callee.function(self, *args, **(kwargs or {}))

@@ -201,6 +201,15 @@ def identical(vm: Interpreter, left: Any, right: Any) -> Any:
 
 def contains(vm: Interpreter, container: Any, item: Any) -> Any:
     kind = type(container)
+    if (kind is tuple or kind is list) and type(item) is Instance and item.cls.by_identity:
+        vm.spend(len(container) >> 4)
+        for one in container:
+            if one is item:
+                return True
+            if type(one) is not Instance or one.cls is not item.cls:
+                break
+        else:
+            return False
     if kind is Instance:
         result = container.special("__contains__", item)
         if result is not MISSING:

@@ -57,7 +57,8 @@ class Scope:
         self.closure = closure
         self.owner: Class | None = None
         self._memos: dict[Group, Memo] = {}
-        self._constants: dict[str, tuple[Any, Entry]] = {}
+        self.constants: dict[str, tuple[Any, Entry]] = {}
+        """The names evaluated so far that have the same value on every machine."""
         self._running: dict[Group, tuple[dict[str, Any], dict[Question, Any]]] = {}
 
     def get(self, name: str) -> Any:
@@ -65,7 +66,7 @@ class Scope:
         run = vm.run
         if run.globals and (self, name) in run.globals:
             return run.globals[self, name]
-        known = self._constants.get(name)
+        known = self.constants.get(name)
         if known is not None:
             run.touched.add((vm.definition, known[1]))
             return known[0]
@@ -84,7 +85,7 @@ class Scope:
         run.touched.add((vm.definition, entry))
         value = entry.value.get(name, MISSING)
         if memo.constant is entry and not (self.prefix and len(group.variables) > 1):
-            self._constants[name] = value, entry
+            self.constants[name] = value, entry
         return value
 
     def is_constant(self, name: str) -> bool:
@@ -180,6 +181,10 @@ class Module(Value):
 
     def get(self, name: str) -> Any:
         """The value that the module binds to a name, or MISSING."""
+        known = self.scope.constants.get(name)
+        if known is not None and not (self.vm.run.globals or self._stars or self.presets):
+            self.vm.run.touched.add((self.vm.definition, known[1]))
+            return known[0]
         if self.presets and name in self.presets:
             return self.presets[name]()
         if self._stars and (value := self._overridden(name)) is not MISSING:

@@ -41,6 +41,8 @@ class Function(Value):
     attrs: dict[str, Any] = field(default_factory=dict)
     costly: bool | None = None
     """Whether its results are worth remembering. None until a call has taken long enough."""
+    wasted: int = 0
+    """How many results in a row could not be remembered."""
     memos: dict[object, Memo] = field(default_factory=dict)
 
 
@@ -124,10 +126,27 @@ class Class(Value):
         """The fields of a dataclass or named tuple, each with the class that declares it."""
         self.deferred: dict[str, Class] = {}
         """Those whose default is looked up when it is read, so that the others are no cause."""
+        self.members: dict[str, Instance] | None = None
+        self.by_identity = False
+        """Whether it is an enumeration whose members equal nothing but themselves."""
+        self._definers: dict[str, Scope | None] = {}
         self.metaclass: Class | None = None
         """Only an enumeration's is followed."""
 
     def lookup(self, name: str, after: Class | None = None) -> Any:
+        """An attribute as the class or a base defines it, or MISSING."""
+        if after is None and name not in self.vm.assigned_to_classes:
+            try:
+                scope = self._definers[name]
+            except KeyError:
+                scopes = (cls.scope for cls in self.mro if cls.scope)
+                scope = next((s for s in scopes if name in s.outline.groups), None)
+                self._definers[name] = scope
+            if not self.has_opaque_base:
+                if scope is None:
+                    return MISSING
+                if (value := scope.get(name)) is not MISSING:
+                    return value
         mro = self.mro if after is None else self.mro[self.mro.index(after) + 1 :]
         for cls in mro:
             if name in cls.attrs:
@@ -167,6 +186,7 @@ class Class(Value):
         plain = self.flavour != "tuple" and self.mixin is None
         return plain and self.lookup("__bool__") is MISSING and self.lookup("__len__") is MISSING
 
+    @cached_property
     def compares_fields(self) -> bool:
         """Whether the nearest `__eq__` is one that `@dataclass` wrote."""
         for cls in self.mro:
@@ -229,9 +249,7 @@ class Instance(Value):
 
     def _compare(self, name: str, other: Any) -> Any:
         result = (
-            MISSING
-            if name == "__eq__" and self.cls.compares_fields()
-            else self.special(name, other)
+            MISSING if name == "__eq__" and self.cls.compares_fields else self.special(name, other)
         )
         # If its own method declines, a plain tuple, string or number on the other side answers.
         answered_there = result is NotImplemented and not isinstance(other, Value)
@@ -243,10 +261,14 @@ class Instance(Value):
         record = self.cls.inherited_record()
         same_class = type(other) is Instance and other.cls is self.cls
         if record and same_class and (record.eq if name == "__eq__" else record.order):
+            if name == "__eq__" and self is other:
+                return True
             return getattr(operator, name)(self._key(), other._key())
         return NotImplemented
 
     def __eq__(self, other: object) -> Any:
+        if self.cls.by_identity:
+            return self is other or NotImplemented
         return self._compare("__eq__", other)
 
     def __ne__(self, other: object) -> Any:
@@ -269,6 +291,8 @@ class Instance(Value):
         return self._compare("__ge__", other)
 
     def __hash__(self) -> int:
+        if self.cls.by_identity:
+            return id(self)
         result = self.special("__hash__")
         if result is not MISSING:
             return hash(result)
