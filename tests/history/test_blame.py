@@ -88,3 +88,12 @@ def test_a_stamp_never_contacts_the_default_remote(upstream, fetches, tmp_path):
     for stamp in (first[:12], "abcdef1"):
         assert breaking_commit(Run(base), PACKED_ON_TURING, stamp, name) is None
     assert fetches() == 0
+
+
+def test_a_change_that_only_the_sources_show_gets_its_commit(kb, repo):
+    base = repo.tiny("First")
+    marker = "requirements/cuda.txt", "0.5.0", '0.5.0; platform_machine == "aarch64"'
+    marked = repo.tiny("Mark", marker)
+    repo.tiny("Comment", marker, ("requirements/cuda.txt", "", "# A remark.\n"))
+    result = kb("diff", base, "main", "--repo", repo.path, "--format=json")
+    assert {c["kind"]: c["commit"] for c in result.json["changes"]}["requirement"] == marked

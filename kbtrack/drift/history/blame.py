@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from kbtrack.drift.history.footprint import Footprint, observe
@@ -12,6 +12,7 @@ from kbtrack.snapshot.model import Snapshot
 from kbtrack.source.base import RevisionId
 from kbtrack.support.errors import KbtrackError
 from kbtrack.support.words import count
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 MOST_COMMITS = 16
 """How many commits are looked at in turn. Each may cost an analysis."""
+_Ends = tuple[Revision, Revision]
 
 
 def _line(workspace: Workspace, old: RevisionId, new: RevisionId, asked: bool) -> Line | None:
@@ -39,23 +41,26 @@ def _line(workspace: Workspace, old: RevisionId, new: RevisionId, asked: bool) -
 
 
 def _state(snapshot: Snapshot, change: Change, value: object) -> object:
-    own = (d for d in snapshot.definitions.values() if d.short == change.subject)
-    return [d.fingerprint for d in own] if value is None else value
+    named = (d for d in snapshot.definitions.values() if d.short == change.subject)
+    return [d.fingerprint for d in named] if value is None else value
 
 
 class _Search:
-    def __init__(self, workspace: Workspace, line: Line, old: Snapshot, new: Snapshot) -> None:
-        self._workspace, self._line, self._old, self._new = workspace, line, old, new
+    """For the changes of one domain, so that no other is analysed on the way."""
+
+    def __init__(self, workspace: Workspace, line: Line, ends: _Ends, domain: str) -> None:
+        self._workspace, self._line, self._domain = workspace, line, domain
+        self._old, self._new = (revision.part(domain) for revision in ends)
         footprint = Footprint()
-        footprint.add(old.reads)
-        footprint.add(new.reads)
+        footprint.add(self._old.reads)
+        footprint.add(self._new.reads)
         self.suspects = [commit for commit in line.commits if line.touches(commit, footprint)]
         self._at = cache(self._snapshot)
         self._compared: dict[tuple[str, str], dict[Hashable, Change]] = {}
         self.probed: set[Commit] = set()
 
     def _snapshot(self, commit: Commit) -> Snapshot:
-        return self._workspace.revision_of(self._line.source(commit)).snapshot
+        return self._workspace.revision_of(self._line.source(commit)).part(self._domain)
 
     def _changes(self, old: Snapshot, new: Snapshot) -> dict[Hashable, Change]:
         from kbtrack.drift.diff import compare
@@ -103,26 +108,49 @@ def blame_diff(
     """
     if not diff.changes:
         return
-    old, new = workspace.snapshot(diff.old), workspace.snapshot(diff.new)
+    old, new = workspace.revision(diff.old), workspace.revision(diff.new)
     try:
-        line = _line(workspace, old.revision, new.revision, asked or diff.old == workspace.pin)
-        if line:
-            _blame(workspace, _Search(workspace, line, old, new), diff, thorough)
+        if line := _line(workspace, old.id, new.id, asked or diff.old == workspace.pin):
+            _blame(workspace, line, (old, new), diff, thorough)
     except KbtrackError as error:
         workspace.notify(f"The commits behind the changes are not named. {error}")
 
 
-def _blame(workspace: Workspace, search: _Search, diff: Diff, thorough: bool) -> None:
-    in_turn = thorough or len(search.suspects) <= MOST_COMMITS
+def _made_outside(line: Line, ends: _Ends, change: Change) -> Commit | None:
+    """For a change that only the sources show: the last commit to its file that made it."""
+    from kbtrack.drift.diff.outside import outside_changes
+    from kbtrack.drift.diff.outside.files import ChangedFiles
+
+    (old, new), places = ends, filter(None, (change.old_place, change.new_place))
+    footprint = Footprint(files={place.file for place in places})
+    for commit in reversed(line.commits):
+        if line.touches(commit, footprint):
+            files = ChangedFiles(line.source(line.before(commit)), line.source(commit))
+            steps = outside_changes(files, old.snapshot, new.snapshot, new.catalog, {})
+            if change.identity in (step.identity for step in steps):
+                return commit
+    return None
+
+
+def _blame(workspace: Workspace, line: Line, ends: _Ends, diff: Diff, thorough: bool) -> None:
+    search_in = cache(partial(_Search, workspace, line, ends))
+    left, suspects = 0, set[object]()
     for change in list(diff.changes):
-        if in_turn or (change.behavioural is not False and len(search.probed) < MOST_COMMITS):
-            commit = (search.in_turn if in_turn else search.by_halves)(change.identity)
-            diff.name_commit(change, commit.hash if commit else None)
-    left = sum(change.commit is None and change.behavioural is not False for change in diff.changes)
-    if left and not in_turn:
+        commit = None
+        if change.from_sources:
+            commit = _made_outside(line, ends, change)
+        elif len((search := search_in(change.domain)).suspects) <= MOST_COMMITS or thorough:
+            commit = search.in_turn(change.identity)
+        elif change.behavioural is not False:
+            if len(search.probed) < MOST_COMMITS:
+                commit = search.by_halves(change.identity)
+            left += commit is None
+            suspects.update(search.suspects)
+        diff.name_commit(change, commit.hash if commit else None)
+    if left:
         workspace.notify(
             f"No commit is named for {count(left, 'change')}; `kbtrack diff --blame all` analyses "
-            f"all {len(search.suspects)} that may matter."
+            f"all {len(suspects)} that may matter."
         )
 
 
