@@ -14,6 +14,7 @@ from kbtrack.support.errors import InputError, SourceError, did_you_mean
 from kbtrack.workspace.gates import Gates, read_gates
 from kbtrack.workspace.gates.records import GateTest
 from kbtrack.workspace.revision import Revision
+from kbtrack.workspace.stretches import Stretch, find_stretch
 from kbtrack.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ _PLURALS = {"registry": "registries", "kernel": "kernels", "helper": "helpers", 
 class Subject:
     kind: str
     name: str
-    record: Kernel | Registry | Definition | GateTest
+    record: Kernel | Registry | Definition | GateTest | Stretch
     """For a name that means several classes or tests, the first."""
     uses: dict[str, list[str]] = field(default_factory=dict)
     dependents: dict[str, list[str]] = field(default_factory=dict)
@@ -103,6 +104,27 @@ def _helper(revision: Revision, name: str) -> Subject:
     )
 
 
+def _stretch(revision: Revision, stretch: Stretch) -> Subject:
+    """Code that the snapshot has no record of, with the kernels whose gates run any of it."""
+    snapshot = revision.snapshot
+    inside = {
+        n for n, d in snapshot.definitions.items() if stretch.overlaps(d.file, d.line, d.end_line)
+    }
+    kernels = [
+        kernel.name
+        for kernel in snapshot.kernels.values()
+        if any(inside.intersection((gate.definition, *gate.uses)) for gate in kernel.gates)
+    ]
+    file = revision.code.file(stretch.file)
+    return Subject(
+        stretch.kind,
+        stretch.symbol or stretch.file,
+        stretch,
+        dependents={"kernels": sorted(kernels)} if kernels else {},
+        source=stretch.code(file) if file else None,
+    )
+
+
 def _not_found(snapshot: Snapshot, gates: Gates, name: str) -> InputError:
     known = [
         *snapshot.kernels,
@@ -111,7 +133,7 @@ def _not_found(snapshot: Snapshot, gates: Gates, name: str) -> InputError:
         *(definition.short for definition in snapshot.definitions.values()),
     ]
     return InputError(
-        f"vLLM {snapshot.revision.name} has no kernel, registry or helper named {name!r}."
+        f"vLLM {snapshot.revision.name} has no kernel, test, file or definition {name!r}."
         f"{did_you_mean(name, known)}"
         + (f" Tests and other code can't be looked up: {gates.missing}" if gates.missing else "")
     )
@@ -133,7 +155,12 @@ def find_subject(revision: Revision, name: str) -> Subject:
     if definitions:
         return _helper(revision, definitions[0])
     gates = read_gates(revision)
-    if tests := gates.find_tests(written):
+    tests = gates.find_tests(written)
+    # A plain word is a definition's name sooner than a piece of some test.
+    is_code = revision.has_source and (name.isidentifier() or not tests)
+    if is_code and (stretch := find_stretch(revision.code, name)):
+        return _stretch(revision, stretch)
+    if tests:
         users = sorted({kernel for test in tests for kernel, _ in gates.refusals_by(test)})
         above = {"kernels": users} if users else {}
         return Subject("test", written, tests[0], dependents=above, gates=gates, tests=tests)

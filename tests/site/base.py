@@ -66,7 +66,7 @@ def make(folder, *versions, notes=NOTES):
     """Each version is a list of edits to the tiny package. Notes are stamped at the first."""
     base = Base(folder / "base", [])
     base.root.mkdir(parents=True)
-    (base.root / "kbtrack.toml").touch()
+    (base.root / "kbtrack.toml").write_text('fleet = ["T4", "H200"]\n')
     for number, edits in enumerate(versions, 1):
         metadata = ("PKG-INFO", "", f"Version: 0.{number}.0\n")
         tree = str(tiny.write(folder / f"tree{number}", metadata, *EDITS, *edits))

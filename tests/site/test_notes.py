@@ -22,7 +22,7 @@ def render(base):
         workspace = base.workspace
         review, snapshot = check_notes(workspace), workspace.snapshot()
         result = next(result for result in review.notes if result.path == f"notes/{name}")
-        content = Content([snapshot], snapshot, [], review, ())
+        content = Content(workspace.catalog, [snapshot], snapshot, review)
         return note_page(content, result, read_pictures(workspace, review))
 
     return run
@@ -61,13 +61,21 @@ def test_just_the_backed_sentence_is_marked(render, text, expected, newline):
 
 def test_marks_leave_the_markdown_as_it_is(render):
     page = render(f"One. _Two_ and **three.** {TRUE} *Four*.")
-    bare = re.sub(r'</?mark[^>]*>|<a class="flag.*?</a>', "", page.body)
+    bare = re.sub(r'</?(mark|span)[^>]*>|<a class="flag.*?</a>', "", page.body)
     assert "One. <em>Two</em> and <strong>three.</strong> <code>kb:" in bare
 
 
-def test_evidence_follows_its_paragraph(render):
+def test_evidence_follows_its_sentence(render):
     page = render(f"Wrong.[^a] Right.[^b]\n\nThe next one.\n\n[^a]: {FALSE}\n[^b]: {TRUE}\n")
-    order = ["Right.", "evidence is-broken", "EmulationNvFp4", "1 check holds", "The next one."]
+    order = [
+        "Wrong.",
+        "#fn-1",
+        "evidence is-broken",
+        "EmulationNvFp4",
+        "Right.",
+        "1 check holds",
+        "The next one.",
+    ]
     rest = str(page.body)
     for text in order:
         assert text in rest

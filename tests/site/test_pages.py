@@ -60,11 +60,14 @@ def test_a_kernels_page(shared):
     page = Page(shared.root / "site/kernels/PackedNvFp4LinearKernel.html")
     for text in (
         "cuda and capability >= 80",
-        "nvfp4_w4a4sm80–sm90default",
+        "accepts A100 (sm80), A10 (sm86), L40S (sm89), H200 (sm90), B200 (sm100),",
+        "refuses V100 (sm70), T4 (sm75), MI250X (gfx90a),",
+        "NVFP4 W4A4 ◐ weight-only A100 (sm80), A10 (sm86), L40S (sm89), H200 (sm90)",
+        "when not packed_runs_here()",
         "the card is too old",
         "on cuda, index 1",
-        "Notes that mention it Turing cards broken",
-        "No longer wins by default: nvfp4_w4a4 on sm75.",
+        "Notes that mention it Turing cards broken line 6 A T4 gets the packed kernel.",
+        "No longer wins: NVFP4 W4A4 on T4 (sm75).",
         "packed_runs_here",
     ):
         assert text in page.text
@@ -80,7 +83,7 @@ def test_a_kernel_that_is_gone_keeps_its_page(tmp_path):
     build_site(base.workspace, "site")
     text = Page(base.root / "site/kernels/LooseNvFp4LinearKernel.html").text
     assert "has no such kernel" in text
-    assert "was removed from" in text
+    assert "SlackNvFp4LinearKernel" in text.partition("Changes 0.1.0")[2]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +122,7 @@ def test_a_snapshot_from_another_analyser_is_rebuilt_but_not_rewritten(base):
     stale = path.read_text().replace(base.workspace.snapshot().analyser, "0" * 16)
     path.write_text(stale)
     build_site(base.workspace, "site")
-    assert "Packed → Emulation" in Page(base.root / "site/changes.html").text
+    assert "Packed → ○ Emulation" in Page(base.root / "site/changes.html").text
     assert path.read_text() == stale
 
 
@@ -139,7 +142,7 @@ def test_two_releases(kb, tmp_path):
         assert kb("snapshot", release).status == 0
     assert kb("site", "out").status == 0
     page = Page(tmp_path / "out/kernels/MarlinNvFp4LinearKernel.html")
-    assert "No longer wins by default: nvfp4_w4a4, nvfp4_w4a16 on sm90." in page.text
+    assert "No longer wins: NVFP4 W4A4 on H100 (sm90)." in page.text
     marlin = f"{GITHUB}/v0.32.0/{tiny.LINEAR}nvfp4/marlin.py#L"
     assert any(address.startswith(marlin) for address in page.values("href"))
     assert "prioritize_humming now reorders" in (tmp_path / "out/data/matrix.js").read_text()

@@ -41,7 +41,7 @@ def refusals(body):
         ("return a and b, 'both'", [("not (a and b)", "both")]),
         ("return not a", [("a", "")]),
         ("return (True, None) if a else (False, 'A')", [("not a", "A")]),
-        ("ok = n > 1\nreturn ok, None if ok else 'few'", [("not n > 1", "few")]),
+        ("ok = n > 1\nreturn ok, None if ok else 'few'", [("n <= 1", "few")]),
         ("return False, 'A' if a else 'B'", [("a", "A"), ("not a", "B")]),
         ("why = 'too ' 'old'\nif a: return False, why", [("a", "too old")]),
         ("ok, why = True, None\nif a: ok, why = False, 'A'\nreturn ok, why", [("a", "A")]),
@@ -104,7 +104,7 @@ def test_delegation_is_followed(workspace, tree):
         ("no tile of {layer.tile}", ["layer.tile not in PACKED_TILES"], True),
     ]
     [cause] = body.refusals[1].because
-    assert str(cause.when[0]) == "not layer.tile != 32"
+    assert str(cause.when[0]) == "layer.tile == 32"
     assert body.refusals[1].when[0].test.comment == "It is slow there."
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from kbtrack.selection.records import domain_of
+from kbtrack.selection.records import Reroute, domain_of, reroutes
 from kbtrack.snapshot.model import Cell, Snapshot
 from kbtrack.snapshot.names import winner_name
 
@@ -37,6 +37,7 @@ KINDS = {
     "unknown": Meaning("?", "unknown", "the source does not tell"),
     "inexpressible": Meaning("–", "no selector", "the revision has no selector for the scheme"),
 }
+REROUTED = Meaning("↪", "rerouted", "some loader runs its checkpoints as another scheme here")
 SOFTWARE_NOTE = (
     "The software set default is the official image, and no-nvcc a plain pip install. "
     "The images are not built for sm70 (V100)."
@@ -52,9 +53,30 @@ class Mark(msgspec.Struct, frozen=True):
     text: str
     """The whole of it in words."""
     kernel: str | None = None
+    detour: str = ""
+    """What the checkpoints get that a loader reroutes."""
+
+
+def rerouted(snapshot: Snapshot, cell: Cell) -> dict[Reroute, Mark]:
+    """The loaders that take the scheme's checkpoints elsewhere, with what they get there."""
+    scheme, hardware, software = cell
+    return {
+        route: _selectors_mark(snapshot, (route.scheme, hardware, software))
+        for route in reroutes(snapshot.loaders, scheme, snapshot.hardware[hardware].capability)
+        if route.scheme in snapshot.schemes
+    }
 
 
 def mark(snapshot: Snapshot, cell: Cell) -> Mark:
+    direct, routes = _selectors_mark(snapshot, cell), rerouted(snapshot, cell)
+    if not routes:
+        return direct
+    others = (f"a {r.loader} checkpoint runs as {r.scheme}: {to.text}" for r, to in routes.items())
+    detour = "/".join(dict.fromkeys(to.label for to in routes.values()))
+    return msgspec.structs.replace(direct, text="; ".join([direct.text, *others]), detour=detour)
+
+
+def _selectors_mark(snapshot: Snapshot, cell: Cell) -> Mark:
     scheme, hardware, _ = cell
     answer = snapshot.outcomes[cell]
     admission = snapshot.admission(scheme, snapshot.hardware[hardware].capability)

@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from itertools import groupby
 from typing import Any
 
-from kbtrack.output.report.marks import KINDS, SOFTWARE_NOTE, Mark, mark
+from kbtrack.output.report.marks import KINDS, REROUTED, SOFTWARE_NOTE, Mark, mark, rerouted
 from kbtrack.selection.records import LINEAR, domain_of
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import domain_title, hardware_span, matching
-from kbtrack.support.document import Block, Heading, Paragraph, Table, Text, bullets
+from kbtrack.support.document import Block, Heading, Paragraph, Table, Text, Volatile, bullets
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.support.words import listing
 
@@ -57,8 +57,10 @@ def _sign(kind: str) -> str:
 
 def _cell_text(cell: Mark) -> str:
     if cell.kernel:
-        return cell.label if cell.kind in _UNSIGNED else f"{cell.label} {cell.sign}"
-    return f"{cell.sign} {cell.label}" if cell.kind == "blocked" else _sign(cell.kind)
+        text = cell.label if cell.kind in _UNSIGNED else f"{cell.label} {cell.sign}"
+    else:
+        text = f"{cell.sign} {cell.label}" if cell.kind == "blocked" else _sign(cell.kind)
+    return f"{text} {REROUTED.sign} {cell.detour}" if cell.detour else text
 
 
 def _table(snapshot: Snapshot, schemes: Sequence[str], columns: dict[str, list[str]]) -> Table:
@@ -68,7 +70,7 @@ def _table(snapshot: Snapshot, schemes: Sequence[str], columns: dict[str, list[s
     return Table(header, [[s, *(cells[i] for _, cells in merged)] for i, s in enumerate(schemes)])
 
 
-def _legend(marks: Sequence[Mark], domains: Sequence[str]) -> list[str]:
+def _legend(marks: Sequence[Mark], domains: Sequence[str], routes: Sequence[str]) -> list[str]:
     kinds = {cell.kind for cell in marks}
     lines = ["no sign: native, it runs the scheme as asked"] * (list(domains) != ["attention"])
     lines += ["an attention backend has no cost, and so no sign"] * ("selected" in kinds)
@@ -77,6 +79,8 @@ def _legend(marks: Sequence[Mark], domains: Sequence[str]) -> list[str]:
         for kind, (_, name, explanation) in KINDS.items()
         if kind in kinds and kind not in _UNSIGNED
     ]
+    if routes:
+        lines.append(f"{REROUTED.sign} what a checkpoint gets instead where {listing(routes)}")
     return lines + ["FI- FlashInfer"] * any("FI-" in cell.label for cell in marks)
 
 
@@ -104,15 +108,24 @@ def matrix_blocks(
             columns = {name: [_cell_text(marks[s, name]) for s in in_domain] for name in devices}
             blocks += [Heading(": ".join(title))] * bool(title)
             blocks.append(_table(snapshot, in_domain, columns))
+    routes = dict.fromkeys(
+        f"{route.loader} loads {scheme} as {route.scheme}"
+        for scheme, name in marks
+        for route in rerouted(snapshot, (scheme, name, software))
+    )
     layers = {**_LAYERS, **({"moe": f"the experts of {preset}"} if preset else {})}
     conditions = [f"the {software} software", "no flags", *filter(None, map(layers.get, domains))]
     return [
         *blocks,
         Paragraph(
-            f"What vLLM {snapshot.revision.name} selects with {listing(conditions)}. "
-            f"Selected does not mean that it works. {SOFTWARE_NOTE} Legend:"
+            [
+                "What vLLM",
+                Volatile(f" {snapshot.revision.name}"),
+                f" selects with {listing(conditions)}. Selected does not mean that it works. "
+                f"{SOFTWARE_NOTE} Legend:",
+            ]
         ),
-        bullets(_legend(list(marks.values()), domains)),
+        bullets(_legend(list(marks.values()), domains, list(routes))),
     ]
 
 
@@ -142,6 +155,10 @@ def matrix_json(
                     "domain": domain_of(scheme),
                     "backend": answer.backend,
                     "hazards": answer.hazards,
+                    "reroutes": [
+                        {"loader": route.loader, "scheme": route.scheme, "kernel": other.kernel}
+                        for route, other in rerouted(snapshot, (scheme, name, software)).items()
+                    ],
                     "mark": mark(snapshot, (scheme, name, software)).kind,
                 }
             )

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from kbtrack.conditions.condition import Condition
+from kbtrack.output.citing import Citer
 from kbtrack.output.report.gates import bodies_json, body_blocks, sharing_items, tests_json
 from kbtrack.output.report.marks import mark
 from kbtrack.selection.records import LINEAR, Definition, Kernel, Registry, domain_of
@@ -198,7 +199,14 @@ def _definition_blocks(definition: Definition) -> list[Block]:
     return blocks
 
 
-def subject_blocks(snapshot: Snapshot, subject: Subject, software: str = "default") -> list[Block]:
+def _citer_text(citer: Citer) -> Text:
+    fate = "" if citer.fate in (None, "same") else f" ({citer.fate})"
+    return [Code(f"{citer.note}:{citer.line}"), f" [{citer.status}]: ", Code(citer.text), fate]
+
+
+def subject_blocks(
+    snapshot: Snapshot, subject: Subject, software: str = "default", citers: Sequence[Citer] = ()
+) -> list[Block]:
     record = subject.record
     several = subject.classes or (subject.kind == "test" and len(subject.tests) > 1)
     place = [] if several else [", ", at(record.file, record.line)]
@@ -217,6 +225,8 @@ def subject_blocks(snapshot: Snapshot, subject: Subject, software: str = "defaul
             Heading("Tests, and the kernels that they make refuse"),
             Bullets(sharing_items(subject.gates, subject.tests)),
         ]
+    if citers:
+        blocks += [Heading("Cited by"), bullets(map(_citer_text, citers))]
     for heading, groups in (("Depends on", subject.uses), ("Depended on by", subject.dependents)):
         if groups:
             blocks += [
@@ -224,11 +234,16 @@ def subject_blocks(snapshot: Snapshot, subject: Subject, software: str = "defaul
                 bullets(f"{kind}: {', '.join(n)}" for kind, n in groups.items()),
             ]
     if subject.source:
-        blocks += [Heading("Source"), Listing(subject.source, "python")]
+        blocks += [
+            Heading("Source"),
+            Listing(subject.source, "python" * record.file.endswith(".py")),
+        ]
     return blocks
 
 
-def subject_json(snapshot: Snapshot, subject: Subject, software: str = "default") -> dict[str, Any]:
+def subject_json(
+    snapshot: Snapshot, subject: Subject, software: str = "default", citers: Sequence[Citer] = ()
+) -> dict[str, Any]:
     names = [kernel.name for kernel in subject.classes] or [subject.name]
     wins = (cell for name in names for cell in snapshot.wins(name, software))
     return {
@@ -240,6 +255,7 @@ def subject_json(snapshot: Snapshot, subject: Subject, software: str = "default"
         "depends_on": subject.uses,
         "dependents": subject.dependents,
         "source": subject.source,
+        "cited_by": citers,
         "classes": subject.classes,
         "refusals": bodies_json(subject.gates, subject.name),
         "tests": tests_json(subject.gates, subject.tests or subject.gates.tests_of(subject.name)),

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-from kbtrack.drift.diff import Diff, compare
+from kbtrack.deployments.named import Deployments
+from kbtrack.deployments.records import DeploymentDiff
+from kbtrack.devices import everyday_names
+from kbtrack.drift.diff import Diff, diff_revisions
 from kbtrack.drift.findings import Lint, lint
 from kbtrack.output.site.addresses import file_names
+from kbtrack.selection.catalog import Catalog
+from kbtrack.selection.records import domain_of
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.snapshot.store import revision_order
-from kbtrack.support.errors import InputError
+from kbtrack.snapshot.names import domain_title
+from kbtrack.support.errors import InputError, SourceError
 from kbtrack.wiki.notes import check_notes
-from kbtrack.wiki.notes.model import Note, Review
-from kbtrack.workspace.config import Suppression
+from kbtrack.wiki.notes.model import NoteResult, Review
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
 
@@ -26,35 +31,42 @@ class Step:
     old: Snapshot
     new: Snapshot
     diff: Diff | None
-    """None if they come from different analysers, so that a difference may not be vLLM's."""
+    """What `kbtrack diff` gives. None if a difference might be the analysers', and not vLLM's."""
+    deployments: Sequence[DeploymentDiff] = ()
 
 
 @dataclass(frozen=True)
 class Content:
+    catalog: Catalog
     snapshots: list[Snapshot]
     """Oldest first."""
     pinned: Snapshot
-    steps: list[Step]
     review: Review
-    suppressions: Sequence[Suppression]
+    steps: Sequence[Step] = ()
+    revisions: dict[str, Revision] = field(default_factory=dict)
+    lints: dict[str, Lint] = field(default_factory=dict)
+    """By the name of the revision."""
+    fleet: dict[str, str] = field(default_factory=dict)
+    """Hardware names, each with what the configuration calls it."""
+    software: str = "default"
 
     @cached_property
     def kernels(self) -> dict[str, Snapshot]:
         """Every kernel, with the snapshot that its page shows: the pinned one, or its last."""
-        found = {name: s for s in (*self.snapshots, self.pinned) for name in s.kernels}
-        return dict(sorted(found.items(), key=lambda pair: pair[0].lower()))
+        shown = {name: s for s in (*self.snapshots, self.pinned) for name in s.kernels}
+        return dict(sorted(shown.items(), key=lambda pair: pair[0].lower()))
 
-    @cached_property
+    @property
     def lint(self) -> Lint:
-        return lint(self.pinned, self.suppressions)
+        return self.lints[self.pinned.revision.name]
 
     @cached_property
-    def notes(self) -> dict[str, Note]:
-        return {result.path: result.note for result in self.review.notes}
+    def notes(self) -> dict[str, NoteResult]:
+        return {result.path: result for result in self.review.notes}
 
     @cached_property
     def note_pages(self) -> dict[str, str]:
-        names = {path: note.name for path, note in self.notes.items()}
+        names = {path: result.note.name for path, result in self.notes.items()}
         return file_names(names, "notes", ".html", names)
 
     @cached_property
@@ -65,42 +77,83 @@ class Content:
     def change_pages(self) -> dict[str, str]:
         return file_names((step.new.revision.name for step in self.steps), "changes", ".html")
 
+    @cached_property
+    def _products(self) -> dict[str, list[str]]:
+        return everyday_names()
+
+    def device_title(self, hardware: str) -> str:
+        """`H100 (sm90)`: by the fleet's name for it, or else by its best known product."""
+        product = self.fleet.get(hardware, hardware)
+        if product == hardware:
+            product = next(iter(self._products.get(hardware, ())), hardware)
+        return hardware if product == hardware else f"{product} ({hardware})"
+
+    def scheme_title(self, scheme: str) -> str:
+        """`NVFP4 W4A4 · MoE experts`."""
+        known = (
+            s.schemes[scheme].title for s in (self.pinned, *self.snapshots) if scheme in s.schemes
+        )
+        return f"{next(known, '') or scheme} · {domain_title(domain_of(scheme))}"
+
 
 def maker(snapshot: Snapshot) -> str:
     """Only snapshots with the same maker can be compared."""
     return f"{snapshot.analyser}-{snapshot.machine_data}"
 
 
-def _snapshots(workspace: Workspace) -> list[Snapshot]:
-    """As they are stored, unless they must be rebuilt to be comparable."""
-    store, pin = workspace.store, workspace.pin
-    found = {revision.name: store.load(revision.name) for revision in store.revisions()}
-    if pin and pin not in found:
-        found[pin] = workspace.snapshot(pin)
-    if not found:
+def _revisions(workspace: Workspace) -> list[Revision]:
+    names = [revision.name for revision in workspace.store.revisions()]
+    revisions = [workspace.revision(n) for n in dict.fromkeys((*names, workspace.pin)) if n]
+    if not revisions:
         raise InputError("The knowledge base has no snapshot; run `kbtrack update latest` first.")
-    if len({maker(snapshot) for snapshot in found.values()}) > 1:
-        found = {name: workspace.snapshot(name) for name in found}
-    elif not all(map(workspace.is_current, found.values())):
-        workspace.notify(
-            "The snapshots are from another analyser or machine data, and are shown as they are. "
-            "`kbtrack snapshot REV` renews one."
-        )
-    return sorted(found.values(), key=lambda snapshot: revision_order(snapshot.revision))
+    return revisions
+
+
+def _with_fleet(revision: Revision, fleet: Sequence[str]) -> Snapshot:
+    try:
+        return revision.snapshot_on(fleet)[0]
+    except SourceError:  # Hardware outside the catalogue has to be evaluated.
+        return revision.snapshot
+
+
+def _fleet(workspace: Workspace, pinned: Revision) -> dict[str, str]:
+    names: dict[str, list[str]] = {}
+    for typed in workspace.config.fleet:
+        if "*" in typed or "?" in typed:
+            names.update({name: names.get(name, []) for name in pinned.snapshot_on([typed])[1]})
+        else:
+            names.setdefault(workspace.hardware(typed).name, []).append(typed)
+    return {name: ", ".join(dict.fromkeys(typed)) or name for name, typed in names.items()}
+
+
+def _step(workspace: Workspace, old: Snapshot, new: Snapshot) -> Step:
+    if maker(old) != maker(new):
+        return Step(old, new, None)
+    names = old.revision.name, new.revision.name
+    deployments = Deployments(workspace).compare(*map(workspace.revision, names))
+    return Step(old, new, diff_revisions(workspace, *names), deployments)
+
+
+def _lint(workspace: Workspace, revision: Revision) -> Lint:
+    suppress = workspace.config.suppress
+    result: Lint = revision.recall(
+        ("lint", suppress), lambda: lint(revision.snapshot, suppress), Lint
+    )
+    return result
 
 
 def gather(workspace: Workspace) -> Content:
-    snapshots, pin = _snapshots(workspace), workspace.pin
-    pinned = next((s for s in snapshots if s.revision.name == pin), snapshots[-1])
-    steps = [
-        Step(old, new, compare(old, new) if maker(old) == maker(new) else None)
-        for old, new in pairwise(snapshots)
-    ]
-    name = pinned.revision.name
+    revisions = {revision.name: revision for revision in _revisions(workspace)}
+    snapshots = {name: _with_fleet(r, workspace.config.fleet) for name, r in revisions.items()}
+    pin = workspace.revision(workspace.pin).name if workspace.pin else list(revisions)[-1]
     return Content(
-        snapshots=snapshots,
-        pinned=pinned,
-        steps=steps,
-        review=check_notes(workspace, name) if workspace.notes_dir.is_dir() else Review(name, []),
-        suppressions=workspace.config.suppress,
+        catalog=workspace.catalog,
+        snapshots=list(snapshots.values()),
+        pinned=snapshots[pin],
+        review=check_notes(workspace, pin) if workspace.notes_dir.is_dir() else Review(pin, []),
+        steps=[_step(workspace, old, new) for old, new in pairwise(snapshots.values())],
+        revisions=revisions,
+        lints={name: _lint(workspace, revision) for name, revision in revisions.items()},
+        fleet=_fleet(workspace, revisions[pin]),
+        software=workspace.catalog.software_name(workspace.config.default_software),
     )

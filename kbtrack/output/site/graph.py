@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import networkx as nx
 
+from kbtrack.output.citing import add_citations
 from kbtrack.snapshot.graph import build_graph, node_id
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import find_kernels, find_registry
@@ -36,7 +37,8 @@ def knowledge_graph(
     graph = build_graph(snapshot)
     add_gate_bodies(graph, snapshot, gates)
     if workspace.root and workspace.notes_dir.is_dir():
-        add_notes(graph, check_notes(workspace, workspace.rev(rev)))
+        review = check_notes(workspace, workspace.rev(rev))
+        add_citations(add_notes(graph, review), review)
     if name is not None:
         graph = neighbourhood(graph, _find_nodes(graph, snapshot, gates, name), depth)
     return _sorted(graph, revision.name)
@@ -64,7 +66,7 @@ def _spellings(kind: str, name: str, label: str, file: str) -> list[str]:
     """A node's name, its label, and the name's last parts."""
     if kind in ("fact", "test", "refusal"):
         return [name]
-    separator = "/" if kind == "note" else "."
+    separator = "/" if kind in ("note", "file") else "."
     splits = [whole.split(separator) for whole in ([name, file] if kind == "note" else [name])]
     return [label, *(separator.join(parts[i:]) for parts in splits for i in range(len(parts)))]
 

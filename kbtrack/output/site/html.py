@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,7 +16,7 @@ import msgspec
 from markupsafe import Markup, escape
 
 from kbtrack import __version__
-from kbtrack.output.report.marks import KINDS
+from kbtrack.output.report.marks import KINDS, REROUTED, SOFTWARE_NOTE
 from kbtrack.output.report.subjects import condition_listing
 from kbtrack.output.site.addresses import root_of, upstream, view
 from kbtrack.source.base import RevisionId
@@ -35,8 +36,10 @@ def templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(KINDS=KINDS, RELATIONS=RELATIONS, view=view, version=__version__)
+    environment.globals.update(KINDS=KINDS, REROUTED=REROUTED, SOFTWARE_NOTE=SOFTWARE_NOTE)
+    environment.globals.update(RELATIONS=RELATIONS, view=view, version=__version__)
     environment.filters.update(counted=count, listing=listing, condition=condition_listing)
+    environment.filters.update(shell_word=shlex.quote)
     return environment
 
 
@@ -64,8 +67,9 @@ class Writer:
 
     page: str
     kernel_pages: Mapping[str, str]
-    places: Mapping[str, str | None] = field(default_factory=dict)
-    """The address of each `file:line`."""
+    revision: RevisionId | None = None
+    """Where the places in report blocks are, unless `places` has their addresses."""
+    places: Mapping[tuple[str, int], str | None] = field(default_factory=dict)
 
     def url(self, page: str) -> str:
         return root_of(self.page) + quote(page)
@@ -77,6 +81,11 @@ class Writer:
 
         return _join(map(word, re.split(r"(\w+)", text)))
 
+    def prose(self, text: str) -> Markup:
+        """Our own sentences, in which backticks enclose code."""
+        parts = map(self.words, re.split(r"`([^`\n]+)`", text))
+        return _join(_tag("code", part) if n % 2 else part for n, part in enumerate(parts))
+
     def place(self, revision: RevisionId, file: str, line: int, end_line: int = 0) -> Markup:
         if not file:
             return Markup()
@@ -85,8 +94,9 @@ class Writer:
 
     def _span(self, span: Span) -> Markup:
         match span:
-            case document.Code(text) if text in self.places:
-                return Markup('<span class="place">{}</span>').format(link(self.places[text], text))
+            case document.Place(text, file, line) if self.revision:
+                address = self.places.get((file, line), upstream(self.revision, file, line))
+                return Markup('<span class="place">{}</span>').format(link(address, text))
             case document.Code(text):
                 return _tag("code", self.words(text))
             case document.Strong(text):
@@ -106,12 +116,14 @@ class Writer:
     def block(self, block: Block) -> Markup:
         match block:
             case document.Heading(text):
-                return _tag("h2", self.text(text))
+                return _tag("h3", self.text(text))
             case document.Paragraph(text):
                 return _tag("p", self.text(text))
             case Listing(text):
                 return _tag("pre", _tag("code", text))
             case document.Bullets(items):
+                if not items:
+                    return Markup()
                 return Markup('<ul class="items">{}</ul>').format(_join(map(self.item, items)))
         rows = [_join(_tag("th", self.text(cell)) for cell in block.header)]
         rows += [_join(_tag("td", self.text(cell)) for cell in row) for row in block.rows]

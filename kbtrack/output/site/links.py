@@ -35,7 +35,7 @@ class Links:
         self, content: Content, writer: Writer, result: NoteResult, pictures: Mapping[str, Picture]
     ) -> None:
         self._pages, self._writer, self._pictures = content.note_pages, writer, pictures
-        self._titles = {own.note.path: own.note.title for own in content.review.notes}
+        self._notes = content.notes
         self._resolved = {(link.wiki, link.target): link.resolved for link in result.links}
 
     def _path(self, link: Link) -> str:
@@ -71,7 +71,8 @@ class Links:
     def wikilink(self, written: str) -> Markup:
         link = wikilink(0, 0, written.removeprefix("!")[2:-2], written.startswith("!"))
         # A bare name is a word of the sentence, but a path is only an address.
-        title = self._titles.get(self._path(link)) if "/" in link.target else None
+        target = self._notes.get(self._path(link)) if "/" in link.target else None
+        title = target.note.title if target else None
         label = link.label or " › ".join(filter(None, (title or link.target, link.anchor)))
         picture = self._picture(link, label) if link.embed else None
         return picture or Markup("{1}{0}{2}").format(label, *self._inward(link))

@@ -39,7 +39,8 @@ class Span:
     start: int
     end: int
     subject: Any
-    """Comes back as `meta["subject"]` of the tokens `span_start` and `span_end`."""
+    """Comes back as `meta["subject"]` of the tokens `span_start` and `span_end`, or among
+    `meta["subjects"]` of a code block."""
 
 
 @dataclass
@@ -111,7 +112,11 @@ def _parse_paragraphs(state: StateCore) -> None:
     source: Content = state.env["source"]
     lines, cursor = source.lines, 0
     for token in state.tokens:
-        if token.type == "inline" and token.map:
+        if token.type in ("fence", "code_block") and token.map:
+            start, end = lines[token.map[0]][0], lines[min(token.map[1], len(lines)) - 1][1]
+            inside = (s for s in state.env["spans"] if s.start < end and s.end > start)
+            token.meta["subjects"] = [span.subject for span in inside]
+        elif token.type == "inline" and token.map:
             start, end = max(cursor, lines[token.map[0]][0]), lines[token.map[1] - 1][1]
             pieces = list(_pieces(token.content, source.text, start, end))
             cursor = pieces[-1][1] + pieces[-1][2] if pieces else cursor

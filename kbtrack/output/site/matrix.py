@@ -6,18 +6,20 @@ from collections.abc import Hashable, Iterator
 from typing import Any, Generic, TypeVar
 
 from kbtrack.deployments.checkpoints.prediction import is_ungated
-from kbtrack.devices.table import devices, everyday_names
-from kbtrack.output.report.marks import Mark, mark
+from kbtrack.devices import everyday_names
+from kbtrack.output.report.marks import Mark, mark, rerouted
 from kbtrack.output.report.selection import verdict_text
 from kbtrack.output.site.addresses import file_names
 from kbtrack.output.site.content import Content, Step, maker
+from kbtrack.output.site.hardware import MAKERS, all_hardware
 from kbtrack.output.site.html import Writer, script, templates
 from kbtrack.selection.catalog import Software
+from kbtrack.selection.records import LINEAR, domain_of
 from kbtrack.snapshot.model import Cell, Snapshot
+from kbtrack.snapshot.names import domain_title
 from kbtrack.support.words import listing
 
 T = TypeVar("T", bound=Hashable)
-PLATFORMS = {"cuda": "NVIDIA", "rocm": "AMD", "xpu": "Intel GPU", "cpu": "CPU"}
 
 
 class _Pool(Generic[T]):
@@ -36,8 +38,10 @@ class _Axes:
     def __init__(self, content: Content) -> None:
         snapshots = [content.pinned, *content.snapshots]
         self.schemes = {name: info for s in snapshots for name, info in s.schemes.items()}
-        self.hardware = {name: info for s in snapshots for name, info in s.hardware.items()}
-        self.software = list(dict.fromkeys(name for s in snapshots for name in s.software))
+        self.domains = list(dict.fromkeys(map(domain_of, self.schemes)))
+        self.hardware = all_hardware(content)
+        sets = (name for snapshot in snapshots for name in snapshot.software)
+        self.software = list(dict.fromkeys((content.software, *sets)))
         self.cells: list[Cell] = [
             (scheme, hardware, software)
             for scheme in self.schemes
@@ -46,24 +50,50 @@ class _Axes:
         ]
 
 
-def _causes(step: Step, marks: dict[str, dict[Cell, Mark]]) -> Iterator[tuple[Cell, str]]:
-    """Why each cell whose mark changed did so."""
-    before, after = marks[step.old.revision.name], marks[step.new.revision.name]
-    outcomes = step.diff.outcomes if step.diff else []
-    known = {(c.scheme, c.hardware, c.software): c.cause for c in outcomes}
-    for cell, now in after.items():
-        was = before.get(cell, now)
-        if was == now:
-            continue
-        if step.diff is None:
-            yield cell, "not known: the snapshots come from different analysers"
-        elif "blocked" in (was.kind, now.kind) and "inexpressible" not in (was.kind, now.kind):
-            yield cell, "the loaders or their floors changed"
-        else:
-            yield cell, known.get(cell, "the evidence for the kernel's cost changed")
+class _Histories:
+    """What happens to each cell from snapshot to snapshot.
+
+    A cell's state is its mark and the number of its outcome. That number changes only where the
+    diff lists the cell, so the pages can't count other changes than `kbtrack diff` does.
+    """
+
+    def __init__(self, axes: _Axes) -> None:
+        self._cells = axes.cells
+        self.marks, self.causes = _Pool[Mark](), _Pool[str]()
+        self._outcomes = _Pool[Hashable]()
+        self._states: dict[Cell, tuple[int, int]] = {}
+
+    def advance(self, snapshot: Snapshot, step: Step | None) -> Iterator[list[int]]:
+        """The cells whose state is new: [cell], or [cell, mark, outcome] and maybe a cause."""
+        diff = step and step.diff
+        changed = {(c.scheme, c.hardware, c.software): c for c in diff.outcomes} if diff else {}
+        for number, cell in enumerate(self._cells):
+            before, answer = self._states.pop(cell, None), snapshot.outcomes.get(cell)
+            if answer is None:
+                yield from [[number]] if before else []
+                continue
+            outcome = self._outcomes((answer.status, answer.kernel, answer.backend))
+            if before and diff and cell not in changed:
+                outcome = before[1]
+            now = self._states[cell] = self.marks(mark(snapshot, cell)), outcome
+            if before is None:
+                yield [number, *now]
+            elif now != before:
+                cause = changed[cell].cause if cell in changed else _other_cause(step, cell)
+                yield [number, *now, self.causes(cause)]
 
 
-def _details(content: Content, snapshot: Snapshot, axes: _Axes) -> dict[str, Any]:
+def _other_cause(step: Step | None, cell: Cell) -> str:
+    """Why a cell looks different though the diff doesn't list its outcome."""
+    if step is None or step.diff is None:
+        return "not known: the snapshots come from different analysers"
+    old, new = (s.admission(cell[0], s.hardware[cell[1]].capability) for s in (step.old, step.new))
+    if (old.admitted is False, old.floor) != (new.admitted is False, new.floor):
+        return "the selector answers as before, but the loaders' floors changed"
+    return "the selector answers as before; its cost, a hazard, a name or a loader's route changed"
+
+
+def _details(content: Content, snapshot: Snapshot, axes: _Axes, domain: str) -> dict[str, Any]:
     """Each cell's panel as HTML, in lines, most of which many cells share."""
     writer, lines = Writer("index.html", content.kernel_pages), _Pool[str]()
     parts: Any = (
@@ -71,63 +101,79 @@ def _details(content: Content, snapshot: Snapshot, axes: _Axes) -> dict[str, Any
         .get_template("cell.html")
         .make_module({"w": writer, "revision": snapshot.revision})
     )
-    rendered: dict[Hashable, list[int]] = {}
+    panels, rendered = list[list[int]](), dict[Hashable, int]()
 
-    def panel(cell: Cell) -> list[int]:
-        answer = snapshot.outcomes[cell]
-        admission = snapshot.admission(cell[0], snapshot.hardware[cell[1]].capability)
-        ungated = is_ungated(snapshot, answer.kernel, snapshot.hardware[cell[1]].platform)
-        if (key := (answer, admission, ungated)) not in rendered:
-            shown = mark(snapshot, cell), verdict_text(answer), ungated
-            html = parts.panel(answer, admission, *shown)
-            rendered[key] = [lines(line) for line in str(html).split("\n") if line]
+    def panel(cell: Cell) -> int:
+        answer, info = snapshot.outcomes[cell], snapshot.hardware[cell[1]]
+        admission = snapshot.admission(cell[0], info.capability) if domain == LINEAR else None
+        ungated, shown = is_ungated(snapshot, answer.kernel, info.platform), mark(snapshot, cell)
+        if (key := (answer, admission, ungated, shown)) not in rendered:
+            routes = rerouted(snapshot, cell)
+            html = parts.panel(answer, admission, shown, verdict_text(answer), ungated, routes)
+            rendered[key] = len(panels)
+            panels.append([lines(line) for line in str(html).split("\n") if line])
         return rendered[key]
 
-    cells = [panel(cell) if cell in snapshot.outcomes else None for cell in axes.cells]
-    return {"lines": list(lines.numbers), "cells": cells}
+    cells = {
+        number: panel(cell)
+        for number, cell in enumerate(axes.cells)
+        if domain_of(cell[0]) == domain and cell in snapshot.outcomes
+    }
+    return {"lines": list(lines.numbers), "panels": panels, "cells": cells}
 
 
 def software_text(software: Software) -> str:
     """What a software set holds, in words."""
-    own = "what vLLM's requirements install" if software.requirements else "no optional package"
+    base = "what vLLM's requirements install" if software.requirements else "no optional package"
     added = (f"plus {listing(names)} on {platform}" for platform, names in software.add.items())
     removed = [f"without {listing(software.remove)}"] if software.remove else []
-    return "; ".join([f"as {software.extends}" if software.extends else own, *added, *removed])
+    return "; ".join([f"as {software.extends}" if software.extends else base, *added, *removed])
 
 
 def matrix_files(content: Content) -> dict[str, str]:
-    axes, pool, texts = _Axes(content), _Pool[Mark](), _Pool[str]()
-    marks = {s.revision.name: {c: mark(s, c) for c in s.outcomes} for s in content.snapshots}
-    causes = {step.new.revision.name: dict(_causes(step, marks)) for step in content.steps}
-    details = file_names(marks, "data/cells", ".js")
-    files, revisions, products = {}, [], everyday_names()
-    for snapshot in content.snapshots:
+    axes, products = _Axes(content), everyday_names()
+    histories, files, revisions = _Histories(axes), {}, []
+    stems = file_names((s.revision.name for s in content.snapshots), "data/cells", "")
+    for snapshot, step in zip(content.snapshots, (None, *content.steps), strict=True):
         name = snapshot.revision.name
-        own, why = marks[name], causes.get(name, {})
-        files[details[name]] = script(details[name], _details(content, snapshot, axes))
+        for number, domain in enumerate(axes.domains):
+            file = f"{stems[name]}.{number}.js"
+            files[file] = script(file, _details(content, snapshot, axes, domain))
         revisions.append(
             {
                 "name": name,
                 "date": snapshot.revision.date,
                 "maker": maker(snapshot),
-                "details": details[name],
+                "details": stems[name],
                 "changes": content.change_pages.get(name),
-                "cells": [pool(own[cell]) if cell in own else None for cell in axes.cells],
-                "causes": {n: texts(why[c]) for n, c in enumerate(axes.cells) if c in why},
+                "updates": list(histories.advance(snapshot, step)),
             }
         )
     data = {
         "pin": content.pinned.revision.name,
-        "schemes": [{"name": name, "title": s.title or name} for name, s in axes.schemes.items()],
+        "layers": [{"name": name, "title": domain_title(name)} for name in axes.domains],
+        "schemes": [
+            {
+                "name": name,
+                "title": info.title or name,
+                "layer": domain_of(name),
+                "preset": info.preset,
+            }
+            for name, info in axes.schemes.items()
+        ],
         "hardware": [
-            {"name": name, "group": PLATFORMS[h.platform], "products": products.get(name, [])}
-            for name, h in axes.hardware.items()
+            {
+                "name": name,
+                "group": MAKERS[info.platform],
+                "products": list(
+                    dict.fromkeys([content.fleet.get(name, name), *products.get(name, ())])
+                )[content.fleet.get(name, name) == name :],
+            }
+            for name, info in axes.hardware.items()
         ],
         "software": axes.software,
-        "products": products,
-        "generations": devices().generations,
-        "marks": list(pool.numbers),
-        "causes": list(texts.numbers),
+        "marks": list(histories.marks.numbers),
+        "causes": list(histories.causes.numbers),
         "revisions": revisions,
     }
     return {**files, "data/matrix.js": script("data/matrix.js", data)}

@@ -7,6 +7,15 @@ from collections.abc import Iterator
 
 from kbtrack.selection.records import Record
 
+_PAIRS: list[tuple[type[ast.cmpop], type[ast.cmpop]]] = [
+    (ast.Eq, ast.NotEq),
+    (ast.Is, ast.IsNot),
+    (ast.In, ast.NotIn),
+    (ast.Lt, ast.GtE),
+    (ast.Gt, ast.LtE),
+]
+_OPPOSITES = {**dict(_PAIRS), **{second: first for first, second in _PAIRS}}
+
 
 class GateTest(Record, frozen=True):
     """An expression on which a gate branches, or which it returns."""
@@ -46,6 +55,9 @@ class Guard(Record, frozen=True):
             return f"not ({self.test.text})"
         if isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.Not):
             return ast.unparse(tree.operand)
+        if isinstance(tree, ast.Compare) and len(tree.ops) == 1:
+            tree.ops = [_OPPOSITES[type(tree.ops[0])]()]
+            return ast.unparse(tree)
         return ast.unparse(ast.UnaryOp(ast.Not(), tree))
 
 

@@ -12,15 +12,28 @@ function cellNumber(scheme, hardware, software) {
   return row * matrix.software.length + matrix.software.indexOf(software);
 }
 
-const markOf = (revision, cell) => matrix.marks[revision.cells[cell]] ?? NO_MARK;
+const layerOf = (scheme) => named(matrix.layers, scheme.layer);
+const schemesOf = (layer) => matrix.schemes.filter((scheme) => scheme.layer === layer.name);
 
-// The stretches of snapshots over which a cell keeps its mark, oldest first.
+// Each revision lists only the cells in which it differs from the one before.
+matrix.revisions.forEach((revision, index) => {
+  revision.cells = [...(matrix.revisions[index - 1]?.cells ?? [])];
+  revision.causes = new Map();
+  for (const [cell, mark, outcome, cause] of revision.updates) {
+    revision.cells[cell] = mark === undefined ? null : { mark: matrix.marks[mark], outcome };
+    if (cause !== undefined) revision.causes.set(cell, matrix.causes[cause]);
+  }
+});
+
+const markOf = (revision, cell) => revision.cells[cell]?.mark ?? NO_MARK;
+
+// The stretches of snapshots over which a cell stays the same, oldest first.
 function runsOf(cell) {
   const runs = [];
   for (const revision of matrix.revisions) {
-    const mark = markOf(revision, cell);
-    if (runs.at(-1)?.mark === mark) runs.at(-1).revisions.push(revision);
-    else runs.push({ mark, revisions: [revision], cause: matrix.causes[revision.causes[cell]] });
+    const [mark, cause] = [markOf(revision, cell), revision.causes.get(cell)];
+    if (runs.at(-1)?.mark === mark && !cause) runs.at(-1).revisions.push(revision);
+    else runs.push({ mark, revisions: [revision], cause });
   }
   return runs;
 }
@@ -32,12 +45,13 @@ function runSpan({ revisions }) {
 
 // A long name may break between its words.
 function breakable(name) {
-  return name.split(/(?<=[a-z])(?=[A-Z]\w{3})/).flatMap((word) => [word, element("wbr", {})]);
+  return name.split(/(?<=[a-z])(?=[A-Z]\w{3})|(?<=_)/).flatMap((word) => [word, element("wbr", {})]);
 }
 
 function markContent(mark) {
   const sign = element("span", { class: "sign", "aria-hidden": "true" }, mark.sign);
-  return [sign, element("span", { class: "label" }, breakable(mark.label))];
+  const detour = mark.detour && element("span", { class: "detour" }, "↪ ", breakable(mark.detour));
+  return [sign, element("span", { class: "label" }, breakable(mark.label), detour)];
 }
 
 // As many names as fit beside the hardware's own.
@@ -46,13 +60,24 @@ function fewProducts(products) {
   return products.filter(fits).join(", ");
 }
 
-function hardwareHeader(hardware, products = hardware.products) {
+// The products that were searched for, or else the best known ones.
+function productsOf(hardware, found) {
+  const wanted = found?.get(hardware.name) ?? [];
+  return wanted.length ? [...new Set(wanted)].join(", ") : fewProducts(hardware.products);
+}
+
+function deviceTitle(hardware, found) {
+  const products = productsOf(hardware, found);
+  return products ? `${products} (${hardware.name})` : hardware.name;
+}
+
+function hardwareHeader(hardware, found) {
   return element(
     "th",
     { scope: "row", title: hardware.products.join(", ") },
     element("span", { class: "name" }, hardware.name),
     " ",
-    element("span", { class: "products" }, fewProducts(products)),
+    element("span", { class: "products" }, productsOf(hardware, found)),
   );
 }
 
@@ -81,6 +106,7 @@ function strangers(state) {
   const known = {
     rev: matrix.revisions,
     compare: matrix.revisions,
+    layer: matrix.layers,
     scheme: matrix.schemes,
     hardware: matrix.hardware,
     software: matrix.software.map((name) => ({ name })),

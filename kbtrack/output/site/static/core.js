@@ -41,11 +41,13 @@ function followState(draw) {
   // The link's own fragment would replace the state.
   document.querySelector(".skip").addEventListener("click", (event) => {
     event.preventDefault();
-    document.querySelector("main select").focus();
+    document.querySelector("main input, main select").focus();
   });
   draw();
   return (state, { replace = false } = {}) => {
-    history[replace ? "replaceState" : "pushState"](null, "", stateHash(state));
+    const hash = stateHash(state);
+    if (replace || hash === location.hash) history.replaceState(history.state, "", hash);
+    else history.pushState(null, "", hash);
     draw();
   };
 }

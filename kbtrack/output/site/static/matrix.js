@@ -2,7 +2,6 @@
 "use strict";
 
 const table = byId("matrix");
-const panel = byId("panel");
 let view;
 
 function readView() {
@@ -11,14 +10,23 @@ function readView() {
   const hardware = named(matrix.hardware, state.hardware);
   const revision = named(matrix.revisions, state.rev) ?? named(matrix.revisions, matrix.pin);
   const other = named(matrix.revisions, state.compare);
+  const comparable = other?.maker === revision.maker;
+  const layer = named(matrix.layers, scheme?.layer ?? state.layer) ?? matrix.layers[0];
+  const only = comparable && state.only === "changed";
+  const { found, problems } = findHardware(state.gpu ?? "");
   return {
     revision,
     other,
-    comparable: other?.maker === revision.maker,
+    comparable,
+    layer,
+    only,
     software: softwareOf(state),
     gpu: state.gpu ?? "",
+    found,
+    rows: matrix.hardware.filter(({ name }) => !found.size || found.has(name)),
+    schemes: only ? matrix.schemes : schemesOf(layer),
     chosen: scheme && hardware ? { scheme, hardware } : null,
-    problems: strangers(state),
+    problems: [...strangers(state), ...problems],
   };
 }
 
@@ -27,6 +35,8 @@ function viewState() {
   return {
     rev: view.revision.name,
     compare: view.other?.name,
+    only: view.only && "changed",
+    layer: view.layer.name,
     software: view.software,
     gpu: view.gpu,
     scheme: view.chosen?.scheme.name,
@@ -34,115 +44,68 @@ function viewState() {
   };
 }
 
-function otherMark(cell) {
-  const mark = view.comparable ? markOf(view.other, cell) : null;
-  return mark === markOf(view.revision, cell) ? null : mark;
-}
-
 function cellElement(scheme, hardware) {
   const cell = cellNumber(scheme, hardware, view.software);
-  const [mark, other] = [markOf(view.revision, cell), otherMark(cell)];
-  const change = other ? `; in ${view.other.name}: ${other.text}` : "";
+  const [mark, other] = [markOf(view.revision, cell), difference(view, cell)];
+  const change = other ? `; in ${view.other.name}: ${other.mark.text}` : "";
+  const state = other ? (other.changed ? " changed" : " relabelled") : "";
   const button = element(
     "button",
     {
       type: "button",
-      class: `cell ${mark.kind}${other ? " changed" : ""}`,
+      class: `cell ${mark.kind}${state}`,
       tabindex: -1,
       title: mark.text + change,
-      "aria-label": `${scheme.title} on ${hardware.name}: ${mark.text}${change}`,
+      "aria-label": `${scheme.title} on ${deviceTitle(hardware, view.found)}: ${mark.text}${change}`,
       "data-scheme": scheme.name,
       "data-hardware": hardware.name,
     },
     element("span", { class: "mark" }, markContent(mark)),
-    other && element("s", { class: "mark" }, markContent(other)),
+    other && element("s", { class: "mark" }, markContent(other.mark)),
   );
   return element("td", {}, button);
 }
 
-function drawTable() {
-  const found = findHardware(view.gpu);
-  const matching = matrix.hardware.filter(({ name }) => found.has(name));
-  const rows = matching.length ? matching : matrix.hardware;
-  const titles = matrix.schemes.map((s) => element("th", { scope: "col", title: s.name }, s.title));
+function wholeTable() {
+  const titles = view.schemes.map((s) => element("th", { scope: "col", title: s.name }, s.title));
   const row = (hardware) => {
-    const products = found.get(hardware.name)?.length ? found.get(hardware.name) : hardware.products;
-    const cells = matrix.schemes.map((scheme) => cellElement(scheme, hardware));
-    return element("tr", {}, hardwareHeader(hardware, products), cells);
+    const cells = view.schemes.map((scheme) => cellElement(scheme, hardware));
+    return element("tr", {}, hardwareHeader(hardware, view.found), cells);
   };
-  table.replaceChildren(
+  return [
     element("thead", {}, element("tr", {}, element("th", { scope: "col" }, "Hardware"), titles)),
-    ...hardwareBodies(rows, matrix.schemes.length, row),
-  );
-  table.classList.toggle("comparing", view.comparable);
+    ...hardwareBodies(view.rows, view.schemes.length, row),
+  ];
+}
+
+// One row for each cell that differs, in all layers, so that none lies off to the side.
+function changedTable() {
+  return view.rows.flatMap((hardware) => {
+    const rows = view.schemes.flatMap((scheme) => {
+      const cell = cellNumber(scheme, hardware, view.software);
+      if (!difference(view, cell)) return [];
+      const layer = element("span", { class: "products" }, layerOf(scheme).title);
+      const title = element("th", { scope: "row" }, element("span", { class: "name" }, scheme.title), layer);
+      const causes = element("td", { class: "causes" }, causesOf(view, cell).join(" "));
+      return element("tr", {}, title, cellElement(scheme, hardware), causes);
+    });
+    if (!rows.length && !view.found.size) return [];
+    const title = deviceTitle(hardware, view.found) + (rows.length ? "" : ": no change");
+    const header = element("th", { scope: "rowgroup", colspan: 3 }, title);
+    return element("tbody", {}, element("tr", { class: "device" }, header), rows);
+  });
+}
+
+function drawTable() {
+  table.replaceChildren(...(view.only ? changedTable() : wholeTable()));
+  table.classList.toggle("comparing", view.comparable && !view.only);
+  table.classList.toggle("list", view.only);
   showLegendOf(table);
-  const lines = [...view.problems, !matching.length && notFound(found), ...comparison()];
-  byId("status").replaceChildren(...lines.filter(Boolean));
 }
 
-function notFound(found) {
-  if (!view.gpu.trim()) return "";
-  const outside = [...found.keys()].join(" or ");
-  return outside
-    ? `“${view.gpu}” is ${outside}, which the snapshots don't hold; “kbtrack select” answers for it. `
-    : `No hardware is called “${view.gpu}”, so all of it is shown. `;
-}
-
-function comparison() {
-  const { revision, other } = view;
-  if (!other) return [];
-  if (!view.comparable) return ["These snapshots come from different analysers: not compared."];
-  const changed = table.querySelectorAll(".changed").length;
-  if (!changed) return [`No cell differs from ${other.name}.`];
-  const verb = changed === 1 ? "differs" : "differ";
-  const next = matrix.revisions[matrix.revisions.indexOf(other) + 1] === revision;
-  return [
-    element("strong", {}, `${counted(changed, "cell")} ${verb} from ${other.name}`),
-    ". Its answers are struck out. ",
-    element("a", { href: next ? revision.changes : "changes.html" }, "Read what changed"),
-  ];
-}
-
-function historyOf(cell) {
-  const { scheme, hardware, software } = viewState();
-  const items = runsOf(cell).map((run) =>
-    element(
-      "li",
-      {},
-      element("strong", {}, runSpan(run)),
-      `: ${run.mark.text}`,
-      run.cause && element("p", {}, `Cause: ${run.cause}.`),
-    ),
-  );
-  const href = `timeline.html${stateHash({ scheme, hardware, software })}`;
-  return [
-    element("h3", {}, "Across the snapshots"),
-    element("ul", { class: "items" }, items.reverse()),
-    element("p", {}, element("a", { href }, "Open the timeline")),
-  ];
-}
-
-async function drawPanel() {
-  const drawn = view;
-  const { chosen, revision, software } = view;
-  const body = byId("panel-body");
-  panel.hidden = !chosen;
-  document.body.classList.toggle("with-panel", Boolean(chosen));
-  if (!chosen) return;
-  const cell = cellNumber(chosen.scheme, chosen.hardware, software);
-  byId("panel-title").textContent = `${chosen.scheme.title} on ${chosen.hardware.name}`;
-  byId("panel-about").textContent =
-    `${chosen.scheme.name} · vLLM ${revision.name} · ${software} software`;
-  body.replaceChildren("Loading…");
-  const details = await kbtrack.load(revision.details).catch((error) => error);
-  if (view !== drawn) return;
-  if (details instanceof Error) return body.replaceChildren(details.message);
-  // kbtrack rendered and escaped these lines like any of its pages.
-  body.innerHTML = (details.cells[cell] ?? []).map((line) => details.lines[line]).join("\n");
-  const other = otherMark(cell);
-  if (other) body.prepend(element("p", { class: "notice" }, `In ${view.other.name}: ${other.text}`));
-  body.append(...historyOf(cell));
-  panel.scrollTop = 0;
+function drawStatus() {
+  const dashed = table.querySelector(".relabelled") ? [". A dashed cell keeps its outcome."] : [];
+  byId("status").replaceChildren(...view.problems, ...comparisonText(view, viewState()), ...dashed);
 }
 
 function chosenButton() {
@@ -158,28 +121,39 @@ function makeTabStop(button) {
   button?.setAttribute("tabindex", 0);
 }
 
+function drawControls() {
+  const state = viewState();
+  for (const id of ["layer", "rev", "compare", "software"]) byId(id).value = state[id] ?? "";
+  byId("layer").parentElement.hidden = view.only || matrix.layers.length < 2;
+  byId("only-label").hidden = !view.comparable;
+  byId("only").checked = view.only;
+  showSearch(view.gpu);
+}
+
 function draw() {
   const before = view;
-  view = readView();
-  byId("rev").value = view.revision.name;
-  byId("compare").value = view.other?.name ?? "";
-  byId("software").value = view.software;
-  if (byId("gpu").value !== view.gpu) byId("gpu").value = view.gpu;
-  const shown = (own) => [own.revision.name, own.other?.name, own.software, own.gpu, own.problems];
-  if (!before || String(shown(before)) !== String(shown(view))) drawTable();
+  const drawn = (view = readView());
+  drawControls();
+  const shown = ({ revision, other, only, layer, software, gpu }) =>
+    JSON.stringify([revision.name, other?.name, only || layer.name, software, gpu]);
+  if (!before || shown(before) !== shown(view)) drawTable();
+  drawStatus();
   table.querySelector("[aria-current]")?.removeAttribute("aria-current");
   const button = chosenButton();
   button?.setAttribute("aria-current", "true");
   makeTabStop(button ?? table.querySelector('.cell[tabindex="0"]') ?? table.querySelector(".cell"));
-  drawPanel();
-  if (before?.gpu === view.gpu || !before) reveal(button);
+  drawPanel(view, () => view === drawn);
+  if (!before) reveal(button);
+  // The table never moves for the panel, so the panel keeps out of the cell's way.
+  const right = button?.getBoundingClientRect().right ?? 0;
+  panel.classList.toggle("left", right > innerWidth - panel.offsetWidth);
 }
 
 const reveal = (button) => button?.scrollIntoView({ block: "nearest", inline: "nearest" });
 
 function moveFocus(event) {
   const cells = [...table.querySelectorAll(".cell")];
-  const [at, width] = [cells.indexOf(event.target), matrix.schemes.length];
+  const [at, width] = [cells.indexOf(event.target), view.only ? 1 : view.schemes.length];
   const column = at % width;
   const steps = {
     ArrowLeft: column ? -1 : 0,
@@ -197,10 +171,12 @@ function moveFocus(event) {
   reveal(next);
 }
 
+const NO_CELL = { scheme: "", hardware: "" };
+
 function closePanel() {
   const button = chosenButton();
-  change({ scheme: "", hardware: "" });
-  button?.focus();
+  change(NO_CELL, { replace: true });
+  button?.focus({ preventScroll: true });
 }
 
 const revisionOptions = matrix.revisions
@@ -209,23 +185,34 @@ const revisionOptions = matrix.revisions
 fillSelect("rev", revisionOptions);
 fillSelect("compare", [["", "nothing"], ...revisionOptions]);
 fillSelect(
+  "layer",
+  matrix.layers.map(({ name, title }) => [name, title]),
+);
+fillSelect(
   "software",
   matrix.software.map((name) => [name, name]),
 );
 const setState = followState(draw);
 const change = (changes, options) => setState({ ...viewState(), ...changes }, options);
 
-for (const id of ["rev", "compare", "software"]) {
-  byId(id).addEventListener("change", ({ target }) => change({ [id]: target.value }));
+const controls = {
+  rev: ({ value }) => ({ rev: value }),
+  software: ({ value }) => ({ software: value }),
+  layer: ({ value }) => ({ layer: value, ...NO_CELL }),
+  compare: ({ value }) => ({ compare: value, ...(view.other ? {} : { only: "changed" }) }),
+  only: ({ checked }) => ({ only: checked && "changed" }),
+};
+for (const [id, changes] of Object.entries(controls)) {
+  byId(id).addEventListener("change", ({ target }) => change(changes(target)));
 }
-byId("gpu").addEventListener("input", ({ target }) =>
-  change({ gpu: target.value }, { replace: true }),
-);
+watchFinder((gpu) => change({ gpu }, { replace: true }));
 table.addEventListener("keydown", moveFocus);
 table.addEventListener("click", ({ target }) => {
   const button = target.closest(".cell");
   if (!button) return;
-  change({ ...button.dataset });
+  // Looking through cells is one step of the browser's history.
+  change({ ...button.dataset }, { replace: Boolean(view.chosen || history.state?.browsing) });
+  history.replaceState({ browsing: true }, "");
   panel.focus({ preventScroll: true });
 });
 byId("close").addEventListener("click", closePanel);

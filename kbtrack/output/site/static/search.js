@@ -1,4 +1,5 @@
 // Finds the entries that hold every word, those with the words in their titles first.
+// A GPU's name also finds what applies to that GPU.
 "use strict";
 
 const MOST_RESULTS = 100;
@@ -7,10 +8,28 @@ const input = byId("query");
 
 const patternOf = (word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
 
-function score({ title, text }, patterns) {
-  const inTitle = patterns.filter((pattern) => pattern.test(title));
-  const all = patterns.every((pattern) => inTitle.includes(pattern) || pattern.test(text));
-  return all ? 1 + inTitle.length : 0;
+// What must be found: each a pattern, and for a GPU's name also the hardware that it means.
+function wishesOf(query) {
+  const words = query.match(/[^\s,;]+/g) ?? [];
+  const wishes = [];
+  while (words.length) {
+    const names = (length) => termsOf(words.slice(0, length).join(" "));
+    const isOneName = (length) => names(length).length === 1 && names(length)[0].hardware;
+    const length = [4, 3, 2, 1].find((most) => most <= words.length && isOneName(most));
+    const hardware = length ? names(length)[0].hardware : [];
+    const source = words.splice(0, length ?? 1).map(patternOf).join("\\s*");
+    wishes.push({ source, pattern: new RegExp(source, "i"), hardware });
+  }
+  return wishes;
+}
+
+function score({ title, text, status = "", hardware = [], wins = [] }, wishes) {
+  const points = wishes.map((wish) => {
+    const among = (names) => wish.hardware.some((name) => names.includes(name));
+    if (wish.pattern.test(title) || among(wins)) return 3;
+    return among(hardware) || wish.pattern.test(`${text} ${status}`) ? 1 : 0;
+  });
+  return points.includes(0) ? 0 : points.reduce((a, b) => a + b);
 }
 
 function highlighted(text, any) {
@@ -22,23 +41,24 @@ function excerpt(text, any) {
   return `${from ? "…" : ""}${text.slice(from, from + 220)}${from + 220 < text.length ? "…" : ""}`;
 }
 
-function resultItem({ kind, title, address, text }, any) {
+function resultItem({ kind, title, address, text, status }, any) {
   return element(
     "li",
     {},
     element("a", { href: address }, highlighted(title, any)),
     " ",
     element("span", { class: "badge is-untracked" }, kind),
+    " ",
+    status && element("span", { class: `badge status is-${status.replaceAll(" ", "-")}` }, status),
     element("p", {}, highlighted(excerpt(text, any), any)),
   );
 }
 
 function draw() {
-  const words = (input.value.match(/\S+/g) ?? []).map(patternOf);
-  const patterns = words.map((word) => new RegExp(word, "i"));
-  const any = new RegExp(`(${words.join("|")})`, "i");
+  const words = wishesOf(input.value);
+  const any = new RegExp(`(${words.map(({ source }) => source).join("|")})`, "i");
   const found = (words.length ? entries : [])
-    .map((entry) => [score(entry, patterns), entry])
+    .map((entry) => [score(entry, words), entry])
     .filter(([points]) => points)
     .sort(([a], [b]) => b - a);
   const cut = found.length > MOST_RESULTS ? `; the first ${MOST_RESULTS} are shown` : "";

@@ -25,10 +25,10 @@ function cellLink(run, hardware, attributes, content) {
 
 function runItem(run) {
   const [first] = run.revisions;
-  const mark = { ...run.mark, label: run.mark.text };
+  const mark = { ...run.mark, label: run.mark.text, detour: "" };
   const cause = run.cause && [
     `Cause: ${run.cause}. `,
-    element("a", { href: first.changes }, `Changes in ${first.name}`),
+    element("a", { href: first.changes + stateHash({ gpu: view.hardware.name }) }, `Changes in ${first.name}`),
   ];
   const date = element("span", { class: "quiet" }, first.date);
   return element(
@@ -61,7 +61,7 @@ function draw() {
   byId("status").replaceChildren(...view.problems);
   const runs = runsOf(cellNumber(view.scheme, view.hardware, view.software));
   byId("runs").replaceChildren(...runs.map(runItem));
-  byId("overview-title").textContent = `${view.scheme.title} on all hardware`;
+  byId("overview-title").textContent = `${view.scheme.title} · ${layerOf(view.scheme).title}, on all hardware`;
   const titles = ["Hardware", ...matrix.revisions.map(({ name }) => name)];
   const header = titles.map((title) => element("th", { scope: "col" }, title));
   byId("overview").replaceChildren(
@@ -71,16 +71,15 @@ function draw() {
   showLegendOf(byId("overview"));
 }
 
-fillSelect(
-  "scheme",
-  matrix.schemes.map(({ name, title }) => [name, title]),
+byId("scheme").replaceChildren(
+  ...matrix.layers.map((layer) => {
+    const options = schemesOf(layer).map(({ name, title }) => new Option(title, name));
+    return element("optgroup", { label: layer.title }, options);
+  }),
 );
 fillSelect(
   "hardware",
-  matrix.hardware.map(({ name, products }) => [
-    name,
-    products.length ? `${name} (${fewProducts(products)})` : name,
-  ]),
+  matrix.hardware.map((hardware) => [hardware.name, deviceTitle(hardware)]),
 );
 fillSelect(
   "software",
