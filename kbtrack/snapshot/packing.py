@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import cache
 from itertools import groupby
 from typing import Any, get_type_hints
@@ -32,9 +31,9 @@ _SHARED = {
 }
 """The fields of an answer that have a table each."""
 _AS_THEY_ARE = {
-    field.name: get_type_hints(Snapshot)[field.name]
-    for field in fields(Snapshot)
-    if field.init and field.name not in (*_IN_HEADER, "outcomes", "definitions", "reads")
+    name: kind
+    for name, kind in get_type_hints(Snapshot).items()
+    if name not in (*_IN_HEADER, "outcomes", "definitions", "reads", "parts")
 }
 Tables: Any = msgspec.defstruct(
     "Tables",

@@ -115,7 +115,9 @@ class Workspace:
         rev = self.rev(rev)
         if rev not in self._revisions:
             revision = self._revisions[rev] = self._resolve(rev)
-            self._revisions.setdefault(revision.name, revision)
+            named = self._revisions.setdefault(revision.name, revision)
+            if named is not revision and named.id == revision.id and not named.has_source:
+                self._revisions[revision.name] = revision  # A tree's path brings its source.
         return self._revisions[rev]
 
     def _resolve(self, rev: str) -> Revision:

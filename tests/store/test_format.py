@@ -113,3 +113,13 @@ def test_facts_change_only_with_their_version(workspace, release):
     assert workspace.is_current(stored), "Run `make snapshots`."
     same = dataclasses.replace(fresh, reads=stored.reads) == stored
     assert same, "Raise FACTS in kbtrack/snapshot/build.py, then run `make snapshots`."
+
+
+def test_a_revision_is_resolved_once_and_a_path_brings_its_source(tree, tmp_path, cache):
+    base, root = knowledge_base(tmp_path / "base"), tree()
+    name = Run(base).save_snapshot(root).stem
+    run = Run(base)
+    assert run.revision(name) is run.revision(f" {name}")
+    assert run.revision(name).id.name == name and not run.revision(name).has_source
+    assert run.revision(root).has_source and run.revision(name).has_source
+    assert run.analyses == 0
