@@ -15,7 +15,7 @@ _ID_LENGTH = 20
 
 class SearchMemo:
     def __init__(self, cache: Path | None) -> None:
-        self._results = Results(cache.parent if cache and cache.name == "searches" else cache)
+        self._results = Results(cache)
         self._known: dict[tuple[str, ...], dict[str, bool]] = {}
         self._saved: dict[tuple[str, ...], int] = {}
 

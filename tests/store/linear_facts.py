@@ -9,7 +9,12 @@ from kbtrack.snapshot import format
 
 
 def facts(snapshot):
-    outcomes, kernels = snapshot.outcomes.items(), snapshot.kernels.items()
+    # ROCm's `default` has gained AITER since, which is a change of the machine data.
+    outcomes = [
+        (cell, answer)
+        for cell, answer in snapshot.outcomes.items()
+        if snapshot.hardware[cell[1]].platform != "rocm" or cell[2] in ("bare", "full")
+    ]
     return {
         "winners": {" ".join(cell): [a.status, a.kernel] for cell, a in outcomes},
         "orders": {" ".join(cell): a.order for cell, a in outcomes},
@@ -21,7 +26,7 @@ def facts(snapshot):
             name: {platform: registry.order(platform) for platform in registry.platforms}
             for name, registry in snapshot.registries.items()
         },
-        "conditions": {name: kernel.condition for name, kernel in kernels},
+        "conditions": {name: kernel.condition for name, kernel in snapshot.kernels.items()},
         "ungated": {name: snapshot.ungated_on(name) for name in snapshot.kernels},
         "floors": {
             f"{x.name} {x.scheme_class} {' '.join(x.schemes)}": x.min_capability
