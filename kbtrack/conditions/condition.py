@@ -175,7 +175,24 @@ def _terms(text: str) -> frozenset[str]:
 
 @cache
 def _checks(text: str) -> tuple[Check, ...]:
-    return tuple(dict.fromkeys(_checks_in(_tree(text), negated=False)))
+    # A long condition repeats its tests many times over.
+    data, is_one_line = text.strip().encode(), "\n" not in text
+    leaves: dict[object, tuple[ast.expr, bool]] = {}
+    for node, negated in _leaves(_tree(text), negated=False):
+        spelling = data[node.col_offset : node.end_col_offset] if is_one_line else node
+        leaves.setdefault((spelling, negated), (node, negated))
+    return tuple(dict.fromkeys(check for leaf in leaves.values() for check in _checks_in(*leaf)))
+
+
+def _leaves(node: ast.expr, negated: bool) -> Iterator[tuple[ast.expr, bool]]:
+    match node:
+        case ast.BoolOp(_, parts):
+            for part in parts:
+                yield from _leaves(part, negated)
+        case ast.UnaryOp(ast.Not(), operand):
+            yield from _leaves(operand, not negated)
+        case _:
+            yield node, negated
 
 
 def _checks_in(node: ast.expr, negated: bool) -> Iterator[Check]:
@@ -185,11 +202,6 @@ def _checks_in(node: ast.expr, negated: bool) -> Iterator[Check]:
         return Check(f"{ast.unparse(left)} == {value}", negated != unequal, facts, value)
 
     match node:
-        case ast.BoolOp(_, parts):
-            for part in parts:
-                yield from _checks_in(part, negated)
-        case ast.UnaryOp(ast.Not(), operand):
-            yield from _checks_in(operand, not negated)
         case ast.Compare(left, [ast.In() | ast.NotIn() as op], [ast.Tuple(options)]):
             yield from (equality(left, op, option) for option in options)
         case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot() as op], [right]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -28,6 +28,38 @@ def _z3() -> Any:
     return z3
 
 
+@cache
+def _variable(name: str) -> Any:
+    return _z3().Int(name)
+
+
+@cache
+def _equation(name: str, number: int) -> Any:
+    """Making a term through Z3's Python layer costs more than solving most questions."""
+    return _variable(name) == number
+
+
+def _joined(join: str, parts: Sequence[Any]) -> Any:
+    """As `z3.And` and `z3.Or`, without their slow checks of each part's sort."""
+    z3 = _z3()
+    if len(parts) < 2:
+        return parts[0] if parts else z3.BoolVal(join == "Z3_mk_and")
+    terms = (z3.Ast * len(parts))(*(part.ast for part in parts))
+    return z3.BoolRef(getattr(z3, join)(parts[0].ctx_ref(), len(parts), terms), parts[0].ctx)
+
+
+def every(parts: Sequence[Any]) -> Any:
+    return _joined("Z3_mk_and", parts)
+
+
+def some(parts: Sequence[Any]) -> Any:
+    return _joined("Z3_mk_or", parts)
+
+
+def negation(formula: Any) -> Any:
+    return _z3().BoolRef(_z3().Z3_mk_not(formula.ctx_ref(), formula.ast), formula.ctx)
+
+
 class Formulas:
     """The formulas of one question share their variables."""
 
@@ -39,6 +71,7 @@ class Formulas:
         self._numbers: dict[str, Any] = {}
         self._known_facts: tuple[int, Any] = -1, None
         self._measured: list[tuple[Any, str, int]] = []
+        self._equalities: dict[tuple[str, str, int], Any] = {}
         self._vague: dict[str, Any] = {}
         self._platform, self._capability = z3.Int("platform"), z3.Int("capability")
         self._formulas: dict[tuple[str, int], tuple[Any, dict[str, Any]]] = {}
@@ -59,25 +92,29 @@ class Formulas:
         return self._formulas[condition.text, id(condition.vocabulary)][1]
 
     def on(self, platforms: Iterable[str]) -> Any:
-        return self.z3.Or(
-            [self._platform == PLATFORMS.index(p) for p in platforms if p in PLATFORMS]
+        return some(
+            [_equation("platform", PLATFORMS.index(p)) for p in platforms if p in PLATFORMS]
         )
 
+    def on_capability(self, capability: int) -> Any:
+        return every([self.on(["cuda"]), _equation("capability", capability)])
+
     def _boolean(self, node: ast.expr, words: Vocabulary, tests: dict[str, Any]) -> Any:
-        z3 = self.z3
         match node:
             case ast.BoolOp(op, values):
                 parts = [self._boolean(value, words, tests) for value in values]
-                return z3.And(parts) if isinstance(op, ast.And) else z3.Or(parts)
+                return every(parts) if isinstance(op, ast.And) else some(parts)
             case ast.UnaryOp(ast.Not(), operand):
-                return z3.Not(self._boolean(operand, words, tests))
+                return negation(self._boolean(operand, words, tests))
             case ast.Constant(value):
-                return z3.BoolVal(bool(value))
+                return self.z3.BoolVal(bool(value))
+            case ast.Call(ast.Name("bool"), [operand], []):
+                return self._boolean(operand, words, tests)
             case ast.Name(name) if name in PLATFORMS:
                 return self.on([name])
             case ast.Compare(left, ops, rights):
                 sides = zip([left, *rights], ops, rights, strict=False)
-                return z3.And([self._comparison(*side, words, tests) for side in sides])
+                return every([self._comparison(*side, words, tests) for side in sides])
         text = ast.unparse(node)
         if text in words.predicates:
             tests[text] = self._boolean(Condition(words.predicates[text]).tree, words, {})
@@ -89,7 +126,7 @@ class Formulas:
         text = ast.unparse(node)
         flag = self.z3.Bool(text)
         self._note_if_vague(node, flag, isinstance(node, ast.Compare))
-        return self.z3.And(self.on(["cpu"]), flag) if text.startswith("cpu_has(") else flag
+        return every([self.on(["cpu"]), flag]) if text.startswith("cpu_has(") else flag
 
     def _note_if_vague(self, node: ast.expr, variable: Any, vague: bool = False) -> None:
         """Mark a variable whose relation to the others is not modelled."""
@@ -105,21 +142,20 @@ class Formulas:
         words: Vocabulary,
         tests: dict[str, Any],
     ) -> Any:
-        z3 = self.z3
         positive = not isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn)
         if type(op) in _ORDERINGS:
             result = _ORDERINGS[type(op)](self._number(left), self._number(right))
             tests[ast.unparse(ast.Compare(left, [op], [right]))] = result
         elif not isinstance(op, ast.In | ast.NotIn):
             result = self._equal(left, right, words, tests)
-        elif isinstance(right, ast.Tuple | ast.List | ast.Set) and not isinstance(left, ast.Tuple):
-            result = z3.Or([self._equal(left, option, words, tests) for option in right.elts])
+        elif isinstance(right, ast.Tuple | ast.List | ast.Set):
+            result = some([self._equal(left, option, words, tests) for option in right.elts])
         else:
             test = ast.Compare(left, [ast.In()], [right])
             result = tests[ast.unparse(test)] = self._flag(test)
-        result = result if positive else z3.Not(result)
+        result = result if positive else negation(result)
         if any(getattr(n, "id", "") == "capability" for s in (left, right) for n in ast.walk(s)):
-            return z3.And(self.on(["cuda", "rocm"]), result)  # The others have no capability.
+            return every([self.on(["cuda", "rocm"]), result])  # The others have no capability.
         return result
 
     def _equal(
@@ -127,6 +163,20 @@ class Formulas:
     ) -> Any:
         if _is_constant(left) and not _is_constant(right):
             left, right = right, left
+        if isinstance(left, ast.Tuple) and isinstance(right, ast.Tuple):
+            if len(left.elts) != len(right.elts):
+                return self.z3.BoolVal(False)
+            sides = zip(left.elts, right.elts, strict=True)
+            return every([self._equal(a, b, words, tests) for a, b in sides])
+        subject, label = ast.unparse(left), ast.unparse(right)
+        if subject == label:
+            return self.z3.BoolVal(True)
+        if (subject, label, id(words)) not in self._equalities:
+            self._equalities[subject, label, id(words)] = self._equality(left, right, words)
+        tests[f"{subject} == {label}"] = self._equalities[subject, label, id(words)]
+        return tests[f"{subject} == {label}"]
+
+    def _equality(self, left: ast.expr, right: ast.expr, words: Vocabulary) -> Any:
         subject, label = ast.unparse(left), ast.unparse(right)
         if _is_numeric(right) or (_is_numeric(left) and not _is_constant(right)):
             result = self._number(left) == self._number(right)
@@ -134,7 +184,9 @@ class Formulas:
             result = self._flag(left) == (label == "True")
         elif label in words.values:
             result = self._has_fields(subject, words.values[label], words)
-        elif isinstance(right, ast.Tuple | ast.Call) and _is_constant(right):
+        elif isinstance(left, ast.Tuple) or (
+            isinstance(right, ast.Tuple | ast.Call) and _is_constant(right)
+        ):
             # How it relates to tests of the subject's parts is not known.
             result = self._flag(ast.Compare(left, [ast.Eq()], [right]))
         elif _is_constant(right):
@@ -144,26 +196,24 @@ class Formulas:
             result = self._choice(subject) == self._choice(label)
         for name, number in words.measures.get(label, {}).items():
             self._measured.append((result, f"{subject}.{name}", number))
-        tests[f"{subject} == {label}"] = result
         return result
 
     def _has_fields(self, subject: str, fields: Mapping[str, str], words: Vocabulary) -> Any:
-        parts = [self.z3.Not(self._is(subject, "None"))]
+        parts = [negation(self._is(subject, "None"))]
         for name, value in fields.items():
             if value == "...":
-                parts.append(self.z3.Not(self._is(f"{subject}.{name}", "None")))
+                parts.append(negation(self._is(f"{subject}.{name}", "None")))
             else:
                 parts.append(self._equal(parse(f"{subject}.{name}"), parse(value), words, {}))
-        return self.z3.And(parts)
+        return every(parts)
 
     def _choice(self, subject: str) -> Any:
         self._choices.setdefault(subject, set())
-        return self.z3.Int(f"choice {subject}")
+        return _variable(f"choice {subject}")
 
     def _is(self, subject: str, label: str) -> Any:
-        variable = self._choice(subject)
-        self._choices[subject].add(label)
-        return variable == self._labels.setdefault(label, len(self._labels))
+        self._choices.setdefault(subject, set()).add(label)
+        return _equation(f"choice {subject}", self._labels.setdefault(label, len(self._labels)))
 
     def _number(self, node: ast.expr) -> Any:
         if _is_constant(node) and _is_numeric(node):
@@ -185,33 +235,33 @@ class Formulas:
     def _background(self) -> Any:
         """What holds of every machine and layer."""
         if self._known_facts[0] != len(self._formulas):
-            self._known_facts = len(self._formulas), self.z3.And(self._facts())
+            self._known_facts = len(self._formulas), every(self._facts())
         return self._known_facts[1]
 
     def _facts(self) -> list[Any]:
         z3, capability = self.z3, self._capability
         derived = [
-            z3.And(self._is("gfx", repr(name)), capability == (value or 0))
+            every([self._is("gfx", repr(name)), _equation("capability", value or 0)])
             for name, value in self._gfx.items()
         ]
         facts = [
             self.on(PLATFORMS),
-            z3.Implies(self.on(["cuda"]), z3.And(capability >= 1, capability <= CAPABILITIES[-1])),
-            z3.If(self.on(["rocm"]), z3.Or(derived), self._is("gfx", "None")),
+            z3.Implies(self.on(["cuda"]), every([capability >= 1, capability <= CAPABILITIES[-1]])),
+            z3.If(self.on(["rocm"]), some(derived), self._is("gfx", "None")),
         ]
         for subject, labels in list(self._choices.items()):
             if subject.startswith("env(") and labels <= {"None", "'0'", "'1'"}:
-                facts.append(z3.Or([self._is(subject, label) for label in ("None", "'0'", "'1'")]))
+                facts.append(some([self._is(subject, label) for label in ("None", "'0'", "'1'")]))
         for test, text, measure in self._measured:
             if text in self._numbers:
                 facts.append(z3.Implies(test, self._numbers[text] == measure))
         for text, number in self._numbers.items():
             if text.endswith("size_bits"):
-                facts.append(z3.Or([number == bits for bits in (4, 8, 6, 2, 16)]))
+                facts.append(some([number == bits for bits in (4, 8, 6, 2, 16)]))
             elif "shape[" in text:
                 facts.append(number > 0)
             elif text.endswith("group_size"):
-                facts.append(z3.Or(number == -1, number > 0))
+                facts.append(some([number == -1, number > 0]))
         return facts
 
     def defaults(self) -> Any:
@@ -221,7 +271,7 @@ class Formulas:
             if subject.isidentifier() and Condition(subject).names("setting"):
                 takes_none = "None" in labels and "'auto'" not in labels
                 unset.append(self._is(subject, "None" if takes_none else "'auto'"))
-        return self.z3.And(unset)
+        return every(unset)
 
 
 def _is_constant(node: ast.expr) -> bool:

@@ -68,7 +68,11 @@ def clauses(condition: str) -> list[str]:
     node = parse(condition)
     is_and = isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And)
     parts = node.values if isinstance(node, ast.BoolOp) and is_and else [node]
-    texts = (ast.get_source_segment(condition.strip(), part) or "" for part in parts)
+    text = condition.strip()
+    if "\n" in text or not text.isascii():
+        texts = [ast.get_source_segment(text, part) or "" for part in parts]
+    else:  # Hundreds of times faster on a long line.
+        texts = [text[part.col_offset : part.end_col_offset] for part in parts]
     return [
         f"({text})" if isinstance(part, ast.BoolOp) else text
         for part, text in zip(parts, texts, strict=True)

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kbtrack.conditions.condition import Condition
-from kbtrack.conditions.formulas import Formulas
+from kbtrack.conditions.formulas import Formulas, every, negation
 from kbtrack.conditions.notation import PLATFORMS
 
 __all__ = ["Case", "Condition", "Problem", "counterexample", "difference", "same_text"]
 _EFFORT = 3_000_000
 """Z3's resource limit. Unlike a time-out, it gives the same answer on every machine."""
+_MOST_TESTS = 24
 _USUAL_CAPABILITIES = (80, 90, 100, 120, 89, 86, 75, 103, 121, 110, 70)
 _USUAL_GFX = ("gfx942", "gfx950", "gfx90a", "gfx1100", "gfx1201")
 
@@ -35,7 +36,7 @@ class Problem(Formulas):
     def _solver(self, formulas: Sequence[Any]) -> Any:
         solver = self.z3.Solver()
         solver.set("rlimit", _EFFORT)
-        solver.add(*formulas, self._background())
+        solver.add(every([*formulas, self._background()]))
         return solver
 
     def possible(self, *formulas: Any) -> bool | None:
@@ -65,15 +66,16 @@ class Problem(Formulas):
         model = self._plainest(solver)
         if model is None:
             return Case(None)
-        return Case(
-            self._is_certain(whole, model) or None,
-            *self._example(model, self._needed(whole, model, show)),
-        )
+        certain = self._is_certain(whole, model)
+        # Each test costs a question, and an example that is long or uncertain helps nobody.
+        explained = len(show) <= (_MOST_TESTS if certain else _MOST_TESTS // 4)
+        needed = self._needed(whole, model, show) if explained else {}
+        return Case(certain or None, *self._example(model, needed))
 
     def _plainest(self, solver: Any) -> Any:
         """Prefer hardware that people have, default settings, and layers of a real size."""
         z3 = self.z3
-        usual = [z3.And(self.on(["cuda"]), self._capability == c) for c in _USUAL_CAPABILITIES]
+        usual = [self.on_capability(capability) for capability in _USUAL_CAPABILITIES]
         modern = z3.And(self.on(["cuda"]), self._capability >= 50, self._capability % 10 == 0)
         groups = [[*usual, z3.Not(self.on(["cuda"])), modern], [self.defaults()]]
         groups.append([self._is("gfx", repr(name)) for name in _USUAL_GFX if name in self._gfx])
@@ -82,6 +84,9 @@ class Problem(Formulas):
         model = solver.model() if solver.check() == z3.sat else None
         for wishes in groups:
             for wish in wishes:
+                if model is not None and z3.is_true(model.eval(wish, True)):
+                    solver.add(wish)
+                    break
                 if solver.check(wish) == z3.sat:
                     model = solver.model()
                     solver.add(wish)
@@ -92,11 +97,12 @@ class Problem(Formulas):
         """Leave out the tests whose outcome the example doesn't rest on."""
         device = [v == model.eval(v, True) for v in (self._platform, self._capability)]
         solver = self._solver([whole, *device])
-        state = {text: test == model.eval(test, True) for text, test in show.items()}
+        holds = {text: self.z3.is_true(model.eval(test, True)) for text, test in show.items()}
+        state = {text: test if holds[text] else negation(test) for text, test in show.items()}
         needed = {}
         for text, test in show.items():
-            flipped = {**state, text: self.z3.Not(state[text])}
-            if solver.check(*flipped.values()) == self.z3.sat:
+            flipped = {**state, text: negation(state[text])}
+            if solver.check(every([*flipped.values()])) == self.z3.sat:
                 state = flipped
             else:
                 needed[text] = test
@@ -104,12 +110,13 @@ class Problem(Formulas):
 
     def _is_certain(self, whole: Any, model: Any) -> bool:
         """Whether the example stands for every value of the unknowns."""
-        vague = {variable.get_id() for variable in self._vague.values()}
-        known = (
-            [v for v in self.z3.z3util.get_vars(whole) if v.get_id() not in vague] if vague else []
-        )
+        if not self._vague:
+            return True
+        model.eval(whole, True)  # Gives a value to the variables that the model left free.
+        vague = {variable.decl().get_id() for variable in self._vague.values()}
+        known = [d() for d in model.decls() if d.arity() == 0 and d.get_id() not in vague]
         fixed = [variable == model.eval(variable, True) for variable in known]
-        return not vague or self.possible(*fixed, self.z3.Not(whole)) is False
+        return self.possible(*fixed, self.z3.Not(whole)) is False
 
     def _example(self, model: Any, show: Mapping[str, Any]) -> tuple[str, tuple[str, ...]]:
         def value(expression: Any) -> Any:

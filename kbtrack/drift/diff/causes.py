@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import textwrap
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from kbtrack.conditions.condition import Condition
 from kbtrack.drift.diff.change import Change
+from kbtrack.drift.diff.definitions import DefinitionChange
+from kbtrack.drift.diff.gates import ConditionChange
 from kbtrack.drift.diff.lists import (
     KernelAdded,
     KernelRemoved,
@@ -19,10 +24,11 @@ from kbtrack.drift.diff.selectors import SelectorChange
 from kbtrack.drift.diff.suspects import Suspects
 from kbtrack.selection.records import Answer, Assumption, Candidate, domain_of
 from kbtrack.snapshot.model import Cell, Snapshot
-from kbtrack.snapshot.names import short_kernel
+from kbtrack.snapshot.names import winner_name
 from kbtrack.support.words import listing
 
-_LONGEST_REASON = 160
+_LONGEST_REASON = 110
+_MOST_BLAMED = 3
 
 
 class Cause(NamedTuple):
@@ -44,10 +50,11 @@ class Traces(NamedTuple):
     after: Answer
 
     def called(self, kernel: str | None) -> str:
-        """A kernel's short name, unless the other winner has the same."""
-        winners = {short_kernel(name) for name in (self.before.kernel, self.after.kernel) if name}
-        clash = self.before.kernel and self.after.kernel and len(winners) == 1
-        return (kernel or "") if clash else short_kernel(kernel or "")
+        """A kernel's name in tables, unless the other winner has the same."""
+        scheme, answers = self.cell[0], (self.before, self.after)
+        was, now = (winner_name(scheme, answer) for answer in answers)
+        names = {} if was == now else {self.before.kernel: was, self.after.kernel: now}
+        return names.get(kernel) or kernel or ""
 
 
 def _verdict(answer: Answer, kernel: str | None) -> Candidate | None:
@@ -138,12 +145,13 @@ class Causes:
                 continue
             if flipped := self._software_that_flipped(traces, verdict.kernel):
                 return Cause(f"with vLLM's new requirements, {listing(flipped)}")
-            blamed = self._gate_changes(traces, verdict)
+            lacking = self._newly_asked_for(verdict.kernel, refusing, refusing is after)
+            blamed = self._gate_changes(traces, verdict, lacking)
             if not blamed and verdict.verdict == "crashes":
                 return None
             if blamed == (verdict.kernel,):
                 blamed = ("its gates",)
-            effect = self._refusal(traces, verdict, refusing)
+            effect = _refusal(traces, verdict, refusing, lacking)
             return Cause(effect, blamed or self._selector_changes(traces))
         return None
 
@@ -155,32 +163,28 @@ class Causes:
             str(now[name]) for name in sorted(asked & {*was} & {*now}) if was[name] != now[name]
         ]
 
-    def _gate_changes(self, traces: Traces, verdict: Candidate) -> tuple[str, ...]:
+    def _gate_changes(
+        self, traces: Traces, verdict: Candidate, lacking: Sequence[str]
+    ) -> tuple[str, ...]:
         changes = [
             change
             for change in self._changes
             if verdict.kernel in change.kernels and not isinstance(change, ListChange)
         ]
+        if asking := [change for change in changes if _asks_anew(change, lacking)]:
+            return tuple(change.subject for change in asking)
         # A method that the selector newly asks is no cause unless it is the one that refused.
         likely = [
             change
             for change in changes
             if not isinstance(change, SelectorChange) or verdict.gate in ("", *change.methods)
         ]
+        if any(isinstance(change, ConditionChange) for change in likely):
+            # The kernel's own edit is likelier than one to code that many kernels share.
+            likely = [c for c in likely if not (isinstance(c, DefinitionChange) and c.borrowed)]
         assumed = *traces.before.assumed, *traces.after.assumed
         suspects = self._suspects.narrow(likely or changes, traces.cell[1], assumed)
         return tuple(change.subject for change in suspects)
-
-    def _refusal(self, traces: Traces, verdict: Candidate, refusing: Answer) -> str:
-        is_new, name = refusing is traces.after, traces.called(verdict.kernel)
-        when = "now" if is_new else "no longer"
-        if verdict.verdict == "crashes":
-            return f"{name} {when} raises {refusing.error}"
-        if lacking := self._newly_asked_for(verdict.kernel, refusing, is_new):
-            return f"{name} {when} needs {listing(lacking)}"
-        reason = verdict.reason.rstrip(". ")
-        reason = reason if len(reason) <= _LONGEST_REASON else f"{reason[:_LONGEST_REASON]}…"
-        return f'{name} {when} refuses with "{reason}"' if reason else f"{name} {when} refuses"
 
     def _newly_asked_for(self, kernel: str, refusing: Answer, is_new: bool) -> list[str]:
         """The software that this machine lacks, and that only the refusing revision asks for."""
@@ -196,20 +200,40 @@ class Causes:
         both = self._old, self._new
         return any(name in s.registries for s in both) and not any(s.varies(name) for s in both)
 
+    @cached_property
+    def _suspicion(self) -> dict[Pair, float]:
+        """For each definition, the share of the cells that run it whose outcome changed."""
+        runs: Counter[tuple[tuple[str, ...], tuple[str, ...], bool]] = Counter()
+        for cell, after in self._new.outcomes.items():
+            before = self._old.outcomes[cell]
+            runs[before.definitions, after.definitions, before.kernel != after.kernel] += 1
+        ran: Counter[Pair] = Counter()
+        changed: Counter[Pair] = Counter()
+        for (was, now, differs), cells in runs.items():
+            for pair in (pair for pair in self._pairs.of(was, now) if pair.changed):
+                ran[pair] += cells
+                changed[pair] += cells * differs
+        return {pair: changed[pair] / ran[pair] for pair in ran}
+
     def _selector_changes(self, traces: Traces) -> tuple[str, ...]:
         """The changed code that this cell ran or, failing that, what steers it from outside."""
         cell, before, after = traces
         ran = self._pairs.of(before.definitions, after.definitions)
         changed = [pair for pair in ran if pair.changed and not self._is_fixed_registry(pair.name)]
-        rewritten = [pair for pair in changed if pair.may_matter]
+        suspects = [pair for pair in changed if pair.may_matter] or changed
+        if len(suspects) > _MOST_BLAMED:
+            # What most cells run without changing, such as the engine's config, is unlikely.
+            highest = max(self._suspicion[pair] for pair in suspects)
+            suspects = [pair for pair in suspects if self._suspicion[pair] == highest]
         outside = (c for c in self._changes if c.from_sources and domain_of(cell[0]) in c.domains)
-        return self._blame(cell, rewritten or changed) or tuple(c.subject for c in outside)
+        return self._blame(cell, suspects) or tuple(c.subject for c in outside)
 
     def _selector(self, traces: Traces) -> Cause | None:
         cell, before, after = traces
         effect = _order_effect(traces)
         moved = set(before.reordered_by) ^ set(after.reordered_by)
-        if movers := self._pairs.of(moved, moved):
+        is_newcomer = before.order and after.kernel not in before.order
+        if (movers := self._pairs.of(moved, moved)) and not is_newcomer:
             when = "now" if after.reordered_by else "no longer"
             reorders = f"{movers[0].name} {when} reorders the list"
             effect = (
@@ -221,6 +245,24 @@ class Causes:
                 return Cause(effect, blamed)
         blamed = self._selector_changes(traces)
         return Cause(effect or "the selector decides differently", blamed) if blamed else None
+
+
+def _refusal(traces: Traces, verdict: Candidate, refusing: Answer, lacking: Sequence[str]) -> str:
+    name, when = traces.called(verdict.kernel), "now" if refusing is traces.after else "no longer"
+    if verdict.verdict == "crashes":
+        return f"{name} {when} raises {refusing.error}"
+    if lacking:
+        return f"{name} {when} needs {listing(lacking)}"
+    reason = textwrap.shorten(verdict.reason.rstrip(". "), _LONGEST_REASON, placeholder="…")
+    return f'{name} {when} refuses with "{reason}"' if reason else f"{name} {when} refuses"
+
+
+def _asks_anew(change: Change, software: Sequence[str]) -> bool:
+    """Whether it is a helper that began, or ceased, to ask for some of this software."""
+    if not isinstance(change, DefinitionChange) or not change.are_conditions or change.borrowed:
+        return False
+    was, now = (Condition(text or "True") for text in (change.before, change.after))
+    return any(fact.name in software for fact in {*was.facts} ^ {*now.facts})
 
 
 def _overtakes(traces: Traces) -> str:

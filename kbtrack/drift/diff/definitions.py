@@ -18,6 +18,8 @@ class DefinitionChange(Change, frozen=True, kw_only=True):
     after: str | None = None
     are_conditions: bool = False
     """Whether `before` and `after` are conditions, and not values."""
+    borrowed: bool = False
+    """Whether they are the conditions of its first kernel, since it has none of its own."""
     effect: str = ""
 
 

@@ -6,39 +6,41 @@ from collections.abc import Collection, Iterable
 
 from kbtrack.conditions.condition import HARDWARE, Condition, FactName
 from kbtrack.conditions.solver import Problem
+from kbtrack.drift.diff.proofs import Both
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import hardware_span
 from kbtrack.support.words import listing
 
 _MOST_FACTS = 3
+_LONGEST_SOLVED = 4000
 
 
 def effect(
     snapshot: Snapshot,
-    before: Condition,
-    after: Condition,
+    both: Both,
+    facts: Collection[FactName],
+    machine: Both,
     platforms: Collection[str],
-    told: Iterable[tuple[Condition, Condition]] = (),
 ) -> str:
-    """What a kernel or helper does differently on the platforms. Empty if words don't fit it.
+    """What a kernel or helper now does differently about some facts. Empty if we can't say.
 
-    `told` holds the conditions of helpers whose change is reported apart.
+    `machine` holds the conditions on the machine alone.
     """
-    elsewhere = {check.text for was, now in told for check in {*was.checks} ^ {*now.checks}}
-    changed = [check for check in {*before.checks} ^ {*after.checks} if check.text not in elsewhere]
-    facts = [f for f in dict.fromkeys((*after.facts, *before.facts)) if f.kind != "unknown"]
-    facts = [fact for fact in facts if any(fact in check.facts for check in changed)]
-    parts: list[str] = []
-    if any(fact.kind in HARDWARE for fact in facts):
-        parts += _hardware(snapshot, before, after, platforms)
-    others = [fact for fact in facts if fact.kind not in HARDWARE]
+    before, after = both
+    if any(fact.kind == "unknown" for fact in facts):
+        return ""  # It may hide a test that seems to have come or gone.
+    on_hardware = any(fact.kind in HARDWARE for fact in facts)
+    parts = _hardware(snapshot, machine, platforms) if on_hardware else []
     needed_then, needed_now = _needed(before), _needed(after)
+    read_then, read_now = before.facts, after.facts
     phrases: dict[str, list[FactName]] = {}
-    for fact in others:
+    for fact in dict.fromkeys((*read_now, *read_then)):
+        if fact not in facts or fact.kind in HARDWARE:
+            continue
         if (fact in needed_then) != (fact in needed_now):
             verb = "now needs" if fact in needed_now else "no longer needs"
-        elif (fact in before.facts) != (fact in after.facts):
-            verb = "now depends on" if fact in after.facts else "no longer depends on"
+        elif (fact in read_then) != (fact in read_now):
+            verb = "now depends on" if fact in read_now else "no longer depends on"
         else:
             verb = "has another rule for"
         phrases.setdefault(verb, []).append(fact)
@@ -48,6 +50,8 @@ def effect(
 
 def _needed(condition: Condition) -> set[FactName]:
     """The packages and programs without which it never holds."""
+    if not condition.names("package", "program"):
+        return set()
     lone = (clause.checks[0] for clause in condition.clauses if len(clause.checks) == 1)
     facts = (fact for check in lone if not check.negated for fact in check.facts)
     return {fact for fact in facts if fact.kind in ("package", "program")}
@@ -62,16 +66,17 @@ def _in_words(facts: Iterable[FactName]) -> str:
     return " and ".join([*filter(None, [listing(names, _MOST_FACTS)]), *of_layer])
 
 
-def _hardware(
-    snapshot: Snapshot, before: Condition, after: Condition, platforms: Collection[str]
-) -> list[str]:
+def _hardware(snapshot: Snapshot, machine: Both, platforms: Collection[str]) -> list[str]:
+    before, after = machine
+    if before.text == after.text or len(before.text + after.text) > _LONGEST_SOLVED:
+        return []
     devices = {
         name: Condition.on_device(info.platform, info.capability, info.gfx)
         for name, info in snapshot.hardware.items()
         if info.platform in platforms
     }
     problem = Problem({**before.vocabulary.gfx, **after.vocabulary.gfx})
-    was, now = (problem.possible_with(side, devices.values()) for side in (before, after))
+    was, now = (problem.possible_with(side, devices.values()) for side in machine)
     lost = [name for name, a, b in zip(devices, was, now, strict=True) if a and not b]
     gained = [name for name, a, b in zip(devices, was, now, strict=True) if b and not a]
     moves = {"now refuses": lost, "now accepts": gained}

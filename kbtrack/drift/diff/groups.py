@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from kbtrack.devices.table import devices
 from kbtrack.drift.diff.causes import Cause
 from kbtrack.drift.diff.outcomes import OutcomeChange
 from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.snapshot.names import hardware_span, short_kernel
+from kbtrack.snapshot.names import hardware_span
 from kbtrack.support.words import listing
 
 _NUMBERS = "no one two three four five six seven eight nine ten eleven twelve".split()
@@ -28,6 +29,11 @@ class OutcomeGroup(msgspec.Struct, frozen=True, kw_only=True):
     software: list[str]
     loses_native: bool
     domain: str = LINEAR
+    where: str = ""
+    """The first part of the summary: the hardware, the schemes and the software."""
+    move: str = ""
+    effect: str = ""
+    """The cause without the names of the code that changed."""
 
 
 class _Move(NamedTuple):
@@ -42,10 +48,7 @@ class _Move(NamedTuple):
 
 def move_text(change: OutcomeChange) -> str:
     """`Cutlass → Marlin (native → weight-only)`."""
-    was = short_kernel(change.before) if change.before else change.before_status
-    now = short_kernel(change.after) if change.after else change.after_status
-    if was == now:
-        was, now = change.before or was, change.after or now
+    was, now = change.names
     remarks = []
     # A cost that we have no evidence for says nothing about vLLM.
     costs = {change.before_cost, change.after_cost} - {None, "unclassified"}
@@ -78,9 +81,15 @@ def _devices(snapshot: Snapshot, hardware: Sequence[str], products: Mapping[str,
     return ", ".join(filter(None, [*named, re.sub(r"\bsm(?=\d)", "SM", span)]))
 
 
-def _schemes(schemes: Sequence[str]) -> str:
+def _with_generation(span: str, hardware: Sequence[str]) -> str:
+    exact = (name for name, members in devices().generations.items() if {*members} == {*hardware})
+    return next((f"{name} ({span})" for name in exact), span)
+
+
+def _schemes(schemes: Sequence[str], domain: str) -> str:
     number = _NUMBERS[len(schemes)] if len(schemes) < len(_NUMBERS) else str(len(schemes))
-    return listing(schemes) if len(schemes) < 3 else f"{number} schemes"
+    kind = "" if domain == LINEAR else f"{domain}:* "
+    return listing(schemes) if len(schemes) < 3 else f"{number} {kind}schemes"
 
 
 def group_outcomes(
@@ -103,17 +112,25 @@ def group_outcomes(
         groups.setdefault((move, software, tuple(c.scheme for c in alike)), []).extend(alike)
     ranked = []
     for (move, software, schemes), alike in groups.items():
-        devices = list(dict.fromkeys(change.hardware for change in alike))
+        names = list(dict.fromkeys(change.hardware for change in alike))
         only = "" if software == ("default",) else f", software {listing(software)}"
-        where = f"{_devices(snapshot, devices, products)}, {_schemes(schemes)}{only}"
+        span = _devices(snapshot, names, products)
+        if move.domain != LINEAR and not products:  # Scripts know the linear summaries as they are.
+            span = _with_generation(span, names)
+        where = f"{span}, {_schemes(schemes, move.domain)}{only}"
         group = OutcomeGroup(
             summary=f"{where}: {move.words}",
             cause=str(_shared_cause(alike)),
             schemes=list(schemes),
-            hardware=devices,
+            hardware=names,
             software=list(software),
             loses_native=move.loses_native,
             domain=move.domain,
+            where=where,
+            move=move.words,
+            effect=move.effect,
         )
-        ranked.append(((not move.loses_native, move.unadmitted, bool(only), -len(alike)), group))
+        # Most people serve on NVIDIA's GPUs.
+        size = sum(1 + (snapshot.hardware[c.hardware].platform == "cuda") for c in alike)
+        ranked.append(((not move.loses_native, move.unadmitted, bool(only), -size), group))
     return [group for _, group in sorted(ranked, key=lambda pair: pair[0])]

@@ -28,6 +28,8 @@ class OutcomeChange(msgspec.Struct, frozen=True, kw_only=True):
     domain: str = LINEAR
     before_backend: str | None = None
     after_backend: str | None = None
+    names: tuple[str, str] = ("", "")
+    """What reports call the two outcomes."""
     effect: str = ""
     blamed: tuple[str, ...] = ()
     before_hazard: str | None = None
@@ -67,7 +69,8 @@ def outcome_changes(old: Snapshot, new: Snapshot, causes: Causes) -> Iterator[Ou
         before, (scheme, hardware, software) = old.outcomes[cell], cell
         if (before.status, before.kernel) == (after.status, after.kernel):
             continue
-        cause = causes.of(Traces(cell, before, after))
+        traces = Traces(cell, before, after)
+        cause = causes.of(traces)
         rerouted = new.reroutes(scheme, hardware)
         yield OutcomeChange(
             scheme=scheme,
@@ -84,6 +87,10 @@ def outcome_changes(old: Snapshot, new: Snapshot, causes: Causes) -> Iterator[Ou
             domain=domain_of(scheme),
             before_backend=before.backend,
             after_backend=after.backend,
+            names=(
+                traces.called(before.kernel) or before.status,
+                traces.called(after.kernel) or after.status,
+            ),
             effect=cause.effect,
             blamed=cause.blamed,
             before_hazard=before.hazards[0].message if before.hazards else None,

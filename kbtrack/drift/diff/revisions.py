@@ -57,7 +57,7 @@ def diff_between(
             diff.fleet, diff.fleet_groups = names, group_outcomes(after, outcomes, diff.products)
         return diff
 
-    question = "diff", old.id, has_sources, hardware, schemes, fleet
+    question = "diff", old.basis, has_sources, hardware, schemes, fleet
     return new.recall(question, work, Diff)
 
 

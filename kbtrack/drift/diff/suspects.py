@@ -14,6 +14,7 @@ from kbtrack.selection.records import Assumption
 from kbtrack.snapshot.model import Snapshot
 
 _Texts = tuple[str, str]
+_LONGEST_SOLVED = 4000
 
 
 def _agreed(assumed: Iterable[Assumption]) -> tuple[str, ...]:
@@ -31,10 +32,11 @@ def _agreed(assumed: Iterable[Assumption]) -> tuple[str, ...]:
 
 
 def _texts(change: Change) -> _Texts | None:
-    """Its conditions before and after, if it has any; a constant has values instead."""
+    """Its conditions before and after, if it has any and they are cheap to solve."""
     match change:
-        case ConditionChange() | DefinitionChange(are_conditions=True):
-            return str(change.before), str(change.after)
+        case ConditionChange() | DefinitionChange(are_conditions=True, borrowed=False):
+            was, now = str(change.before), str(change.after)
+            return (was, now) if len(was) + len(now) <= _LONGEST_SOLVED else None
     return None
 
 

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kbtrack.drift.diff import Change, Diff, Exposure, LostTrack, OutcomeGroup, Renamed
+from kbtrack.drift.diff import (
+    Change,
+    ConditionChange,
+    DefinitionChange,
+    Diff,
+    Exposure,
+    LostTrack,
+    OutcomeGroup,
+    Renamed,
+)
 from kbtrack.output.report.change_items import change_item
 from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.names import domain_title
@@ -12,13 +21,25 @@ from kbtrack.support.document import Block, Bullets, Heading, Item, Paragraph, S
 from kbtrack.support.words import count, listing
 
 __all__ = ["change_item", "diff_blocks", "diff_summary"]
+_MANY = 3
+_LONGEST_BRIEF_CAUSE = 100
+_MOST_SECTIONS = 4
 
 
-def _group_item(group: OutcomeGroup, brief: bool) -> Item:
-    if brief:
-        return Item([group.summary, f". Cause: {group.cause}."])
-    schemes = [f"Schemes: {', '.join(group.schemes)}"] if len(group.schemes) > 2 else []
-    return Item(Strong(group.summary), [f"Cause: {group.cause}.", *schemes])
+def _group_items(groups: Sequence[OutcomeGroup], brief: bool) -> list[Item]:
+    """Groups with the same move and cause share an item."""
+    alike: dict[tuple[str, str, str], list[OutcomeGroup]] = {}
+    for group in groups:
+        # A short report has no room for many names of code.
+        cause = group.effect if brief and len(group.cause) > _LONGEST_BRIEF_CAUSE else group.cause
+        alike.setdefault((group.domain, group.move, cause), []).append(group)
+    items = []
+    for (_, move, cause), parts in alike.items():
+        summary = f"{'; '.join(group.where for group in parts)}: {move}"
+        lists = dict.fromkeys(", ".join(g.schemes) for g in parts if len(g.schemes) > 2)
+        details = [f"Cause: {cause}.", *(f"Schemes: {schemes}" for schemes in lists)]
+        items.append(Item(f"{summary}. {details[0]}") if brief else Item(Strong(summary), details))
+    return items
 
 
 def _lost_item(lost: LostTrack) -> Item:
@@ -28,18 +49,28 @@ def _lost_item(lost: LostTrack) -> Item:
 
 
 def _undecided(diff: Diff, source: bool) -> list[Item]:
-    """Rewritten selectors share one line, since there is nothing to say of each."""
-    selectors = diff.doubtful_selectors if len(diff.doubtful_selectors) > 2 else []
-    changes = (c for c in diff.changes if c.behavioural is None and c not in selectors)
-    items = [change_item(change, source=source) for change in changes]
-    names = listing([change.subject for change in selectors])
-    together = Item(f"No machine was found that can tell these changes to selectors: {names}")
-    return [*items, together] if selectors else items
+    """Where there are many of which nothing more can be said, they share a line."""
+    changes = [change for change in diff.changes if change.behavioural is None]
+    vague: dict[str, Sequence[Change]] = {
+        "No machine was found that can tell these changes to selectors": diff.doubtful_selectors,
+        "Gates were edited, to an effect that kbtrack can't tell, in": [
+            change
+            for change in changes
+            if isinstance(change, ConditionChange | DefinitionChange) and change.kernels
+            if not change.effect
+        ],
+    }
+    together = {words: alike for words, alike in vague.items() if len(alike) >= _MANY}
+    merged = [change for alike in together.values() for change in alike]
+    return [
+        *(change_item(change, source=source) for change in changes if change not in merged),
+        *(Item(f"{words}: {listing([c.subject for c in cs])}") for words, cs in together.items()),
+    ]
 
 
 def _section(title: str, items: Sequence[Item], most: int) -> list[Block]:
     if most and len(items) > most:
-        items = [*items[: most - 1], Item(f"and {len(items) - most + 1} more")]
+        title, items = f"{title} ({most} of {len(items)})", items[:most]
     return [Heading(title), Bullets(items)] if items else []
 
 
@@ -70,11 +101,13 @@ def _headline(diff: Diff) -> Paragraph:
     return Paragraph(text)
 
 
-def _outcome_sections(groups: Sequence[OutcomeGroup]) -> dict[str, list[OutcomeGroup]]:
+def _outcome_sections(diff: Diff) -> dict[str, list[OutcomeGroup]]:
     """By domain with the default software, and then those that only other software shows."""
-    sections: dict[str, list[OutcomeGroup]] = {"Outcomes that changed": []}
+    sections: dict[str, list[OutcomeGroup]] = {}
+    domains = [outcome.domain for outcome in diff.outcomes]
+    groups = [group for group in diff.groups if not group.loses_native]
     usual = [group for group in groups if group.software == ["default"]]
-    for group in usual:
+    for group in sorted(usual, key=lambda group: domains.index(group.domain)):
         title = "Outcomes" if group.domain == LINEAR else f"{domain_title(group.domain)}: outcomes"
         sections.setdefault(f"{title} that changed", []).append(group)
     return {**sections, "With other software": [group for group in groups if group not in usual]}
@@ -95,7 +128,7 @@ def diff_blocks(
     brief = most > 0
 
     def groups(chosen: Sequence[OutcomeGroup]) -> list[Item]:
-        return [_group_item(group, brief) for group in chosen]
+        return _group_items(chosen, brief)
 
     def changes(chosen: Sequence[Change], behavioural: bool | None) -> list[Item]:
         return [
@@ -107,7 +140,7 @@ def diff_blocks(
     ungated = [change for change in diff.changes if isinstance(change, Exposure)]
     renamed = [change for change in diff.changes if isinstance(change, Renamed)]
     rest = [change for change in diff.changes if not isinstance(change, Exposure | Renamed)]
-    others = _outcome_sections([group for group in diff.groups if not group.loses_native])
+    others = _outcome_sections(diff)
     fleet = ", ".join(diff.products.get(name, name) for name in diff.fleet)
     unchanged = [
         Item("No outcome changes" + " that kbtrack can tell" * bool(diff.lost_track) + ".")
@@ -124,6 +157,9 @@ def diff_blocks(
         "Undecided": [] if brief and diff.groups else doubts,
         "Not behavioural": changes(rest, False) if everything else [],
     }
+    if brief and sum(map(bool, sections.values())) > _MOST_SECTIONS:
+        # The headline counts them, and outcomes matter more.
+        del sections["Behavioural changes"], sections["With other software"], sections["Renamed"]
     return [
         _headline(diff),
         *_section("Where kbtrack lost track", [*map(_lost_item, diff.lost_track)], most),
