@@ -41,7 +41,7 @@ class Update:
 
     @property
     def lost_track(self) -> bool:
-        return bool(self.diff and getattr(self.diff, "lost_track", ()))
+        return bool(self.diff and self.diff.lost_track)
 
     @property
     def needs_person(self) -> bool:

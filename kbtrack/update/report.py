@@ -95,13 +95,14 @@ def _deployments(result: Update) -> list[Block]:
 
 
 def _changes(result: Update, most: int) -> list[Block]:
+    deployments = _deployments(result)
     if result.diff:
         commits = _commits(result.diff, most) if most else []
-        return [*diff_blocks(result.diff, most, source=False), *commits]
+        return [*diff_blocks(result.diff, most, source=False, lead=deployments), *commits]
     why = "is pinned already." if result.old else "is the first revision, so nothing is compared."
     if result.uncompared:
         why = f"could not be compared with {result.old}. {result.uncompared}"
-    return [Paragraph([Strong(f"vLLM {result.new}"), f" {why}"])]
+    return [Paragraph([Strong(f"vLLM {result.new}"), f" {why}"]), *deployments]
 
 
 def _outdated(result: Update, most: int) -> list[Block]:
@@ -119,10 +120,9 @@ def update_blocks(result: Update, most: int = 0, most_notes: int | None = None) 
     errors = [f.kernel or f.rule for f in result.findings.findings if f.severity == "error"]
     named = f" ({', '.join(errors[:3])}{', …' * (len(errors) > 3)})" if errors else ""
     counts = findings.tally(result.findings.findings).replace(",", f"{named},", 1)
-    changes, deployments = _changes(result, most), _deployments(result)
     return [
         *_lost_track(result),
-        *([*changes, *deployments] if result.lost_track else [*deployments, *changes]),
+        *_changes(result, most),
         *_notes(result, most_notes),
         *_outdated(result, most),
         Paragraph([f"Findings: {counts}. ", *_outcome(result)]),

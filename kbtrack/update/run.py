@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kbtrack.drift.diff import Diff, diff_revisions
+from kbtrack.drift.diff import Diff, diff_between
 from kbtrack.drift.history import blame_diff
 from kbtrack.snapshot import format
 from kbtrack.support.errors import InputError, KbtrackError
 from kbtrack.support.files import read_if_there, write_atomically
-from kbtrack.update.blocks import Renderer, facts_key
+from kbtrack.update.blocks import Renderer
 from kbtrack.update.model import Update
 from kbtrack.update.plan import Plan, plan_notes
 from kbtrack.update.report import commit_message
@@ -103,9 +103,7 @@ class _Run:
         return old
 
     def _compare(self, old: Revision) -> Diff:
-        if facts_key(old.snapshot) == facts_key(self.new.snapshot):
-            return Diff(old=old.name, new=self.new.name, groups=[], outcomes=[], changes=[])
-        diff = diff_revisions(self.workspace, old.name, self.new.name)
+        diff = diff_between(old, self.new, fleet=self.workspace.config.fleet)
         if not diff.is_quiet:
             blame_diff(self.workspace, diff)
         return diff
