@@ -5,4 +5,4 @@
   language: python
   # An edit to one note can break a link in another, so all of them are checked.
   pass_filenames: false
-  files: '(?i)\.(md|markdown|toml)$|(^|/)PIN$'
+  files: '(?i)\.(md|mdx|markdown|txt|json|ya?ml|toml|tsv)$|(^|/)PIN$'

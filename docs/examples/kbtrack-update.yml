@@ -32,7 +32,7 @@ jobs:
         with:
           python-version: "3.12"
 
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: ~/.cache/kbtrack
           key: kbtrack-${{ github.run_id }}
@@ -51,6 +51,11 @@ jobs:
           kbtrack update main --commit --if-changed --format markdown >"$RUNNER_TEMP/report.md" || status=$?
           # 1 means that a note needs a person, which is what the pull request is for.
           if [ "$status" -gt 1 ]; then exit "$status"; fi
+          # Then nothing was committed, which must not pass for "nothing changed".
+          if head -n 1 "$RUNNER_TEMP/report.md" | grep -q 'kbtrack lost track'; then
+            cat "$RUNNER_TEMP/report.md"
+            exit 1
+          fi
 
       - name: Open or refresh the pull request
         env:

@@ -28,6 +28,8 @@ from kbtrack.support.document import (
     Heading,
     Paragraph,
     Strong,
+    Table,
+    Text,
     at,
     bullets,
     steady,
@@ -125,13 +127,29 @@ class Renderer:
 
     def _order(self, options: Options) -> list[Block]:
         blocks: list[Block] = []
-        for registry in self._registries(options):
+        [layer] = options.get("layer", [LINEAR])
+        for registry in self._registries(options) if layer in (LINEAR, "all") else ():
             lists = order_blocks(self.snapshot, registry, self._platforms(options))
             blocks.append(
                 Paragraph([Code(registry.name), " (", at(registry.file, registry.line), ")"])
             )
             blocks += lists or [Paragraph("It has no list for this platform.")]
-        return blocks
+        # Their order depends on the scheme and the machine, so no one list can show it.
+        rows: list[list[Text]] = [
+            [Code(kernel.name), ", ".join(kernel.backends), wins_text(self.snapshot, kernel.name)]
+            for kernel in self._backends(options)
+        ]
+        return [*blocks, Table(["class", "backend", "wins by default"], rows)] if rows else blocks
+
+    def _backends(self, options: Options) -> list[Kernel]:
+        """The candidates of the layers that have no registry."""
+        platforms, [layer] = self._platforms(options), options.get("layer", [LINEAR])
+        return [
+            kernel
+            for _, kernel in sorted(self.snapshot.kernels.items())
+            if kernel.domain != LINEAR and layer in (kernel.domain, "all")
+            if "platform" not in options or set(kernel.tried_on) & set(platforms)
+        ]
 
     def _named_kernels(self, options: Options) -> list[str]:
         names, domain = [], domain_option(options)
@@ -150,13 +168,8 @@ class Renderer:
         """Linear kernels in their registries' order, and the backends of other layers by name."""
         platforms, [layer] = self._platforms(options), options.get("layer", [LINEAR])
         registries = self._registries(options) if layer in (LINEAR, "all") else []
-        backends = [
-            name
-            for name, kernel in self.snapshot.kernels.items()
-            if kernel.domain != LINEAR and layer in (kernel.domain, "all")
-            if "platform" not in options or set(kernel.tried_on) & set(platforms)
-        ]
-        return [*(k for r in registries for p in platforms for k in r.order(p)), *sorted(backends)]
+        backends = [kernel.name for kernel in self._backends(options)]
+        return [*(k for r in registries for p in platforms for k in r.order(p)), *backends]
 
     def _gates(self, options: Options) -> list[Block]:
         listed = self._listed_kernels(options)

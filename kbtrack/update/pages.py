@@ -29,8 +29,8 @@ class Page:
     title: str
     introduction: str
     header: str
-    gates: str = ""
-    """The options of a block of gates that follows."""
+    section: tuple[str, str] | None = None
+    """The heading and the header of a second block."""
 
 
 STANDARD = (
@@ -66,12 +66,26 @@ def standard_pages(config: Config, snapshot: Snapshot | None) -> Iterator[Page]:
         option = f"registry={registry.name}"
         introduction = "The candidates in written order, where each wins, and what each asks for."
         title = f"Registry: {registry.short}"
-        yield Page(f"registries/{registry.short}", title, introduction, f"order {option}", option)
+        yield Page(
+            f"registries/{registry.short}",
+            title,
+            introduction,
+            f"order {option}",
+            ("Gates", f"gates {option}"),
+        )
     for domain in snapshot.domains:
         if domain != LINEAR:
             option, title = f"layer={domain}", f"Backends: {domain_title(domain)}"
-            introduction = "What vLLM selects for each scheme and device, and what each asks for."
-            yield Page(f"backends/{domain}", title, introduction, f"matrix {option}", option)
+            introduction = (
+                "What vLLM selects for each scheme and device, and where each backend wins."
+            )
+            yield Page(
+                f"backends/{domain}",
+                title,
+                introduction,
+                f"matrix {option}",
+                ("Backends", f"order {option}"),
+            )
 
 
 def change_page(old: str, new: str) -> Page:
@@ -139,9 +153,9 @@ class Pages:
 
     def _text(self, page: Page, host: Note) -> str:
         parts = [f"# {page.title}", page.introduction, new_block(page.header)]
-        if page.gates:
-            parts += ["## Gates", new_block(f"gates {page.gates}")]
-        if page.gates or block_kind(page.header) == "changes":
+        if page.section:
+            parts += [f"## {page.section[0]}", new_block(page.section[1])]
+        if page.section or block_kind(page.header) == "changes":
             links = [inline_markdown(note_link(n, host)) for n in map(self.find, STANDARD[:3]) if n]
             parts += [f"See also {', '.join(links)}."] * bool(links)
         return "\n\n".join(parts) + "\n"

@@ -160,8 +160,9 @@ def _memory(checked: Review, checker: NoteChecker) -> list[FileChange]:
     ledger = checker.stamps.ledger
     for result in checked.notes:
         ledger.keep(result.note, _unsettled_since(result, checker))
+        checker.remember(result)
     ledger.drop_orphans()
-    return ledger.changes()
+    return checker.remembered([result.path for result in checked.notes])
 
 
 def plan_notes(folder: Folder, renderer: Renderer, checker: NoteChecker, force: bool) -> Plan:

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from kbtrack.wiki.notes.listing import RECORD_SUFFIXES, SUFFIXES
+from tests import tiny
 from tests.history.edits import UNREAD
 from tests.history.repos import git
 from tests.source.helpers import FLOOR_80, FLOOR_90, knowledge_base
@@ -111,6 +113,14 @@ def test_one_pull_request_follows_the_meaning(repo, wiki, actions):
     assert actions.day() == ["close"]
 
 
+def test_losing_track_fails_the_job_and_closes_nothing(repo, actions):
+    repo.tiny("Raise", FLOOR_80)
+    assert actions.day() == ["create"]
+    repo.tiny("Unreadable", FLOOR_80, (tiny.HELPERS, "", "\ndef (\n"))
+    assert actions.day() == 1
+    assert (actions.folder / "open").read_text().strip() == "7"
+
+
 def test_a_long_report_a_persons_commit_and_a_failure(wiki, actions):
     actions.program("kbtrack", "git commit -q --allow-empty -m Up; seq -f '→ %g' 40000; exit 1")
     assert actions.day() == ["create"]
@@ -127,7 +137,8 @@ def test_a_long_report_a_persons_commit_and_a_failure(wiki, actions):
 
 def test_the_hook_fails_on_a_broken_note(kb, wiki):
     (hook,) = load(TOP / ".pre-commit-hooks.yaml")
-    assert all(re.search(hook["files"], path) for path in ("notes/A.MD", "snapshots/PIN"))
+    paths = ["notes/A.MD", "snapshots/PIN", *(f"a{end}" for end in (*SUFFIXES, *RECORD_SUFFIXES))]
+    assert all(re.search(hook["files"], path) for path in paths)
     program, *arguments = hook["entry"].split()
     assert (program, hook["pass_filenames"], hook["id"]) == ("kbtrack", False, "kbtrack-check")
     assert kb("-C", wiki, *arguments).status == 0

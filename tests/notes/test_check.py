@@ -7,6 +7,7 @@ from kbtrack.snapshot.graph import build_graph
 from kbtrack.wiki.notes import check_notes
 from kbtrack.wiki.notes.graph import add_notes, note_node
 from kbtrack.workspace.workspace import Workspace
+from tests import tiny
 from tests.notes.base import FALSE, ON_SM80, PACKED_FIRST, RAISED_FLOOR, TRUE, WATCHED
 
 
@@ -152,6 +153,8 @@ def test_notes_join_the_graph(base):
     assert {n: e["relation"] for n, e in graph.adj[note_node("notes/a.md")].items()} == {
         "kernel:PackedNvFp4LinearKernel": "mentions",
         "note:notes/b.md": "limits",
+        f"file:{tiny.KERNELS}": "cites",
+        f"definition:{tiny.KERNELS}::PackedNvFp4LinearKernel": "cites",
     }
     assert graph.has_edge("note:notes/b.md", "registry:_POSSIBLE_NVFP4_KERNELS")
 

@@ -237,13 +237,8 @@ def test_toml_properties():
     assert (note.title, note.stamp.version, sentences(note)) == ("T", "0.30.0", ["Text."])
 
 
-def test_code_and_web_links_have_their_places():
-    note = parse(
-        "See `a.py:1`, [x](https://h.test/a#L1) and https://h.test/b. `kb: c`\n\n"
-        "```Python title\nx = 1\ny = 2\n```\n"
-    )
-    assert [note.text[slice(*span)] for span in note.code_spans] == ["`a.py:1`"]
-    assert [link.url for link in note.web_links] == ["https://h.test/a#L1", "https://h.test/b"]
+def test_a_code_block_has_its_place_and_language():
+    note = parse("Text.\n\n```Python title\nx = 1\ny = 2\n```\n")
     [fence] = note.fences
     assert (fence.language, note.text[fence.start : fence.end]) == ("python", "x = 1\ny = 2")
     assert not note.warnings

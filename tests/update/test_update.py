@@ -256,3 +256,43 @@ def test_a_revision_that_cannot_be_had_writes_nothing(base, kb, tmp_path_factory
     assert kb("update", tmp_path_factory.mktemp("empty")).status == 2
     assert kb("update", "0.20.0", "--offline").status == 2
     assert base.files() == before
+
+
+def test_losing_track_comes_first_and_keeps_the_pin(base):
+    unreadable, before = (tiny.HELPERS, "", "\ndef (\n"), base.files()
+    result = base.update(unreadable)
+    assert (result.status, base.files()) == (1, before)
+    assert result.out.startswith("kbtrack lost track") and f"{tiny.HELPERS}:" in result.out
+    old, result = base.pin, base.update(unreadable, flags=["--anyway"])
+    assert result.status == 1 and base.pin != old
+
+
+def test_every_outdated_snapshot_is_rebuilt_or_named(base, kb):
+    first = base.root / f"snapshots/{base.pin}.json"
+    base.update(RAISED_FLOOR)
+    good = first.read_text()
+    outdated = good.replace(json.loads(good)["analyser"], "older")
+    first.write_text(outdated)
+    (base.root / "snapshots/0.20.0.json").write_text(
+        outdated.replace(first.stem, "0.20.0").replace('"local"', '"release"')
+    )
+    result = kb("update", "--offline")
+    assert first.read_text() == good and "snapshots of 0.20.0" in result.out
+
+
+def test_code_that_only_moved_changes_no_generated_note(base):
+    before = base.files()
+    base.update((tiny.KERNELS, "\nclass ", "\n\n\n\nclass "))
+    changed = [p for p, data in before.items() if base.files()[p] != data]
+    assert sorted(changed) == ["notes/index.md", "snapshots/PIN"]
+
+
+def test_deployments_lead_the_report_and_have_a_note(base, kb):
+    model = base.root / "model"
+    model.mkdir()
+    base.configure('[[deployment]]\nname = "chat"\non = "A100"\ncommand = "vllm serve ./model"')
+    result = base.update(RAISED_FLOOR, flags=["--dry-run", "--format", "json"])
+    assert [deployment["name"] for deployment in result.json["deployments"]] == ["chat"]
+    out = base.update(RAISED_FLOOR).out
+    assert 0 < out.index("chat on A100: ") < out.index("Packed → Emulation")
+    assert "**chat**" in base.read("deployments")

@@ -59,7 +59,7 @@ def _print_patch(review: Review, words_only: bool) -> None:
     changes = offered_changes(review)
     sys.stdout.writelines(f"{printable(line)}\n" for line in word_lines(changes))
     if changes and not words_only:
-        sys.stdout.writelines(["\n", *(change.patch for change in changes)])
+        sys.stdout.write(f"\n{offered_patch(review)}")
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:

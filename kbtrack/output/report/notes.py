@@ -21,7 +21,6 @@ from kbtrack.support.document import (
     bullets,
 )
 from kbtrack.support.words import count, listing
-from kbtrack.wiki.notes.fixes import fixable
 from kbtrack.wiki.notes.model import RELATIONS, STATUSES, Item, Note, NoteResult, Review
 from kbtrack.wiki.notes.wording import by_place, excerpt, explanation, note_link, shorten
 from kbtrack.wiki.notes.writing import FileChange
@@ -50,7 +49,7 @@ def tally(review: Review) -> str:
 
 def fix_counts(review: Review) -> tuple[int, int]:
     """How many moved citations and how many other things `check --fix` would mend."""
-    fixes = {(r.path, item.fix): item for r in review.notes for item in fixable(r)}.values()
+    fixes = {(r.path, item.fix): item for r in review.notes for item in r.fixable}.values()
     moved = sum(item.kind == "citation" and not item.needs_person for item in fixes)
     return moved, len(fixes) - moved
 

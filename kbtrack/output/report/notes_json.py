@@ -6,8 +6,20 @@ from dataclasses import asdict
 from typing import Any
 
 from kbtrack.output.report.notes import fix_counts
+from kbtrack.wiki.citations import Citation
 from kbtrack.wiki.notes.model import Item, Note, NoteResult, Review
 from kbtrack.wiki.notes.wording import explanation, sentence_of
+
+
+def _citation_json(citation: Citation) -> dict[str, Any]:
+    now = {name: getattr(citation, name) for name in ("file", "line", "end_line", "symbol")}
+    source = now if citation.file else None
+    return {
+        "cites": citation.kind,
+        "fate": citation.fate,
+        "source": source,
+        "hunk": citation.hunk or None,
+    }
 
 
 def _item_json(note: Note, item: Item) -> dict[str, Any]:
@@ -26,6 +38,7 @@ def _item_json(note: Note, item: Item) -> dict[str, Any]:
         "basis": item.basis,
         "claim": item.claim,
         "field": item.field,
+        **(_citation_json(item.citation) if item.citation else {}),
     }
 
 

@@ -94,6 +94,7 @@ def accept_notes(
         for path in chosen:
             note = folder.notes[path]
             require_writable(folder.root, path)
+            checker.remember(before[path])
             if path in beside:
                 _require_readable(note)
                 ledger.accept(note, pin, reason)
@@ -114,6 +115,7 @@ def accept_notes(
             if left := [item for item in result.items if item.needs_person]:
                 lines = len(content.lines) - len(note.content.lines)
                 unsettled.append(replace(result, items=_moved(left, lines), warnings=[]))
-        write_changes(folder.root, writable(workspace, [*changes, *ledger.changes()]))
+        memory = checker.remembered(folder.notes) if accepted else []
+        write_changes(folder.root, writable(workspace, [*memory, *changes]))
         beside = [path for path in beside if path in accepted]
         return Acceptance(pin, accepted, Review(pin, refused), Review(pin, unsettled), beside)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from kbtrack.support.errors import InputError
@@ -34,7 +35,17 @@ def check_notes(
         raise InputError(f"{workspace.notes_dir} is no folder; correct `notes` in kbtrack.toml.")
     chosen = folder.choose(workspace.cwd, paths) if paths else None
     revision = workspace.revision(rev or require_pin(workspace))
-    return review(NoteChecker(workspace, revision), folder, chosen)
+    checker = NoteChecker(workspace, revision)
+    checked = review(checker, folder, chosen)
+    checked.memory_patch = cache(partial(_memory_patch, checker, checked.notes, list(folder.notes)))
+    return checked
+
+
+def _memory_patch(checker: NoteChecker, results: Sequence[NoteResult], notes: list[str]) -> str:
+    for result in results:
+        if any(item.citation for item in result.fixable):
+            checker.remember(result, result.fixable)
+    return "".join(change.patch for change in checker.remembered(notes))
 
 
 def review(checker: NoteChecker, folder: Folder, chosen: Iterable[str] | None = None) -> Review:

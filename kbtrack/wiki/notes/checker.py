@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.names import find_definitions
 from kbtrack.support.errors import KbtrackError
+from kbtrack.support.files import read_if_there
+from kbtrack.wiki.citations import Citations, CitingNote
 from kbtrack.wiki.claims import ClaimResult, Claims
 from kbtrack.wiki.history import breaking_commit
+from kbtrack.wiki.notes.cited import citation_item, citing_note
 from kbtrack.wiki.notes.items import form_item, form_items, item_at
 from kbtrack.wiki.notes.model import Claim, Coverage, Item, Mention, Note, NoteResult, Notice, Stamp
 from kbtrack.wiki.notes.stamps import Stamps
 from kbtrack.wiki.notes.text import Edit
+from kbtrack.wiki.notes.writing import FileChange
 from kbtrack.wiki.prose import Prose, SentenceResult
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
@@ -22,16 +27,30 @@ from kbtrack.workspace.workspace import Workspace
 _ONLY_UNCHANGED = re.compile(r"(?:unchanged\([^()]*\)(?:\s+and\s+|\s*$))+")
 
 
+def _has_text(note: Note) -> bool:
+    return bool(note.sentences or note.claims or note.fences or note.references)
+
+
 def _notice(note: Note, start: int, message: str) -> Notice:
     return Notice(note.line_at(start), message, note.field_at(start))
 
 
-def _coverage(note: Note, items: Sequence[Item], read: Sequence[SentenceResult]) -> Coverage:
-    outright = {item.start for item in items if item.kind == "checked"}
-    checked = {index for claim in note.claims for index in claim.backs}
-    checked.update(i for i, sentence in enumerate(note.sentences) if sentence.start in outright)
-    watched = len({i for i, own in enumerate(read) if own.mentions or own.items} - checked)
-    return Coverage(len(checked), watched, len(note.sentences) - len(checked) - watched)
+def _coverage(result: NoteResult) -> Coverage:
+    note = result.note
+    starts = [sentence.start for sentence in note.sentences]
+
+    def sentences_at(offsets: Iterator[int]) -> set[int]:
+        places = ((bisect_right(starts, offset) - 1, offset) for offset in offsets)
+        return {i for i, offset in places if i >= 0 and offset < note.sentences[i].end}
+
+    def places(item: Item) -> list[int]:
+        return [start for start, _ in item.backs] or [item.start]
+
+    decided = (i for i in result.items if i.basis == "checked" and i.status != "unknown")
+    checked = sentences_at(place for item in decided for place in places(item))
+    watched = sentences_at(place for item in result.items for place in places(item))
+    watched = (watched | sentences_at(mention.start for mention in result.mentions)) - checked
+    return Coverage(len(checked), len(watched), len(starts) - len(checked) - len(watched))
 
 
 class NoteChecker:
@@ -40,6 +59,7 @@ class NoteChecker:
         revision.part(LINEAR)  # What is no vLLM is refused, even if no note asks about it.
         self.stamps = Stamps(workspace, workspace.pin or revision.name)
         self._claims, self._prose = Claims(workspace), Prose(workspace)
+        self._citations = Citations(workspace, revision, self.stamps.pin)
         self._opened: dict[str, Revision | str] = {revision.name: revision}
         self._commits: dict[tuple[str, str], str | None] = {}
         self._named: dict[str, tuple[str, str, str | None]] = {}
@@ -60,7 +80,7 @@ class NoteChecker:
         stamp = stamp or self.stamps.of(note)
         result = NoteResult(note, stamp, [], [], Coverage(neither=len(note.sentences)))
         result.warnings = [_notice(note, w.start, w.message) for w in note.warnings]
-        since = self._open(stamp) if note.sentences or note.claims else self.revision
+        since = self._open(stamp) if _has_text(note) else self.revision
         place = note.stamp.start if note.stamp else 0
         if isinstance(since, Revision):
             self._check_text(result, since if note.historical else self.revision, since)
@@ -90,7 +110,31 @@ class NoteChecker:
         for claim, verdict in zip(note.claims, verdicts, strict=True):
             result.items.append(self._claim_item(note, claim, verdict, blamed))
         result.mentions += self._mentions(note, read, verdicts)
-        result.coverage = _coverage(note, result.items, read)
+        if not note.historical:
+            result.citations = self._citations.check(self._citing(result))
+            result.items += (citation_item(note, citation) for citation in result.citations)
+        result.coverage = _coverage(result)
+
+    def _citing(self, result: NoteResult) -> CitingNote:
+        since = self._open(result.stamp)
+        return citing_note(
+            result.note, result.stamp, None if isinstance(since, str) else since.name
+        )
+
+    def remember(self, result: NoteResult, mended: Sequence[Item] = ()) -> None:
+        """Put on record which revision the note's citations are true to, once these are mended."""
+        note = result.note
+        # A part that is hidden for now keeps its records, unless a fix has to be recorded.
+        if _has_text(note) and not note.historical and (mended or note.is_read_in_full):
+            citations = [item.citation for item in mended if item.citation]
+            self._citations.mended(self._citing(result), citations)
+
+    def remembered(self, notes: Collection[str]) -> list[FileChange]:
+        """What has to be written beside the notes. `notes` are the paths of all of them."""
+        root = self.workspace.require_root()
+        files = self._citations.files(notes).items()
+        changes = [FileChange(path, read_if_there(root / path), data) for path, data in files]
+        return [*changes, *self.stamps.ledger.changes()]
 
     def _sentence_items(self, note: Note, read: Sequence[SentenceResult]) -> Iterator[Item]:
         backed = {index for claim in note.claims for index in claim.backs}

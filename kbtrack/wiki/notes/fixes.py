@@ -9,7 +9,7 @@ from kbtrack.wiki.notes.callouts import callout_edits
 from kbtrack.wiki.notes.check import require_pin, review
 from kbtrack.wiki.notes.checker import NoteChecker
 from kbtrack.wiki.notes.folder import Folder
-from kbtrack.wiki.notes.model import Item, NoteResult, Review
+from kbtrack.wiki.notes.model import NoteResult, Review
 from kbtrack.wiki.notes.patches import word_changes
 from kbtrack.wiki.notes.text import Content, Edit
 from kbtrack.wiki.notes.writing import FileChange, locked, why_refused, writable, write_changes
@@ -19,21 +19,8 @@ _MOST_ROUNDS = 4
 """A corrected name can bring to light a wrong index beside it."""
 
 
-def fixable(result: NoteResult) -> list[Item]:
-    """The items whose edits can be applied together."""
-    if result.note.errors or result.note.is_record:
-        return []
-    items, taken = [], set[Edit]()
-    for item in result.items:
-        new = set(item.edits) - taken
-        if item.edits and not any(a.start < b.end and b.start < a.end for a in new for b in taken):
-            items.append(item)
-            taken |= new
-    return items
-
-
 def _edits(result: NoteResult) -> list[Edit]:
-    return sorted({edit for item in fixable(result) for edit in item.edits})
+    return sorted({edit for item in result.fixable for edit in item.edits})
 
 
 def _fixed(result: NoteResult) -> Content:
@@ -45,12 +32,13 @@ def _words(result: NoteResult) -> tuple[tuple[int, str], ...]:
 
 
 def offered_changes(checked: Review) -> list[FileChange]:
-    results = (result for result in checked.notes if fixable(result))
+    results = (result for result in checked.notes if result.fixable)
     return [FileChange(r.path, r.note.content.data, _fixed(r).data, _words(r)) for r in results]
 
 
 def offered_patch(checked: Review) -> str:
-    return "".join(change.patch for change in offered_changes(checked))
+    patches = [change.patch for change in offered_changes(checked)]
+    return "".join([*patches, checked.memory_patch()]) if patches else ""
 
 
 def fix_notes(
@@ -62,15 +50,16 @@ def fix_notes(
         chosen = folder.choose(workspace.cwd, paths) if paths else None
         checker = NoteChecker(workspace, workspace.revision(rev or require_pin(workspace)))
         before, checked = dict(folder.notes), review(checker, folder, chosen)
-        refusals = {r.path: why_refused(folder.root, r.path) for r in checked.notes if fixable(r)}
+        refusals = {r.path: why_refused(folder.root, r.path) for r in checked.notes if r.fixable}
         for reason in filter(None, refusals.values()):
             workspace.notify(reason)
         words = dict.fromkeys(folder.notes, tuple[tuple[int, str], ...]())
         for _ in range(_MOST_ROUNDS):
-            results = [r for r in checked.notes if fixable(r) and not refusals.get(r.path)]
+            results = [r for r in checked.notes if r.fixable and not refusals.get(r.path)]
             if not results:
                 break
             for result in results:
+                checker.remember(result, result.fixable)
                 words[result.path] += _words(result)
                 folder.put(result.path, _fixed(result))
             checked = review(checker, folder, chosen)
@@ -84,7 +73,8 @@ def fix_notes(
                     FileChange(note.path, old.content.data, content.data, words[note.path])
                 )
         changes = writable(workspace, changes)
-        write_changes(folder.root, changes)
+        memory = writable(workspace, checker.remembered(folder.notes)) if changes else []
+        write_changes(folder.root, [*memory, *changes])
         if any(folder.notes[c.path].content.data != c.new for c in changes):
             checked = review(checker, Folder(workspace), chosen)
         return checked, changes

@@ -7,12 +7,11 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from kbtrack.wiki.notes.model import Link, WebLink
-from kbtrack.wiki.notes.text import Span, blank
+from kbtrack.wiki.notes.model import Link
+from kbtrack.wiki.notes.text import Span
 
 _TICKS = re.compile(r"\\.|`+")
 _SIMPLE_CODE = re.compile(r"`[^`]+`")
-_URL = re.compile(r"https?://(?:[^\s<>()\[\]`|\"]|\([^\s()]*+\))+(?<![.,;:!?*'’”])")
 _WIKILINK = re.compile(r"(?<!\\)(!?)\[\[([^\[\]\n]++)\]\]")
 _MARKDOWN_LINK = re.compile(
     r"(?<!\\)(!?)\[((?:[^\[\]]|\[[^\[\]]*+\])*+)\]"
@@ -82,17 +81,3 @@ def find_links(text: str, masked: str, offset: int) -> Iterator[Link]:
             link = markdown_link(start, end, destination, label, bool(found[1]))
             if link and not label.startswith(("^", "[")):
                 yield link
-
-
-def find_web_links(text: str, masked: str, offset: int) -> Iterator[WebLink]:
-    """Written as Markdown links or bare, outside code."""
-    if "://" not in masked:
-        return
-    labelled = [
-        link for link in _MARKDOWN_LINK.finditer(masked) if _URL.match(link[3] or link[4] or "")
-    ]
-    for link in labelled:
-        label = text[slice(*link.span(2))]
-        yield WebLink(offset + link.start(), offset + link.end(), link[3] or link[4], label)
-    for url in _URL.finditer(blank(masked, (link.span() for link in labelled))):
-        yield WebLink(offset + url.start(), offset + url.end(), url[0])

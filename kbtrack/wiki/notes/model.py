@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from kbtrack.wiki.citations import Citation
 from kbtrack.wiki.notes.markers import Generated
 from kbtrack.wiki.notes.properties import Properties
 from kbtrack.wiki.notes.text import Content, Edit, Published, Span, blank_lines
@@ -70,14 +71,6 @@ class Link:
     generated: bool = False
     resolved: str | None = None
     """The `path` of the note or other file that it leads to. Set by checking."""
-
-
-@dataclass(frozen=True)
-class WebLink:
-    start: int
-    end: int
-    url: str
-    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -145,10 +138,9 @@ class Note:
     warnings: Sequence[Problem] = ()
     comments: Sequence[Span] = ()
     """Sorted and apart. The markers of generated blocks are among them."""
-    code_spans: Sequence[Span] = ()
-    """With their backticks. Claims are not among them."""
     fences: Sequence[Fence] = ()
-    web_links: Sequence[WebLink] = ()
+    references: Sequence[Span] = ()
+    """The lines `[label]: URL` that lead outside the knowledge base."""
     is_record: bool = False
     field_lines: Sequence[FieldLine] = ()
     updated: WrittenStamp | None = None
@@ -247,6 +239,7 @@ class Item:
     """In a record, the string that holds it."""
     listing: str = ""
     """How the code that it cites changed, as a hunk."""
+    citation: Citation | None = None
 
     @property
     def needs_person(self) -> bool:
@@ -258,6 +251,9 @@ class Item:
 
     @property
     def edits(self) -> Sequence[Edit]:
+        """The parts of its fix, which leave the text between them to other fixes."""
+        if self.citation:
+            return [Edit(*edit) for edit in self.citation.edits]
         return [self.fix] if self.fix else []
 
     @property
@@ -338,6 +334,7 @@ class NoteResult:
     """The notes that link here in their own text, each with the link's type."""
     warnings: list[Notice] = field(default_factory=list)
     suggestions: list[Suggestion] = field(default_factory=list)
+    citations: list[Citation] = field(default_factory=list)
 
     @property
     def path(self) -> str:
@@ -366,6 +363,19 @@ class NoteResult:
         return any(item.needs_person for item in self.items)
 
     @property
+    def fixable(self) -> list[Item]:
+        """The items whose edits can be applied together."""
+        if self.note.errors or self.note.is_record:
+            return []
+        items, taken = [], set[Edit]()
+        for item in (item for item in self.items if item.fix):
+            new = set(item.edits) - taken
+            if not any(a.start < b.end and b.start < a.end for a in new for b in taken):
+                items.append(item)
+                taken |= new
+        return items
+
+    @property
     def is_generated(self) -> bool:
         """It is little but generated blocks, so there is nothing in it to verify."""
         return self.note.is_mostly_generated and self.status == "untracked"
@@ -380,6 +390,8 @@ class NoteResult:
 class Review:
     revision: str
     notes: list[NoteResult]
+    memory_patch: Callable[[], str] = field(default=str, compare=False, repr=False)
+    """What must be remembered of the citations if the offered fixes are applied, as a patch."""
 
     @property
     def needs_person(self) -> bool:

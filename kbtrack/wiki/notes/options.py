@@ -14,7 +14,7 @@ from kbtrack.workspace.revision import Revision
 
 KINDS: dict[str, tuple[str, ...]] = {
     "matrix": ("schemes", "hardware", "software", "layer"),
-    "order": ("registry", "platform"),
+    "order": ("registry", "platform", "layer"),
     "gates": ("kernels", "registry", "platform", "layer"),
     "findings": ("severity", "rule", "kernels", "layer"),
     "deployments": ("names",),

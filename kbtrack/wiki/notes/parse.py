@@ -10,10 +10,10 @@ from pathlib import PurePosixPath
 
 from kbtrack.wiki.claims import FUNCTIONS
 from kbtrack.wiki.notes.comments import without_comments
-from kbtrack.wiki.notes.inline import code_spans, find_links, find_web_links, markdown_link
+from kbtrack.wiki.notes.inline import code_spans, find_links, markdown_link
 from kbtrack.wiki.notes.layout import Layout, lay_out
 from kbtrack.wiki.notes.markers import Generated
-from kbtrack.wiki.notes.model import Claim, Link, Note, Problem, Sentence, WebLink
+from kbtrack.wiki.notes.model import Claim, Link, Note, Problem, Sentence
 from kbtrack.wiki.notes.outline import Passage
 from kbtrack.wiki.notes.properties import Properties, read_properties
 from kbtrack.wiki.notes.relations import property_links, typed
@@ -43,8 +43,7 @@ class _Parts:
     sentences: list[Sentence] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
-    web_links: list[WebLink] = field(default_factory=list)
-    code_spans: list[Span] = field(default_factory=list)
+    references: list[Span] = field(default_factory=list)
     headings: list[str] = field(default_factory=list)
     block_ids: set[str] = field(default_factory=set)
     citations: dict[str, list[tuple[int, tuple[int, ...]]]] = field(default_factory=dict)
@@ -56,12 +55,7 @@ class _Parts:
         text, offset = passage.text, passage.start
         code = code_spans(text) if "`" in text else []
         masked = blank(text, code, "`")
-        claims = []
-        for start, end in code:
-            if opening := _CLAIM.match(text, start, end):
-                claims.append((opening, end))
-            else:
-                self.code_spans.append((offset + start, offset + end))
+        claims = [(opening, end) for a, end in code if (opening := _CLAIM.match(text, a, end))]
         citations = list(_CITATION.finditer(masked)) if "[^" in masked else []
         ids = list(_BLOCK_ID.finditer(masked)) if "^" in masked else []
         hidden = [(opening.start(), end) for opening, end in claims]
@@ -80,7 +74,6 @@ class _Parts:
         self.last_sentences[number] = position.parent
         self.claims += [_claim(passage, c, end, backed(c.start())) for c, end in claims]
         self.links += typed(list(find_links(text, masked, offset)), masked, offset, spans)
-        self.web_links += find_web_links(text, masked, offset)
         self.headings += [_heading(passage)] if passage.heading else []
         self.block_ids.update(found[1].lower() for found in ids)
         for cited in citations:
@@ -165,7 +158,7 @@ def _read_parts(path: str, layout: Layout, links: list[Link]) -> _Parts:
         if link := markdown_link(start, end, destination):
             parts.links.append(link)
         elif "://" in destination:
-            parts.web_links.append(WebLink(start, end, destination))
+            parts.references.append((start, end))
     return parts
 
 
@@ -243,9 +236,8 @@ def note_from_layout(
         errors=[Problem(start, message) for start, _, message in layout.faults],
         warnings=[*warnings, *_warnings(layout, parts)],
         comments=layout.comments,
-        code_spans=parts.code_spans,
         fences=[fence for fence in layout.outline.fences if not layout.is_generated(fence.start)],
-        web_links=parts.web_links,
+        references=parts.references,
     )
 
 
