@@ -227,6 +227,8 @@ def _of_callable(vm: Interpreter, value: Any, name: str) -> Any:
         )
     if type(value) is Cached and name == "cache_clear":
         return Native(name, lambda vm: _clear_cache(vm, value))
+    if name == "__func__" and type(value) is Bound:
+        return value.function
     if name == "__get__" and type(value) in (Function, Descriptor):
         return Native(name, lambda _, instance, cls: _bind(vm, value, cls, instance))
     if type(value) is Descriptor and name in ("setter", "deleter"):

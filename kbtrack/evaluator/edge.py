@@ -8,7 +8,9 @@ from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any
 
 from kbtrack.evaluator import attributes, classes, limits, natives
+from kbtrack.evaluator.imports import model_unit
 from kbtrack.evaluator.open_values import Open, Table, Term, lift, settle
+from kbtrack.evaluator.scopes import Module
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised
 from kbtrack.evaluator.text import describe
 from kbtrack.evaluator.values import (
@@ -206,6 +208,14 @@ def _import(vm: Interpreter, name: Any) -> Any:
     return vm.importer.require(_module_name(name))
 
 
+def _load_model(vm: Interpreter, name: str, text: Any) -> Any:
+    """A module from the text that a fact gave. Whoever uses it has used the definition `name`."""
+    if type(text) is Term:
+        text.refuse()
+    vm.run.touched.add((vm.definition, name))
+    return Module(vm, model_unit(name, text))
+
+
 def _module_name(name: Any) -> str:
     name = settle(name)
     if type(name) is not str or not all(part.isidentifier() for part in name.split(".")):
@@ -227,6 +237,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "import_module": _import,
     "is_open": lambda vm, value: isinstance(value, Open),
     "make_dataclass": _make_dataclass,
+    "load_model": _load_model,
     "math": _math,
     "module_exists": lambda vm, name: vm.importer.exists(_module_name(name)),
     "module_get": lambda vm, module, name, default: (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -12,65 +11,17 @@ from typing import Any
 from kbtrack.conditions.notation import CAPABILITIES
 from kbtrack.evaluator import Interpreter, Table, Term, Unknowable
 from kbtrack.evaluator.scopes import SITE_PACKAGES
-from kbtrack.selection.catalog import Catalog, Hardware
+from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.domain import Parameter
+from kbtrack.selection.installation import ONLINE as ONLINE
+from kbtrack.selection.installation import Installation as Installation
 from kbtrack.selection.layout import module_name
-from kbtrack.source.reads import Reader
-
-ONLINE = "online"
-"""Listed like a package of a software set: every set has it, unless it removes it."""
+from kbtrack.selection.probes import UnreadableProbeError
 
 _CUDA_HOME = "/usr/local/cuda"
 _ABSENT_FILES = ("/etc/nv_tegra_release", "/sys/class/tegra-firmware")
 _ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "s390x", "riscv64")
-_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)(?:\[[^]]*\])?\s*(?:[=>~]=\s*([\d.]+))?")
 unknowable = cache(Unknowable)  # Memos tell answers apart by identity.
-
-
-def _requirement(line: str) -> tuple[str, tuple[int, ...]] | None:
-    found = _REQUIREMENT.match(line.strip())
-    if found is None:
-        return None
-    version = tuple(int(part) for part in (found[2] or "").split(".") if part)
-    return re.sub(r"[-_.]+", "_", found[1].lower()), version
-
-
-class Installation:
-    """What the software sets hold at one revision."""
-
-    def __init__(self, catalog: Catalog, reader: Reader) -> None:
-        self.catalog = catalog
-        self.reader = reader
-        self.required = cache(self._required)
-        self.optional = cache(self._optional)
-
-    def _required(self, platform: str) -> dict[str, tuple[int, ...]]:
-        lines = [
-            line
-            for name in ("common", platform)
-            for line in (self.reader.text(f"requirements/{name}.txt") or "").splitlines()
-        ]
-        return dict(filter(None, map(_requirement, lines)))
-
-    def _optional(self, name: str, platform: str) -> frozenset[str]:
-        """The optional packages and programs in a software set."""
-        software = self.catalog.software[name]
-        found = set(self.optional(software.extends, platform) if software.extends else [ONLINE])
-        required = self.required(platform) if software.requirements else {}
-        for package, bringers in self.catalog.packages.items():
-            for distribution, version in filter(None, map(_requirement, bringers)):
-                if distribution in required and required[distribution] >= version:
-                    found.add(package)
-        for own, added in software.add.items():
-            found.update(added if own == platform else ())
-        return frozenset(found - set(software.remove))
-
-    def always(self, name: str, platform: str) -> bool | None:
-        """Whether a package that is not optional is there. None if nothing says."""
-        by_platform = self.catalog.platform_packages
-        if any(name in names for names in by_platform.values()):
-            return name in by_platform.get(platform, ())
-        return True if name.lower() in self.required(platform) else None
 
 
 @dataclass
@@ -141,7 +92,7 @@ class Machine:
         if known is None and name in self.installation.catalog.packages:
             return False
         if known is None:
-            known = self.installation.always(name, self.hardware.platform)
+            known = self.installation.always(name, self.hardware)
         return unknowable(f"installed({name!r})") if known is None else known
 
     def _program(self, name: str) -> Any:
@@ -158,6 +109,12 @@ class Machine:
             return unknowable(f"version({name!r})")
         # Platform detection reads the build's suffix, and nothing reads the number.
         return "0+cpu" if self.hardware.platform == "cpu" else "0"
+
+    def _probe(self, name: str) -> Any:
+        try:
+            return self.installation.probe(name)
+        except UnreadableProbeError as error:
+            return unknowable(f"the C++ of {name}: {error}")
 
     def _file(self, path: str) -> Any:
         if path == "/proc/cpuinfo":
@@ -247,7 +204,7 @@ class OpenMachine(Machine):
         return self._open(f"library({name!r})")
 
     def _installed(self, name: str) -> Any:
-        always = self.installation.always(name, self.hardware.platform)
+        always = self.installation.always(name, self.hardware)
         if always is None or name in self.installation.catalog.packages:
             return self._open(f"installed({name!r})")
         return always
