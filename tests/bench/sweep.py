@@ -9,6 +9,7 @@ import argparse
 import gc
 import hashlib
 import json
+import re
 import time
 import traceback
 from collections import Counter
@@ -38,7 +39,9 @@ def _digest(winners):
 
 def _doubts(part):
     unknowns = (u for a in part.outcomes.values() if a.status == "unknown" for u in a.unknowns)
-    crashes = (a.error for a in part.outcomes.values() if a.status == "crashes")
+    crashes = (
+        re.sub(r":\d+\)", ")", a.error) for a in part.outcomes.values() if a.status == "crashes"
+    )
     return {
         "unknown": sorted({f"{u.file}: {u.expression}" for u in unknowns}),
         "unfollowed": sorted({f"{u.file}: {u.expression}" for u in part.unfollowed}),
@@ -62,8 +65,15 @@ class Sweep:
         was, now = _winners(part), _winners(later)
         if was == now or was.keys() != now.keys():
             return True
-        reported = {f"{o.scheme} {o.hardware} {o.software}" for o in compare(part, later).outcomes}
-        return {cell for cell in was if was[cell] != now[cell]} <= reported
+        diff = compare(part, later)
+        reached = {
+            cell: (answer.status, diff.renames.get(answer.kernel, answer.kernel))
+            for cell, answer in part.outcomes.items()
+        }
+        for change in diff.outcomes:
+            cell = change.scheme, change.hardware, change.software
+            reached[cell] = change.after_status, change.after
+        return reached == {cell: (a.status, a.kernel) for cell, a in later.outcomes.items()}
 
     def _domain(self, commit, child, domain):
         later, footprint = self.later.get(domain, (None, None))
