@@ -47,6 +47,8 @@ def same_definition(one: Written, other: Written) -> bool:
     """Whether two differ in nothing but formatting, comments and docstrings."""
     if _text(one) == _text(other):
         return True
+    if len({file.squeezed(symbol.first, symbol.last) for file, symbol in (one, other)}) > 1:
+        return False
     before, after = (shape(file.tokens(s.first, s.last)) for file, s in (one, other))
     return before == after
 
@@ -112,8 +114,6 @@ class Succession:
                 if len(here) == 1 or same_definition((old, symbol), usual):
                     return usual
             return self._likest((old, symbol), here)
-        if new and new.syntax_error:
-            return None
         holders = [s for s in old.around(symbol.first, symbol.last) if s != symbol]
         if holders and symbol.name.startswith(f"{holders[0].name}."):
             moved = self.counterpart((old, holders[0]))
@@ -189,7 +189,7 @@ class Succession:
         if around and cited.first <= around[0].line and cited.last == around[0].last:
             return self._whole_definition((old, around[0]), cited)
         new = self.file(cited.path)
-        if around and not (new and new.syntax_error):
+        if around:
             if now := self.counterpart((old, around[0])):
                 return self._within(old, cited, old.place(around[0]), now[0], now[0].place(now[1]))
             # The code may outlive its function's name.
@@ -203,9 +203,6 @@ class Succession:
         return Fate("gone", None)
 
     def _whole_definition(self, written: Written, cited: FileLines) -> Fate:
-        new = self.file(cited.path)
-        if new and new.syntax_error:
-            return self._within(written[0], cited, _whole(written[0]), new, _whole(new))
         fate, now = self.definition(written), self.counterpart(written)
         if now is None:
             return fate

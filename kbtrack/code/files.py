@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from kbtrack.code import tokens
 from kbtrack.code.names import FunctionNode
-from kbtrack.code.outlines import Symbol, cpp_symbols, python_symbols
+from kbtrack.code.outlines import STRING, Symbol, cpp_symbols, python_symbols
 from kbtrack.code.tokens import Token
 
 Language = Literal["python", "cpp", "slashes", "hashes", "text"]
@@ -23,6 +23,17 @@ _LANGUAGES: dict[Language, re.Pattern[str]] = {
     "slashes": re.compile(r"\.(?:rs|js|ts|go|proto)$"),
     "hashes": re.compile(r"\.(?:cmake|txt|in|sh|ya?ml|toml|cfg|hcl)$|(?:Docker|Make)file[^/]*$"),
 }
+_C_COMMENTS = re.compile(r'//[^\n]*|/\*.*?\*/|(?P<literal>"(?:\\.|[^"\\\n])*")', re.DOTALL)
+_COMMENTS: dict[Language, re.Pattern[str]] = {
+    "python": re.compile(
+        rf"#[^\n]*|\n *+r?(?=\"\"\"|'''){STRING}|(?P<literal>{STRING})", re.DOTALL
+    ),
+    "cpp": _C_COMMENTS,
+    "slashes": _C_COMMENTS,
+    "hashes": re.compile(r'(?<!\S)#[^\n]*|(?P<literal>"[^"\n]*")'),
+}
+_FORMATTING = str.maketrans("", "", " \t\"'(),\\f")
+"""With the `f` of a string, which rewrapping adds or drops."""
 
 
 def language_of(path: str) -> Language:
@@ -40,7 +51,7 @@ class FileLines(NamedTuple):
         return f"{self.path}:{self.first}" + (f"-{self.last}" if self.last > self.first else "")
 
 
-@lru_cache(maxsize=12)  # A tree takes about 40 times the memory of its text.
+@lru_cache(maxsize=8)  # A tree takes about 40 times the memory of its text.
 def _parse(text: str) -> ast.Module | SyntaxError:
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -95,8 +106,18 @@ class CodeFile:
         """In the order of the file, each before those that it holds."""
         if self.language == "cpp":
             return cpp_symbols(self.text)
-        tree = None if self.syntax_error else self.tree
-        return [symbol for symbol, _ in python_symbols(tree.body)] if tree else []
+        return python_symbols(self.text) if self.language == "python" else []
+
+    def _tree_around(self, first: int, last: int) -> ast.Module | None:
+        """Only of the definition that holds some lines, if one does: that is parsed sooner."""
+        if self.language != "python" or not (around := self.around(first, last)):
+            return self.tree
+        lines = self.lines(around[0].first, around[0].last)
+        opening = "if 1:\n" if lines[0][0].isspace() else ""
+        parsed = _parse("\n" * (around[0].first - 1 - bool(opening)) + opening + "\n".join(lines))
+        if isinstance(parsed, SyntaxError):
+            return None
+        return ast.Module(getattr(parsed.body[0], "body", []), []) if opening else parsed
 
     def named(self, name: str) -> list[Symbol]:
         """The definitions that have a name, or else those whose name ends in it."""
@@ -113,8 +134,8 @@ class CodeFile:
 
     def signature(self, symbol: Symbol) -> str:
         """A function's parameters with their defaults, or a constant's value. No annotations."""
-        if tree := self.tree:
-            return next(_signature(node) for s, node in python_symbols(tree.body) if s == symbol)
+        if tree := self._tree_around(symbol.first, symbol.last):
+            return _signature(tree.body[0])
         if symbol.kind != "function":
             return ""
         header = " ".join(token.text for token in self.tokens(symbol.line, symbol.last))
@@ -123,7 +144,7 @@ class CodeFile:
 
     def tokens(self, first: int, last: int) -> list[Token]:
         """The code in some lines. Empty if they hold only comments and docstrings."""
-        if tree := self.tree:
+        if tree := self._tree_around(first, last):
             try:
                 return tokens.python_tokens(tree, first, last)
             except RecursionError:
@@ -137,6 +158,13 @@ class CodeFile:
         """Equal for two files that differ only in formatting and comments."""
         return tokens.shape(self.tokens(1, self.length))
 
+    def squeezed(self, first: int = 1, last: int | None = None) -> str:
+        """The characters of some lines' code that no formatter touches.
+
+        Code that differs in these has changed, which is found without parsing it.
+        """
+        return "".join(_squeezed(self.text, self.language)[first - 1 : last])
+
     def words(self, first: int, last: int) -> list[Token]:
         """All that some lines say, their comments included."""
         return tokens.lexical_tokens("\n".join(self.lines(first, last)), tokens.WORDS, first)
@@ -145,6 +173,18 @@ class CodeFile:
 @lru_cache(maxsize=32)
 def _split(text: str) -> list[str]:
     return text.split("\n")
+
+
+@lru_cache(maxsize=48)
+def _squeezed(text: str, language: Language) -> list[str]:
+    def code(match: re.Match[str]) -> str:
+        if match["literal"] is None:
+            return "\n" * match[0].count("\n")
+        return match["literal"]
+
+    if comments := _COMMENTS.get(language):
+        text = comments.sub(code, text)
+    return text.translate(_FORMATTING).split("\n")
 
 
 @lru_cache(maxsize=8)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from kbtrack.code.files import CodeFile, language_of
@@ -19,7 +20,39 @@ if TYPE_CHECKING:
 _DEFINED = re.compile(rb"\n(?: *(?:def|async def|class) (\w+)|(?:    )?(\w+)(?::[^\n]| = ))")
 _ONLY_WORDS = re.sub(rb"\W", b" ", bytes(range(256)))
 _RAREST = 8
-_MOST_FILES = 150
+_MOST_FILES = 20
+
+
+def defined_words(data: bytes) -> set[bytes]:
+    """All that a Python file may define, and a few more."""
+    return {a or b for a, b in _DEFINED.findall(b"\n" + data)}
+
+
+def _all_words(data: bytes) -> set[bytes]:
+    return set(data.translate(_ONLY_WORDS).split())
+
+
+class _WordIndex:
+    """For each word, the needed files that have it."""
+
+    def __init__(
+        self, source: Source, words_of: Callable[[bytes], set[bytes]], elder: _WordIndex | None
+    ) -> None:
+        self._source, self._elder = source, elder
+        self._paths: dict[bytes, list[str]] = defaultdict(list)
+        self._shared: set[str] = set()
+        for path in sorted(source.paths()):
+            if elder and elder._source.file_id(path) == source.file_id(path):
+                self._shared.add(path)
+            else:
+                for word in words_of(source.read(path) or b""):
+                    self._paths[word].append(path)
+
+    def __getitem__(self, word: str) -> list[str]:
+        paths = self._paths.get(word.encode(errors="replace"), [])
+        if self._elder is None or not (others := self._elder[word]):
+            return paths
+        return sorted([*paths, *self._shared.intersection(others)])
 
 
 class CodeIndex:
@@ -28,6 +61,8 @@ class CodeIndex:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._files: dict[str, CodeFile | None] = {}
+        self.elder: CodeIndex | None = None
+        """Another revision's index, whose work is reused for the files that they share."""
 
     @property
     def name(self) -> str:
@@ -38,6 +73,9 @@ class CodeIndex:
 
     def file(self, path: str) -> CodeFile | None:
         if path not in self._files:
+            elder = self.elder if is_needed(path) else None
+            if elder and elder.file_id(path) == self.file_id(path):
+                return elder.file(path)
             data = self._holder(path).read(path)
             self._files[path] = None if data is None else CodeFile(path, data)
         return self._files[path]
@@ -64,55 +102,34 @@ class CodeIndex:
         """Those of some files that hold a text."""
         if others := [path for path in paths if not is_needed(path)]:
             self.source.whole.prefetch(others)
-        wanted, package = text.encode(), self.source.scan([text])
-        return [
-            path
-            for path in paths
-            if (
-                wanted in package[path]
-                if path in package
-                else (file := self.file(path)) and text in file.text
-            )
-        ]
+        wanted = text.encode(errors="replace")
+        return [path for path in paths if wanted in (self._holder(path).read(path) or b"")]
 
     @cached_property
-    def _homes(self) -> dict[str, list[str]]:
-        homes: dict[str, list[str]] = {}
-        for path, data in self.source.scan([""]).items():
-            if path.endswith(".py"):
-                for name in {a or b for a, b in _DEFINED.findall(b"\n" + data)}:
-                    homes.setdefault(name.decode(), []).append(path)
-        return homes
+    def _homes(self) -> _WordIndex:
+        return _WordIndex(self.source, defined_words, self.elder and self.elder._homes)
+
+    @cached_property
+    def _words(self) -> _WordIndex:
+        return _WordIndex(self.source, _all_words, self.elder and self.elder._words)
 
     def homes(self, word: str) -> list[str]:
-        """The files of the package that may define a word, judged without parsing them."""
-        return self._homes.get(word, [])
-
-    @property
-    def defined_words(self) -> Collection[str]:
-        return self._homes.keys()
-
-    @cached_property
-    def _words(self) -> dict[bytes, list[str]]:
-        paths: dict[bytes, list[str]] = defaultdict(list)
-        for path, data in self.source.scan([""]).items():
-            for word in set(data.translate(_ONLY_WORDS).split()):
-                paths[word].append(path)
-        return paths
+        """The files of the package that may define a word."""
+        return [path for path in self._homes[word] if path.endswith(".py")]
 
     def _paths_with(self, words: Iterable[str]) -> list[list[str]]:
-        return sorted((self._words.get(word.encode(), []) for word in set(words)), key=len)
+        return sorted((self._words[word] for word in sorted(set(words))), key=len)
 
     def files_with(self, *words: str) -> list[CodeFile]:
-        """The needed files that hold all of some words."""
+        """The needed files that hold some words, judged by the rarest of them."""
         rarest, *others = self._paths_with(words)[:_RAREST] or [[]]
         return list(filter(None, map(self.file, sorted(set(rarest).intersection(*others)))))
 
-    def files_with_most(self, words: Sequence[str]) -> list[CodeFile]:
-        """The needed files that hold most of some words, of which some may be nowhere."""
-        counts = Counter(path for paths in self._paths_with(words) for path in paths)
-        best = (path for path, held in counts.most_common(_MOST_FILES) if 2 * held > len({*words}))
-        return list(filter(None, map(self.file, best)))
+    def paths_with_most(self, words: Sequence[str]) -> list[str]:
+        """The needed files that hold all of some words, or else a few that hold most of them."""
+        counts = Counter(chain.from_iterable(self._paths_with(words))).most_common()
+        best = [path for path, held in counts if held == len({*words})]
+        return best or [path for path, held in counts[:_MOST_FILES] if 2 * held > len({*words})]
 
     def definitions(self, name: str, near: str | None = None) -> list[tuple[CodeFile, Symbol]]:
         """The definitions of `name` or `Class.name`: in the package, or among a file's kin."""

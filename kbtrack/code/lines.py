@@ -32,6 +32,11 @@ def _runs(wanted: Sequence[str], file: CodeFile) -> list[int]:
     return [index + 1 for index in starts if lines[index : index + len(wanted)] == wanted]
 
 
+def _indent_after(file: CodeFile, lines: FileLines) -> int:
+    following = (line for line in file.lines(lines.last + 1) if line.strip()[:1] not in "#")
+    return len(line := next(following, "")) - len(line.lstrip())
+
+
 class Alignment:
     """Lines of an old file, and two stretches known to correspond: a definition, or the files."""
 
@@ -63,6 +68,8 @@ class Alignment:
             return self._shifted(now.first - was.first)
         if (place := self.successor) and self._is_verbatim(place):
             return place
+        if old.squeezed(cited.first, cited.last) not in self._new.squeezed():
+            return None
         code = old.tokens(cited.first, cited.last)
         # Lines within one long string are cited for their words, like a comment.
         is_text = not code or (len(code) == 1 and code[0].line < cited.first)
@@ -75,13 +82,11 @@ class Alignment:
         return FileLines(self._new.path, self._cited.first + lines, self._cited.last + lines)
 
     def _is_verbatim(self, place: FileLines) -> bool:
-        """With what follows, since a block that gained a last statement has changed."""
-        after = self._old.lines(self._cited.last + 1, self._cited.last + _MARGIN)
-        code = next((n for n, line in enumerate(after, 1) if line.strip()[:1] not in "#"), None)
-        return code is not None and (
-            self._old.lines(self._cited.first, self._cited.last + code)
-            == self._new.lines(place.first, place.last + code)
-        )
+        """And no more follows in its blocks, since one that gained a last statement has changed."""
+        if self._old.lines(*self._cited[1:]) != self._new.lines(*place[1:]):
+            return False
+        before, after = _indent_after(self._old, self._cited), _indent_after(self._new, place)
+        return self._old.language != "python" or after <= before
 
     def _in_place(
         self, wanted: list[Token], read: Callable[[CodeFile, int, int], list[Token]]

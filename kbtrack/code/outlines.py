@@ -1,14 +1,12 @@
-"""The definitions in a file's text: Python's by `ast`, those of C++ and CUDA by tree-sitter."""
+"""The definitions in a file's text: Python's by its indentation, C++'s by tree-sitter."""
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
 from functools import cache
+from keyword import iskeyword
 from typing import TYPE_CHECKING, Literal, NamedTuple
-
-from kbtrack.code.names import FunctionNode
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -38,30 +36,58 @@ def first_line(node: ast.AST) -> int:
     return min(getattr(n, "lineno", 1) for n in (node, *getattr(node, "decorator_list", ())))
 
 
-def inner_statements(node: ast.AST) -> Iterator[ast.AST]:
-    for field in ("body", "handlers", "cases", "orelse", "finalbody"):
-        yield from getattr(node, field, ())
+STRING = (
+    r"""(?:\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"|\'\'\'(?:[^'\\]++|\\.|'(?!''))*+\'\'\'"""
+    r"""|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
+)
+"""A literal of Python's, after its prefix. To be compiled with `re.DOTALL`."""
+_DEEPEST_BRACKETS = 24
+_DEFINES = re.compile(r"(?:async +)?(def|class) +(\w+)")
+_ASSIGNS = re.compile(r"\(?\s*(\w+(?:\s*,\s*\w+)*),?\s*\)? *(?::(?!=)|=(?!=))")
 
 
-def python_symbols(
-    body: Sequence[ast.AST], prefix: str = "", in_function: bool = False
-) -> Iterator[tuple[Symbol, ast.AST]]:
-    """In the order of the file, each before those that it holds."""
-    for node in body:
-        if isinstance(node, FunctionNode | ast.ClassDef):
-            is_class, name = isinstance(node, ast.ClassDef), prefix + node.name
-            lines = first_line(node), node.lineno, node.end_lineno or node.lineno
-            yield Symbol(name, "class" if is_class else "function", *lines), node
-            yield from python_symbols(node.body, f"{name}.", not is_class)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            for target in () if in_function else targets:
-                for part in getattr(target, "elts", [target]):
-                    if isinstance(part, ast.Name):
-                        lines = node.lineno, node.lineno, node.end_lineno or node.lineno
-                        yield Symbol(prefix + part.id, "constant", *lines), node
-        elif hasattr(node, "body") or isinstance(node, ast.Match):
-            yield from python_symbols(list(inner_statements(node)), prefix, in_function)
+@cache
+def _statement() -> re.Pattern[str]:
+    """One logical line, with its indentation."""
+    brackets = "(?!)"
+    for _ in range(_DEEPEST_BRACKETS):
+        brackets = rf"[(\[{{](?:[^()\[\]{{}}\"'#]++|{STRING}|#[^\n]*+|{brackets})*+[)\]}}]"
+    rest = rf"(?:[^\n()\[\]{{}}\"'#\\]++|{STRING}|{brackets}|\\.)*+[^\n]*+"
+    return re.compile(rf"^([ \t]*+)(?=[^\s#]){rest}", re.MULTILINE | re.DOTALL)
+
+
+def python_symbols(text: str) -> list[Symbol]:
+    """In the order of the file, each before those that it holds.
+
+    Notes cite hundreds of files, and `ast` takes several times as long to say the same.
+    """
+    symbols: list[Symbol] = []
+    opened: list[tuple[int, int]] = []  # The indentation and index of each enclosing definition.
+    last, position, decorated = 1, 0, 0
+    for statement in _statement().finditer(text):
+        start, indent = statement.end(1), len(statement[1])
+        while opened and indent <= opened[-1][0]:
+            index = opened.pop()[1]
+            symbols[index] = symbols[index]._replace(last=last)
+        line = last + text.count("\n", position, start)
+        position = statement.end()
+        last = line + text.count("\n", start, position)
+        holder = symbols[opened[-1][1]] if opened else None
+        if text[start] == "@":
+            decorated = decorated or line
+        elif defined := _DEFINES.match(text, start):
+            name = f"{holder.name}.{defined[2]}" if holder else defined[2]
+            kind: SymbolKind = "class" if defined[1] == "class" else "function"
+            opened.append((indent, len(symbols)))
+            symbols.append(Symbol(name, kind, decorated or line, line, last))
+            decorated = 0
+        elif (not holder or holder.kind == "class") and (bound := _ASSIGNS.match(text, start)):
+            words = (word.strip() for word in bound[1].split(","))
+            names = (f"{holder.name}.{w}" if holder else w for w in words if not iskeyword(w))
+            symbols += [Symbol(name, "constant", line, line, last) for name in names]
+    for _, index in opened:
+        symbols[index] = symbols[index]._replace(last=last)
+    return symbols
 
 
 _CUDA_ONLY = re.compile(

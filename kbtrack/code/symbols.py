@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from kbtrack.code.index import CodeIndex, defined_words
 from kbtrack.code.modules import (
     CURRENT_PLATFORM,
     ENVS_PATH,
@@ -19,9 +19,6 @@ from kbtrack.code.modules import (
 )
 from kbtrack.code.names import own_nodes
 from kbtrack.support.errors import KbtrackError, closest
-
-if TYPE_CHECKING:
-    from kbtrack.code.index import CodeIndex
 
 _LONGEST_CHAIN = 30
 
@@ -202,12 +199,20 @@ class Symbols:
             self._bases[dotted] = [b for c in chains if c for b in self.follow(module, c)]
         return self._bases[dotted]
 
+    def homes(self, word: str) -> list[str]:
+        """The modules that may define a word. A search tells history just what this rests on."""
+        source = self.code.source
+        paths = source.search(f"{PACKAGE}/", [word])
+        return [
+            module_name(p) for p in paths if word.encode() in defined_words(source.read(p) or b"")
+        ]
+
     def search(self, name: str) -> Iterator[str]:
         """Every definition whose dotted name ends in a name."""
         parts = name.split(".")
         for start, first in enumerate(parts):
             prefix = ".".join(["", *parts[:start]])
-            homes = [m for m in map(module_name, self.code.homes(first)) if m.endswith(prefix)]
+            homes = [module for module in self.homes(first) if module.endswith(prefix)]
             for module in homes:
                 parsed = self.module(module)
                 body = parsed.tree.body if parsed else []
@@ -219,7 +224,9 @@ class Symbols:
     def suggestion(self, name: str) -> str | None:
         """The name with its first strange part replaced by the nearest that the source has."""
         parts = name.split(".")
-        known = {*self.code.defined_words, *(module.rpartition(".")[2] for module in self._modules)}
+        files = self.code.source.scan([""]).values()
+        words = {word.decode() for data in files for word in defined_words(data)}
+        known = {*words, *(module.rpartition(".")[2] for module in self._modules)}
         for index, part in enumerate(parts):
             if part not in known:
                 match = closest(part, known)

@@ -16,12 +16,23 @@ from typing import NamedTuple
 
 from kbtrack.code.files import CodeFile
 from kbtrack.code.fingerprints import template
+from kbtrack.code.outlines import STRING
 
 _HOLE = "\0"
 _PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[-0-9.]{0,6}[sdrfg]|\{[^{}]{0,80}\}")
 _ELLIPSIS = re.compile(r"\[(?:\.\.\.|…)\]|\.\.\.|…")
 _PLAIN = str.maketrans('‘’“”"–—‑', "'''''---", "`")
-_C_TEXTS = re.compile(r'(?s)//[^\n]*(?:\n[ \t]*//[^\n]*)*|/\*.*?\*/|(?:"(?:\\.|[^"\\\n])*"\s*)+')
+_LITERAL = re.compile(STRING, re.DOTALL)
+_C_TEXTS = re.compile(
+    r'(?s)//[^\n]*(?:\n[ \t]*//[^\n]*)*|/\*.*?\*/|(?P<literals>(?:"(?:\\.|[^"\\\n])*"\s*)+)'
+)
+_TEXTS = {
+    "python": re.compile(
+        rf"(?s)#[^\n]*(?:\n[ \t]*#[^\n]*)*|(?P<literals>{STRING}(?:\s*[fr]?{STRING})*)"
+    ),
+    "cpp": _C_TEXTS,
+    "slashes": _C_TEXTS,
+}
 _PARAGRAPHS = re.compile(r"\S.*(?:\n[ \t]*\S.*)*")
 _COMMENT_MARKS = re.compile(r"(?m)^[ \t]*(?:#+|//+|/?\*+)|\*/")
 _FEWEST_WORDS = 3
@@ -66,25 +77,33 @@ def _strings(file: str, tree: ast.AST) -> Iterator[tuple[Text, int]]:
         pending += [(child, inside) for child in ast.iter_child_nodes(node)]
 
 
-def _other_texts(file: CodeFile) -> Iterator[tuple[Text, int]]:
-    """Outside Python: the comments and literals of C++, and the paragraphs of other files."""
-    pattern = _C_TEXTS if file.language in ("cpp", "slashes") else _PARAGRAPHS
+def _lexed_texts(file: CodeFile) -> Iterator[tuple[Text, int]]:
+    """Comments and literals, found without parsing. Of a document, the paragraphs."""
+    pattern = _TEXTS.get(file.language, _PARAGRAPHS)
     line, position = 1, 0
     for match in pattern.finditer(file.text):
         line, position = line + file.text.count("\n", position, match.start()), match.start()
-        if pattern is _C_TEXTS and match[0][0] == '"':
-            kind, words = "string", "".join(re.findall(r'"((?:\\.|[^"\\])*)"', match[0]))
-            words, owner = words.replace('\\"', '"').replace("\\n", " "), line
+        if match.lastgroup == "literals":
+            parts = (literal[0] for literal in _LITERAL.finditer(match[0]))
+            words = "".join(p[3:-3] if p[:3] in ('"""', "'''") else p[1:-1] for p in parts)
+            words = words.replace("\\n", " ").replace('\\"', '"').replace("\\'", "'")
+            yield Text("string", file.path, line, " ".join(words.split())), line
         else:
-            kind, words = "comment", _COMMENT_MARKS.sub(" ", match[0])
-            owner = line + match[0].count("\n") + (pattern is _C_TEXTS)
-        yield Text(kind, file.path, line, " ".join(words.split())), owner
+            words = " ".join(_COMMENT_MARKS.sub(" ", match[0]).split())
+            below = line + match[0].count("\n") + (pattern is not _PARAGRAPHS)
+            yield Text("comment", file.path, line, words), below
+
+
+@lru_cache(maxsize=64)
+def written_texts(file: CodeFile) -> list[Text]:
+    """As `texts_in`, in a tenth of the time, but blind to strings that are joined with `+`."""
+    return [text for text, _ in _lexed_texts(file)]
 
 
 @lru_cache(maxsize=64)
 def _in_file(file: CodeFile) -> list[tuple[Text, int]]:
     if (tree := file.tree) is None:
-        return list(_other_texts(file))
+        return list(_lexed_texts(file))
     texts = [*_comments(file.path, file.text), *_strings(file.path, tree)]
     return sorted(texts, key=lambda pair: pair[0].line)
 

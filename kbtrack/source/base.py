@@ -20,7 +20,8 @@ _NAMING = re.compile(
     r"vllm/.+\.py|requirements/[^/]+\.txt|csrc/.*scaled_mm_entry\.(cu|cpp)|PKG-INFO"
 )
 """The files whose content names a local tree. People's stamps hold such names: never widen it."""
-_NEEDED = re.compile(rf"{_NAMING.pattern}|csrc/.*/scaled_mm_c3x_sm\d+\.cu")
+_NEEDED = re.compile(rf"{_NAMING.pattern}|csrc/.*/(scaled_mm_c3x_sm\d+|mxfp4_experts_quant)\.cu")
+"""Widening it makes each cached pack that lacks a file be written again."""
 
 
 def is_needed(path: str) -> bool:

@@ -67,7 +67,8 @@ def open_kept(cache: Path, name: str) -> Source | None:
 def keep(cache: Path, source: TreeSource) -> None:
     """The other files are copied only if this run reads one of them."""
     whole = source.whole
-    if open_kept(cache, source.revision.name) is None:
+    kept = open_kept(cache, source.revision.name)
+    if kept is None or set(kept.paths()) != set(source.paths()):
         files = {path: source.read(path) or b"" for path in source.paths()}
         _store(cache, source.revision, files, whole.paths())
 

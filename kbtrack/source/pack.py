@@ -83,12 +83,12 @@ class _Zip:
     def ids(self) -> dict[str, str]:
         return msgspec.json.decode(self.member(_MANIFEST), type=dict[str, str])
 
-    @property
-    def exists(self) -> bool:
-        return self._path.is_file()
-
-    def has(self, name: str) -> bool:
-        return bool(self.ids) and self._zip is not None and name in self._zip.NameToInfo
+    @cached_property
+    def listing(self) -> set[str] | None:
+        """All paths of the tree. The first packs had none."""
+        if self.ids and self._zip and _LISTING in self._zip.NameToInfo:
+            return msgspec.json.decode(self.member(_LISTING), type=set[str])
+        return None
 
     def renew(self) -> None:
         """Write it again if that can be done, and else make do with it."""
@@ -96,7 +96,7 @@ class _Zip:
             if self._rebuild:
                 self._rebuild()
                 self._zip = None
-                del self.ids
+                del self.ids, self.listing
 
     def member(self, name: str) -> bytes:
         if self._failure:  # One failed download is enough for a run.
@@ -158,9 +158,14 @@ class PackSource(Source):
 
     @cached_property
     def _ids(self) -> dict[str, str]:
-        if not self._pack.has(_LISTING):  # Then it is from a time when fewer files were needed.
+        if self._is_short():
             self._pack.renew()
         return self._pack.ids
+
+    def _is_short(self) -> bool:
+        """Whether the pack is from a time when fewer files were needed."""
+        listing = self._pack.listing
+        return listing is None or any(map(is_needed, listing.difference(self._pack.ids)))
 
     def paths(self) -> Collection[str]:
         return self._ids.keys()
@@ -183,9 +188,7 @@ class _WholePack(Source):
     @cached_property
     def _paths(self) -> set[str]:
         needed = self._needed.paths()
-        if not self._others.exists and self._pack.has(_LISTING):
-            return msgspec.json.decode(self._pack.member(_LISTING), type=set[str])
-        return {*needed, *self._others.ids}
+        return self._pack.listing or {*needed, *self._others.ids}
 
     def paths(self) -> Collection[str]:
         return self._paths

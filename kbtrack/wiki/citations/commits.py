@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from kbtrack.code.files import CodeFile, FileLines
 from kbtrack.code.index import CodeIndex
-from kbtrack.code.lines import Alignment
 from kbtrack.drift.history.line import git_names
 from kbtrack.source.resolve import Sources
 from kbtrack.support.errors import KbtrackError
@@ -68,15 +67,14 @@ class Culprits:
         if old is None or (now and now.path != cited.path):
             return None  # The commit that moved them need not be the one that changed them.
         new = self._new.file(cited.path)
-        before = "\n".join(old.lines(cited.first, cited.last + 1))
-        after = "\n".join(new.lines(now.first - 1, now.last + 1)) if new and now else None
+        before = old.squeezed(cited.first, cited.last)
+        # Where code was only added after the lines, the change is told by what they are now.
+        after = new.squeezed(now.first, now.last) if new and now else ""
+        grew = new is not None and before in new.squeezed()
 
         def is_intact(file: CodeFile) -> bool:
-            if after and after in file.text:
-                return False
-            if before in file.text and not (new and before in new.text):
-                return True
-            wholes = FileLines(old.path, 1, old.length), file, FileLines(file.path, 1, file.length)
-            return Alignment(old, cited, *wholes).same_code() is not None
+            return after not in file.squeezed() if grew else before in file.squeezed()
 
+        if grew and (not after or after in old.squeezed()):
+            return None
         return self.first(cited.path, is_intact)

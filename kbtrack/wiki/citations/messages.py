@@ -7,15 +7,13 @@ the sentence says that it is vLLM's and it is nearly right.
 from __future__ import annotations
 
 import re
-import tokenize
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import pairwise
 
-from kbtrack.code.files import CodeFile, FileLines
+from kbtrack.code.files import FileLines
 from kbtrack.code.index import CodeIndex
-from kbtrack.code.texts import Text, holds, nearest, texts_in
+from kbtrack.code.texts import Text, holds, nearest, written_texts
 from kbtrack.wiki.citations.model import Citation, Fragment, Span
 from kbtrack.wiki.citations.reading import NoteReading, citation, code_spans, tells_of_absence
 
@@ -40,7 +38,8 @@ _STATED_LEVEL = re.compile(
     rf"|(?<![\w=])({_LEVELS.upper()})\b"
 )
 _LOGGED = re.compile(rf"\blog(?:ger)?\.({_LEVELS})\w*\(\s*(?:\(\s*)?f?[\"']")
-_MOST_FILES = 6
+_MOST_FILES = 40
+_PROBES = 6
 _CLOSE = 88
 """How alike, of 100, a text must be for a quotation to be a misquotation of it."""
 
@@ -64,24 +63,21 @@ def _quotations(text: str) -> Iterator[tuple[Span, bool]]:
             yield (start, end), True
 
 
-def _likely_files(files: Sequence[CodeFile], quote: str) -> list[CodeFile]:
-    """Those with most of its pairs of words. Reading a file's texts is slow, so few are tried."""
-    pairs = {f"{a} {b}" for a, b in pairwise(quote.split()[:60])}
-    scores = {file: sum(pair in file.text for pair in pairs) for file in files}
-    likely = (file for file in files if scores[file] and 2 * scores[file] >= len(pairs) - 1)
-    return sorted(likely, key=lambda file: -scores[file])[:_MOST_FILES]
-
-
 @lru_cache(maxsize=256)
 def _texts_near(code: CodeIndex, quote: str, others: tuple[str, ...]) -> list[Text]:
-    files = [
-        *code.files_with_most(re.findall(r"\w+", quote)),
-        *filter(None, map(code.file, others)),
-    ]
+    """The texts that hold about half of its pairs of words. The rest may fill placeholders."""
+    pairs = sorted(
+        {f"{a} {b}" for a, b in pairwise(quote.split()[:60])}, key=lambda p: (-len(p), p)
+    )
+
+    def is_near(text: str) -> bool:
+        return 2 * sum(pair in text for pair in pairs) >= max(len(pairs) - 1, 1)
+
+    paths = code.paths_with_most(re.findall(r"\w+", quote))[:_MOST_FILES]
     texts: list[Text] = []
-    for file in _likely_files(files, quote):
-        with suppress(RecursionError, SyntaxError, tokenize.TokenError):
-            texts += texts_in(file)
+    for file in filter(None, map(code.file, (*paths, *others))):
+        if any(pair in file.text for pair in pairs[:_PROBES]) and is_near(file.text):
+            texts += [text for text in written_texts(file) if is_near(text.text)]
     return texts
 
 

@@ -91,11 +91,16 @@ def _parameters(signature: str) -> list[str]:
     return re.split(r", (?![^()\[\]{}]*[)\]}].)", signature[1:-1] + " ")
 
 
+def _header(written: Written) -> str:
+    file, symbol = written
+    text = "\n".join(file.lines(symbol.line, symbol.last))
+    return text.partition(":\n")[0] if symbol.kind == "function" else text
+
+
 def signature_change(was: Written, now: Written) -> str:
     """A sentence on what changed of its parameters or its default, or nothing."""
     (old, symbol), (new, successor) = was, now
-    header = old.lines(symbol.line, symbol.last)
-    if symbol.kind in ("class", "macro") or header == new.lines(successor.line, successor.last):
+    if symbol.kind in ("class", "macro") or _header(was) == _header(now):
         return ""
     if symbol.kind != successor.kind:
         return f"{symbol.name} was a {symbol.kind}; now it is a {successor.kind}."
@@ -165,8 +170,7 @@ def _compared(reading: NoteReading, written: WrittenName, then: CodeIndex) -> Ci
         word = before[0][1].word
         if written.name == word and (reading.now.homes(word) or _is_still_used(reading.now, word)):
             return None
-        broken = [f for w in before if (f := reading.now.file(w[0].path)) and f.syntax_error]
-        gone = None if broken else gone_citation(reading, written, then, before[0])
+        gone = gone_citation(reading, written, then, before[0])
         # In prose, the author may have something of the same name.
         in_command = written.fragment.language is not None
         return gone if gone is None or in_command else replace(gone, status="review")

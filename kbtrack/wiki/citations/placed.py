@@ -81,11 +81,6 @@ def placed_citations(
         if start is None or was is None:
             if wrong := _misplaced(reading, written, path, then, file):
                 cited[written] = wrong
-        elif (left := reading.now.file(file)) and (error := left.syntax_error):
-            evidence = f"{file}:{error.lineno} has a syntax error ({error.msg})."
-            cited[written] = citation(
-                "name", written.fragment, written.span, "unresolved", evidence
-            )
         else:
             now = reading.code.succession(start, reading.now).counterpart(was)
             result = (

@@ -53,4 +53,9 @@ class CodeAtHand:
         raise SourceError(f"The revision {name} is not at hand; give its repository with --repo.")
 
     def _named(self, name: str) -> CodeIndex:
-        return self.now if name == self.revision.name else self.workspace.revision(name).code
+        if name == self.revision.name:
+            return self.now
+        code = self.workspace.revision(name).code
+        if self.now.elder is None:
+            code.elder = code.elder or self.now
+        return code

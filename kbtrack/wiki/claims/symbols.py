@@ -50,7 +50,7 @@ def _in_package(revision: Revision, name: str) -> list[str]:
     starts = [*tracked(head), *[head] * (head == PACKAGE)]
     if reached := [target for start in starts for target in symbols.follow(start, rest)]:
         return sorted(set(reached))
-    if len(revision.code.homes(head)) > _MOST_HOMES:
+    if len(symbols.homes(head)) > _MOST_HOMES:
         raise Mistyped(f"{name} is too common a name; put its module or class before it.")
     return sorted(set(symbols.search(name)))
 
