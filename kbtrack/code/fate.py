@@ -118,12 +118,19 @@ class Succession:
         if holders and symbol.name.startswith(f"{holders[0].name}."):
             moved = self.counterpart((old, holders[0]))
             inside = [(moved[0], s) for s in moved[0].named(symbol.name)] if moved else []
-            return self._likest((old, symbol), inside) if inside else None
+            return self._likest((old, symbol), inside) if inside else self._pulled_up(moved, symbol)
         others = [
             w for w in self.new.definitions(symbol.name, old.path) if w[1].name == symbol.name
         ]
         others = [w for w in others if self._came_from((old, symbol), w)]
         return self._likest((old, symbol), others) if others else None
+
+    def _pulled_up(self, holder: Written | None, member: Symbol) -> Written | None:
+        """A member that its class now inherits from a base, which didn't have it before."""
+        if holder is None or holder[1].kind != "class" or holder[0].language != "python":
+            return None
+        inherited = self.new.inherited(holder, member.word)
+        return inherited[0] if len(inherited) == 1 and self._is_new(inherited[0]) else None
 
     def _is_new(self, written: Written) -> bool:
         before = self.old.file(written[0].path)

@@ -10,6 +10,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from kbtrack.code.files import CodeFile, language_of
+from kbtrack.code.modules import module_name
 from kbtrack.code.outlines import Symbol
 from kbtrack.code.paths import Paths
 from kbtrack.source.base import Source, is_needed
@@ -140,6 +141,25 @@ class CodeIndex:
             paths = self.holding(words[-1], self.kin(near))
         files = filter(None, map(self.file, paths))
         return [(file, symbol) for file in files for symbol in file.named(name)]
+
+    def written(self, dotted_names: Iterable[str]) -> list[tuple[CodeFile, Symbol]]:
+        """The definitions behind some of the results of `symbols`."""
+        located = filter(None, map(self.symbols.located, dotted_names))
+        files = ((self.file(statements.path), statements.short) for statements in located)
+        return [(file, symbol) for file, short in files if file for symbol in file.named(short)[:1]]
+
+    def inherited(
+        self, holder: tuple[CodeFile, Symbol], word: str
+    ) -> list[tuple[CodeFile, Symbol]]:
+        """A member of a class in the package, through its bases."""
+        from kbtrack.code.symbols import UnfollowableError
+
+        try:
+            return self.written(
+                self.symbols.member(f"{module_name(holder[0].path)}.{holder[1].name}", word)
+            )
+        except UnfollowableError:
+            return []
 
     @cached_property
     def symbols(self) -> Symbols:

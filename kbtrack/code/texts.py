@@ -160,6 +160,19 @@ def holds(text: str, quote: str) -> bool:
     return bool(wanted)
 
 
+def prints(text: str, quote: str) -> bool:
+    """Whether a message can come out as a quotation, with any words for its placeholders."""
+    parts = [part.strip() for part in _normal(text).rstrip(".").split(_HOLE)]
+    if len(parts) < 2 or len(" ".join(parts).split()) < _FEWEST_WORDS:
+        return False
+    rest = _normal(quote)
+    for part in parts:
+        if (start := rest.find(part)) < 0:
+            return False
+        rest = rest[start + len(part) :]
+    return True
+
+
 def find(texts: Iterable[Text], quote: str) -> Text | None:
     """The first text that holds a quotation."""
     return next((text for text in texts if holds(text.text, quote)), None)

@@ -110,8 +110,10 @@ class FileChooser:
     def choose(self, code: CodeIndex, written: WrittenPath, paths: list[str]) -> list[str]:
         """One path, or those that remain as likely as each other."""
         last = max((lines.first for lines in written.ranges), default=0)
+        name = written.fragment.text[slice(*written.name)] if written.name else None
         tests: list[Callable[[str], int]] = [
             lambda path: bool((file := code.file(path)) and file.length >= last),
+            lambda path: bool(name and (file := code.file(path)) and file.named(name)),
             lambda path: self._names_in_lines(code, written, path),
             lambda path: self._closeness(written, paths, path),
             lambda path: self._names_in_file(code, written, path),

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from kbtrack.code.files import FileLines
 from kbtrack.code.index import CodeIndex
-from kbtrack.code.texts import Text, holds, nearest, written_texts
+from kbtrack.code.texts import Text, holds, nearest, prints, written_texts
 from kbtrack.wiki.citations.model import Citation, Fragment, Span
 from kbtrack.wiki.citations.reading import NoteReading, citation, code_spans, tells_of_absence
 
@@ -83,7 +83,11 @@ def _texts_near(code: CodeIndex, quote: str, others: tuple[str, ...]) -> list[Te
 
 def _holders(code: CodeIndex, quote: str, others: tuple[str, ...]) -> list[Text]:
     spellings = {quote, quote[0].upper() + quote[1:]}
-    return [t for t in _texts_near(code, quote, others) if any(holds(t.text, s) for s in spellings)]
+    return [
+        t
+        for t in _texts_near(code, quote, others)
+        if prints(t.text, quote) or any(holds(t.text, s) for s in spellings)
+    ]
 
 
 def _levels(code: CodeIndex, texts: Sequence[Text]) -> set[str]:

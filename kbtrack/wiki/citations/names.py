@@ -50,18 +50,9 @@ def written_names(fragment: Fragment, taken: Sequence[Span]) -> Iterator[Written
         yield WrittenName(fragment, name, (start, end), is_marked)
 
 
-def _through_imports(code: CodeIndex, dotted: list[str]) -> list[Written]:
-    located = filter(None, map(code.symbols.located, dotted))
-    files = ((code.file(statements.path), statements.short) for statements in located)
-    return [(file, symbol) for file, short in files if file for symbol in file.named(short)[:1]]
-
-
 def _inherited(code: CodeIndex, holder: str, member: str) -> list[Written]:
-    classes = [w for w in code.definitions(holder) if w[1].kind == "class"]
-    starts = (f"{module_name(file.path)}.{symbol.name}" for file, symbol in classes)
-    return _through_imports(
-        code, [m for start in starts for m in code.symbols.member(start, member)]
-    )
+    classes = (written for written in code.definitions(holder) if written[1].kind == "class")
+    return [inherited for written in classes for inherited in code.inherited(written, member)]
 
 
 @lru_cache(maxsize=1 << 14)
@@ -70,7 +61,7 @@ def definitions_of(code: CodeIndex, name: str) -> list[Written] | None:
     holder, _, word = name.rpartition(".")
     with suppress(UnfollowableError):
         if name.startswith(f"{PACKAGE}."):
-            return _through_imports(code, code.symbols.resolve(name))
+            return code.written(code.symbols.resolve(name))
         if not code.homes(word) or (holder and not code.homes(holder)):
             return []
         homes = code.homes(holder or word)
@@ -103,7 +94,7 @@ def signature_change(was: Written, now: Written) -> str:
     if symbol.kind in ("class", "macro") or _header(was) == _header(now):
         return ""
     if symbol.kind != successor.kind:
-        return f"{symbol.name} was a {symbol.kind}; now it is a {successor.kind}."
+        return ""  # As when a function gives way to an alias.
     before, after = old.signature(symbol), new.signature(successor)
     if before == after:
         return ""

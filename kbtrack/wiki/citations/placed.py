@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from kbtrack.code.fate import Written
 from kbtrack.code.index import CodeIndex
-from kbtrack.wiki.citations.files import respelt_path
+from kbtrack.wiki.citations.files import candidates, respelt_path
 from kbtrack.wiki.citations.model import Citation, LedgerEntry
 from kbtrack.wiki.citations.names import (
     WrittenName,
@@ -58,6 +58,8 @@ def _misplaced(
     """For a name that the file never defined."""
     between = written.fragment.text[written.span[1] : path.span[0]]
     if not (path.name or _DEFINED_IN.search(between)) or tells_of_absence(written.fragment):
+        return None
+    if len(candidates(then, path.path)) > 1:
         return None
     word = written.name.replace("::", ".").rpartition(".")[2]
     if any((f := code.file(file)) and word in f.text for code in (then, reading.now)):

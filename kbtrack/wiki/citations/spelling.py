@@ -92,6 +92,11 @@ def respelt(old: str, first: int, last: int, is_link: bool) -> str:
     return f"{mark}{first}{end}"
 
 
+def _is_aside(written: WrittenPath) -> bool:
+    after = written.fragment.text[written.end : written.end + 2]
+    return written.name is not None or after.lstrip("`").startswith(")")
+
+
 def _in_fragment(fragment: Fragment, previous: WrittenPath | None) -> Iterator[WrittenPath]:
     text = fragment.text
     if fragment.language is not None or not _MAY_CITE.search(text) or is_log(fragment):
@@ -125,14 +130,17 @@ def _in_fragment(fragment: Fragment, previous: WrittenPath | None) -> Iterator[W
             written.revision = pinned[1]
             if written.head:
                 written.head.revision = written.head.revision or pinned[1]
-        previous, position = written, match.end()
+        # In "`a.py:1` (`b.py`), `:9`" the aside doesn't change what the lines are of.
+        is_aside = not written.ranges and previous and previous.ranges and _is_aside(written)
+        previous, position = previous if is_aside else written, match.end()
         yield written
 
 
 def written_paths(fragments: Sequence[Fragment]) -> list[WrittenPath]:
     paths: list[WrittenPath] = []
     for fragment in fragments:
-        previous = paths[-1] if paths else None
+        heads = (w for w in reversed(paths) if w.ranges or not _is_aside(w))
+        previous = next(heads, None)
         if previous and (
             previous.fragment.paragraph != fragment.paragraph
             or "|" in previous.fragment.text[previous.end :]
