@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 import re
 import warnings
+from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from kbtrack.code import tokens
@@ -23,16 +25,16 @@ _LANGUAGES: dict[Language, re.Pattern[str]] = {
     "slashes": re.compile(r"\.(?:rs|js|ts|go|proto)$"),
     "hashes": re.compile(r"\.(?:cmake|txt|in|sh|ya?ml|toml|cfg|hcl)$|(?:Docker|Make)file[^/]*$"),
 }
-_C_COMMENTS = re.compile(r'//[^\n]*|/\*.*?\*/|(?P<literal>"(?:\\.|[^"\\\n])*")', re.DOTALL)
+_C_COMMENTS = re.compile(r'//[^\n]*|(/\*.*?\*/)|("(?:\\.|[^"\\\n])*")', re.DOTALL)
 _COMMENTS: dict[Language, re.Pattern[str]] = {
     "python": re.compile(
-        rf"#[^\n]*|\n *+r?(?=\"\"\"|'''){STRING}|(?P<literal>{STRING})", re.DOTALL
+        rf"(?=[#\n\"'])(?:#[^\n]*|(\n *+r?(?=\"\"\"|\'\'\'){STRING})|({STRING}))", re.DOTALL
     ),
     "cpp": _C_COMMENTS,
     "slashes": _C_COMMENTS,
-    "hashes": re.compile(r'(?<!\S)#[^\n]*|(?P<literal>"[^"\n]*")'),
+    "hashes": re.compile(r'((?<!\S)#[^\n]*)|("[^"\n]*")'),
 }
-_FORMATTING = str.maketrans("", "", " \t\"'(),\\f")
+_FORMATTING = b" \t\"'(),\\f"
 """With the `f` of a string, which rewrapping adds or drops."""
 
 
@@ -87,8 +89,17 @@ class CodeFile:
         self.length = self.text.count("\n") + (self.text[-1:] not in ("", "\n"))
         """In lines."""
 
+    @cached_property
+    def _starts(self) -> Sequence[int]:
+        """The offset of each line, and of the one after the last."""
+        lengths = map((1).__add__, map(len, self.text.split("\n")))
+        return array("I", accumulate(lengths, initial=0))
+
     def lines(self, first: int = 1, last: int | None = None) -> list[str]:
-        return _split(self.text)[first - 1 : self.length if last is None else last]
+        first, last = max(first, 1), self.length if last is None else min(last, self.length)
+        if first > last:
+            return []
+        return self.text[self._starts[first - 1] : self._starts[last] - 1].split("\n")
 
     @property
     def tree(self) -> ast.Module | None:
@@ -170,21 +181,14 @@ class CodeFile:
         return tokens.lexical_tokens("\n".join(self.lines(first, last)), tokens.WORDS, first)
 
 
-@lru_cache(maxsize=32)
-def _split(text: str) -> list[str]:
-    return text.split("\n")
-
-
 @lru_cache(maxsize=48)
 def _squeezed(text: str, language: Language) -> list[str]:
-    def code(match: re.Match[str]) -> str:
-        if match["literal"] is None:
-            return "\n" * match[0].count("\n")
-        return match["literal"]
-
     if comments := _COMMENTS.get(language):
-        text = comments.sub(code, text)
-    return text.translate(_FORMATTING).split("\n")
+        # Splitting gives code, then a long comment and a literal (or None), then code again.
+        parts = comments.split(text)
+        parts[1::3] = [comment and "\n" * comment.count("\n") for comment in parts[1::3]]
+        text = "".join(filter(None, parts))
+    return text.encode().translate(None, _FORMATTING).decode().split("\n")
 
 
 @lru_cache(maxsize=8)

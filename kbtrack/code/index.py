@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 _DEFINED = re.compile(rb"\n(?: *(?:def|async def|class) (\w+)|(?:    )?(\w+)(?::[^\n]| = ))")
 _ONLY_WORDS = re.sub(rb"\W", b" ", bytes(range(256)))
 _RAREST = 8
-_MOST_FILES = 20
+_COMMON = 1000
+"""A word that so many files hold tells little."""
+_MOST_FILES = 12
 
 
 def defined_words(data: bytes) -> set[bytes]:
@@ -53,7 +55,7 @@ class _WordIndex:
         paths = self._paths.get(word.encode(errors="replace"), [])
         if self._elder is None or not (others := self._elder[word]):
             return paths
-        return sorted([*paths, *self._shared.intersection(others)])
+        return [*paths, *filter(self._shared.__contains__, others)]
 
 
 class CodeIndex:
@@ -108,15 +110,15 @@ class CodeIndex:
 
     @cached_property
     def _homes(self) -> _WordIndex:
-        return _WordIndex(self.source, defined_words, self.elder and self.elder._homes)
+        return _WordIndex(self.source, defined_words, self.elder._homes if self.elder else None)
 
     @cached_property
     def _words(self) -> _WordIndex:
-        return _WordIndex(self.source, _all_words, self.elder and self.elder._words)
+        return _WordIndex(self.source, _all_words, self.elder._words if self.elder else None)
 
     def homes(self, word: str) -> list[str]:
         """The files of the package that may define a word."""
-        return [path for path in self._homes[word] if path.endswith(".py")]
+        return sorted(path for path in self._homes[word] if path.endswith(".py"))
 
     def _paths_with(self, words: Iterable[str]) -> list[list[str]]:
         return sorted((self._words[word] for word in sorted(set(words))), key=len)
@@ -127,10 +129,15 @@ class CodeIndex:
         return list(filter(None, map(self.file, sorted(set(rarest).intersection(*others)))))
 
     def paths_with_most(self, words: Sequence[str]) -> list[str]:
-        """The needed files that hold all of some words, or else a few that hold most of them."""
-        counts = Counter(chain.from_iterable(self._paths_with(words))).most_common()
-        best = [path for path, held in counts if held == len({*words})]
-        return best or [path for path, held in counts[:_MOST_FILES] if 2 * held > len({*words})]
+        """The needed files that hold the rarest of some words, or else a few that hold most."""
+        present = [paths for paths in self._paths_with(words) if paths]
+        if 2 * len(present) <= len({*words}):
+            return []
+        rarest = [paths for paths in present[:_RAREST] if len(paths) < _COMMON] or present[:1]
+        counts = Counter(chain.from_iterable(rarest)).most_common()
+        best = [path for path, held in counts if held == len(rarest)]
+        most = [path for path, held in counts[len(best) :] if 2 * held >= len(rarest)]
+        return best + most[:_MOST_FILES]
 
     def definitions(self, name: str, near: str | None = None) -> list[tuple[CodeFile, Symbol]]:
         """The definitions of `name` or `Class.name`: in the package, or among a file's kin."""

@@ -33,7 +33,9 @@ def _runs(wanted: Sequence[str], file: CodeFile) -> list[int]:
 
 
 def _indent_after(file: CodeFile, lines: FileLines) -> int:
-    following = (line for line in file.lines(lines.last + 1) if line.strip()[:1] not in "#")
+    following = (
+        line for line in file.lines(lines.last + 1, lines.last + 200) if line.strip()[:1] not in "#"
+    )
     return len(line := next(following, "")) - len(line.lstrip())
 
 

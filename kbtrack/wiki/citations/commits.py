@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from kbtrack.code.files import CodeFile, FileLines
@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 
 _Versions = dict[str, list[tuple["Commit", str | None]]]
 """For each path: the commits that edited it, oldest first, each with the content's id."""
+
+
+@lru_cache(maxsize=64)
+def _version(repository: Repository, file_id: str, path: str) -> CodeFile:
+    return CodeFile(path, repository.blob(file_id, path))
 
 
 class Culprits:
@@ -55,7 +60,7 @@ class Culprits:
                 [file_id for _, file_id in versions if file_id and len(versions) > 1]
             )
             for commit, file_id in reversed(versions[:-1]):
-                if file_id and is_intact(CodeFile(path, repository.blob(file_id, path))):
+                if file_id and is_intact(_version(repository, file_id, path)):
                     break
                 culprit = commit
             return f"{culprit.revision.name} {culprit.subject}"
@@ -68,12 +73,15 @@ class Culprits:
             return None  # The commit that moved them need not be the one that changed them.
         new = self._new.file(cited.path)
         before = old.squeezed(cited.first, cited.last)
+        verbatim = "\n".join(old.lines(cited.first, cited.last))
         # Where code was only added after the lines, the change is told by what they are now.
         after = new.squeezed(now.first, now.last) if new and now else ""
         grew = new is not None and before in new.squeezed()
 
         def is_intact(file: CodeFile) -> bool:
-            return after not in file.squeezed() if grew else before in file.squeezed()
+            if grew:
+                return after not in file.squeezed()
+            return verbatim in file.text or before in file.squeezed()
 
         if grew and (not after or after in old.squeezed()):
             return None

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from kbtrack.code.files import CodeFile
 from kbtrack.code.index import CodeIndex
 from kbtrack.code.paths import file_name, has_gap
 from kbtrack.support.errors import SourceError
@@ -65,7 +66,7 @@ def nearly(code: CodeIndex, written: str) -> str | None:
 
 def names_beside(written: WrittenPath, reach: int = _NEAR) -> set[str]:
     text = written.fragment.text
-    before = text[max(0, written.span[0] - reach) : written.span[0]].rpartition("|")[2]
+    before = text[max(0, written.span[0] - reach) : written.span[0]]
     return set(_IDENTIFIER.findall(f"{before} {text[written.span[1] : written.end + reach]}"))
 
 
@@ -86,6 +87,7 @@ class FileChooser:
 
     def __init__(self, reading: NoteReading, paths: Sequence[WrittenPath]) -> None:
         self._reading, self._paths = reading, paths
+        self._chosen: dict[tuple[object, ...], list[str]] = {}
 
     @cached_property
     def _cites_other_code(self) -> bool:
@@ -109,38 +111,56 @@ class FileChooser:
 
     def choose(self, code: CodeIndex, written: WrittenPath, paths: list[str]) -> list[str]:
         """One path, or those that remain as likely as each other."""
-        last = max((lines.first for lines in written.ranges), default=0)
-        name = written.fragment.text[slice(*written.name)] if written.name else None
-        tests: list[Callable[[str], int]] = [
-            lambda path: bool((file := code.file(path)) and file.length >= last),
-            lambda path: bool(name and (file := code.file(path)) and file.named(name)),
-            lambda path: self._names_in_lines(code, written, path),
-            lambda path: self._closeness(written, paths, path),
-            lambda path: self._names_in_file(code, written, path),
-        ]
-        # Only the package's files are read for this: the others may cost a download.
+        # Only the package's files are read for this, if it has any: others may cost a download.
         paths = [path for path in paths if path.startswith("vllm/")] or paths
-        for test in tests if len(paths) > 1 else ():
-            scores = {path: test(path) for path in paths}
-            paths = [path for path in paths if scores[path] == max(scores.values())]
-            if len(paths) == 1:
-                break
-        return paths
+        if len(paths) < 2:
+            return paths
+        if (key := (id(written), *paths, code.name)) not in self._chosen:
+            self._chosen[key] = self._likeliest(code, written, paths)
+        return self._chosen[key]
+
+    def _likeliest(self, code: CodeIndex, written: WrittenPath, paths: list[str]) -> list[str]:
+        name = written.fragment.text[slice(*written.name)] if written.name else None
+        ranges = [*written.ranges, *written.following]
+        tests: list[Callable[[CodeFile], int]] = [
+            lambda file: sum((r.first <= file.length) + (r.last <= file.length) for r in ranges),
+            lambda file: bool(name and file.named(name)),
+            lambda file: self._names_in_lines(written, file),
+            lambda file: self._folder_beside(written, file.path),
+            lambda file: self._closeness(written, paths, file.path),
+            lambda file: self._names_in_file(written, file),
+            lambda file: self._neighbours(written, file.path),
+        ]
+        files = list(filter(None, map(code.file, paths)))
+        for test in tests:
+            if len(files) > 1:
+                scores = list(map(test, files))
+                files = [f for f, score in zip(files, scores, strict=True) if score == max(scores)]
+        return [file.path for file in files]
 
     @staticmethod
-    def _names_in_lines(code: CodeIndex, written: WrittenPath, path: str) -> int:
-        file = code.file(path)
-        cited = (
-            (file.lines(max(r.first - 2, 1), r.last + 2) for r in written.ranges) if file else ()
-        )
-        words = set(re.findall(r"\w+", "\n".join(line for lines in cited for line in lines)))
-        return len(names_beside(written) & words)
+    def _names_in_lines(written: WrittenPath, file: CodeFile) -> int:
+        cited = (file.lines(r.first - 2, r.last + 2) for r in written.ranges)
+        text = "\n".join(line for lines in cited for line in lines)
+        return sum(name in text for name in names_beside(written))
 
     @staticmethod
-    def _names_in_file(code: CodeIndex, written: WrittenPath, path: str) -> int:
-        file = code.file(path)
-        held = sum(name in file.text for name in names_beside(written)) if file else 0
+    def _names_in_file(written: WrittenPath, file: CodeFile) -> int:
+        held = sum(name in file.text for name in names_beside(written))
         return held if held > 1 else 0
+
+    @staticmethod
+    def _folder_beside(written: WrittenPath, path: str) -> int:
+        """As in "the completion `serving.py`"."""
+        word = re.search(r"(?<![\w/.])(\w{3,}) `?$", written.fragment.text[: written.span[0]][-40:])
+        folder = path.split("/")[-2:][0]
+        return (word[1].lower() == folder) + (word[1].lower() in folder.split("_")) if word else 0
+
+    def _neighbours(self, written: WrittenPath, path: str) -> int:
+        """Whether the paragraph cites another file of its folder."""
+        paragraph = (w for w in self._paths if w.fragment.paragraph == written.fragment.paragraph)
+        folders = {w.path.rpartition("/")[0] for w in paragraph if w.path.count("/") > 1}
+        return any(f"/{path.rpartition('/')[0]}".endswith(f"/{folder}") for folder in folders)
 
     def _closeness(self, written: WrittenPath, rivals: list[str], path: str) -> int:
         """How near the note gives a fuller path that can only be this one."""

@@ -22,10 +22,11 @@ _FLAG = re.compile(
 )
 _KEY = re.compile(rf"(?m)^(?P<flag>[a-z][\w-]*):(?: +[\"']?{_VALUE})?")
 _METHOD_ARGUMENT = re.compile(rf"\b(?:quantization|quant_method)\"?(?:=|: ?)[\"']?{_VALUE}")
+_METHOD = re.compile(r"[a-z][\w-]+")
 _ABOUT_METHODS = re.compile(r"(?i)quantiz|\bmethod")
 _STARTS_VLLM = re.compile(r"\bvllm serve\b|vllm\.entrypoints\.[\w.]*api_server|vllm/vllm-\w+")
 _STRUCTURED = ("yaml", "yml", "json", "toml")
-_QUANTIZATION = "--quantization"
+_METHOD_FLAGS = ("--quantization", "-q")
 
 
 class _WrittenFlag(NamedTuple):
@@ -85,14 +86,15 @@ def _in_block(reading: NoteReading, fragment: Fragment) -> Iterator[_WrittenFlag
 
 
 def _flag(reading: NoteReading, code: CodeIndex, name: str) -> Flag | None:
-    launch = reading.code.launch(code)
-    return launch.flag(name) if launch.completions(name) == [name] else None
+    """In full: vLLM takes any unique start of a flag, but that may be another program's."""
+    flag = reading.code.launch(code).flag(name)
+    return flag if flag and name in (flag.name, *flag.aliases, *flag.negations) else None
 
 
 def _choices(reading: NoteReading, code: CodeIndex, name: str) -> Collection[str]:
-    flag = _flag(reading, code, name)
-    if name == _QUANTIZATION or (flag and flag.name == _QUANTIZATION):
+    if name in _METHOD_FLAGS:
         return reading.code.launch(code).methods
+    flag = _flag(reading, code, name)
     return (flag.choices or ()) if flag else ()
 
 
@@ -100,7 +102,7 @@ def _value(
     reading: NoteReading, fragment: Fragment, name: str, span: Span, is_sure: bool
 ) -> Citation | None:
     value, now = fragment.text[slice(*span)], reading.now
-    kind: CitationKind = "method" if name in (_QUANTIZATION, "-q") else "flag"
+    kind: CitationKind = "method" if name in _METHOD_FLAGS else "flag"
     key, choices = f"{name}={value}", _choices(reading, now, name)
     what = "The quantization method" if kind == "method" else f"For {name}, the value"
     then = reading.earliest(key, lambda code: value in _choices(reading, code, name))
@@ -186,6 +188,6 @@ def flag_citations(reading: NoteReading, fragment: Fragment) -> Iterator[Citatio
     if "quant" in text or _ABOUT_METHODS.search(text):
         spans = [match.span("value") for match in _METHOD_ARGUMENT.finditer(text)]
         spans += code_spans(text) if fragment.language is None else []
-        for span in sorted(set(spans) - values):
-            if re.fullmatch(r"[a-z][\w-]+", text[slice(*span)]):
-                yield _value(reading, fragment, _QUANTIZATION, span, False)
+        spans = [span for span in spans if span not in values and _METHOD.fullmatch(text, *span)]
+        for span in sorted(set(spans)):
+            yield _value(reading, fragment, _METHOD_FLAGS[0], span, False)

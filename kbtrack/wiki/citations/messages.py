@@ -11,13 +11,14 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
 
-from kbtrack.code.files import FileLines
+from kbtrack.code.files import CodeFile, FileLines
 from kbtrack.code.index import CodeIndex
 from kbtrack.code.texts import Text, holds, nearest, prints, written_texts
 from kbtrack.wiki.citations.model import Citation, Fragment, Span
 from kbtrack.wiki.citations.reading import NoteReading, citation, code_spans, tells_of_absence
 
 _QUOTATION = re.compile(r"(?<!\w)(?:\"([^\"]+)\"|“([^”]+)”|'(\w[^']+)')(?!\w)")
+_WORDS = re.compile(r"[A-Za-z%][\w-]*[,:]? [\w(%{-]")
 _NOUN = r"comment|docstring|message|warning|error|reason|log line|refusal"
 _VERBATIM_BEFORE = re.compile(
     rf"(?i)\b(?:(?:{_NOUN})(?: (?:is|reads|says))?|logs|warns|prints|raises(?: \w+)?|grep(?: for)?"
@@ -39,7 +40,7 @@ _STATED_LEVEL = re.compile(
 )
 _LOGGED = re.compile(rf"\blog(?:ger)?\.({_LEVELS})\w*\(\s*(?:\(\s*)?f?[\"']")
 _MOST_FILES = 40
-_PROBES = 6
+_MOST_WORDS = 24
 _CLOSE = 88
 """How alike, of 100, a text must be for a quotation to be a misquotation of it."""
 
@@ -54,7 +55,7 @@ def _quotations(text: str) -> Iterator[tuple[Span, bool]]:
     quoted = [match.span(match.lastindex or 0) for match in _QUOTATION.finditer(text)]
     yield from ((span, is_verbatim(*span)) for span in quoted)
     for start, end in code_spans(text):
-        is_words = re.match(r"[A-Za-z%][\w-]*[,:]? [\w(%{-]", text[start:end])
+        is_words = _WORDS.match(text, start, end)
         if (
             is_words
             and not any(a < end and start < b for a, b in quoted)
@@ -64,21 +65,30 @@ def _quotations(text: str) -> Iterator[tuple[Span, bool]]:
 
 
 @lru_cache(maxsize=256)
-def _texts_near(code: CodeIndex, quote: str, others: tuple[str, ...]) -> list[Text]:
-    """The texts that hold about half of its pairs of words. The rest may fill placeholders."""
-    pairs = sorted(
-        {f"{a} {b}" for a, b in pairwise(quote.split()[:60])}, key=lambda p: (-len(p), p)
-    )
+def _texts_like(file: CodeFile, pairs: tuple[str, ...]) -> list[Text]:
+    """The texts that hold about half of some pairs of words. The rest may fill placeholders."""
 
     def is_near(text: str) -> bool:
-        return 2 * sum(pair in text for pair in pairs) >= max(len(pairs) - 1, 1)
+        spare = len(pairs) - max(len(pairs) // 2, 1)
+        for pair in pairs:
+            spare -= pair not in text
+            if spare < 0:
+                return False
+        return True
 
+    return (
+        [text for text in written_texts(file) if is_near(text.text)] if is_near(file.text) else []
+    )
+
+
+@lru_cache(maxsize=16)
+def _texts_near(code: CodeIndex, quote: str, others: tuple[str, ...]) -> list[Text]:
+    words = quote.split()[:_MOST_WORDS]
+    # Pairs such as "of the" are in every file.
+    pairs = tuple(dict.fromkeys(f"{a} {b}" for a, b in pairwise(words) if len(a + b) > 6))
     paths = code.paths_with_most(re.findall(r"\w+", quote))[:_MOST_FILES]
-    texts: list[Text] = []
-    for file in filter(None, map(code.file, (*paths, *others))):
-        if any(pair in file.text for pair in pairs[:_PROBES]) and is_near(file.text):
-            texts += [text for text in written_texts(file) if is_near(text.text)]
-    return texts
+    files = filter(None, map(code.file, (*paths, *others)))
+    return [text for file in files for text in _texts_like(file, pairs or (" ".join(words),))]
 
 
 def _holders(code: CodeIndex, quote: str, others: tuple[str, ...]) -> list[Text]:

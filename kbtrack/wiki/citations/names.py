@@ -19,7 +19,9 @@ from kbtrack.wiki.citations.model import Citation, Fragment, Span
 from kbtrack.wiki.citations.reading import NoteReading, citation, code_spans, tells_of_absence
 from kbtrack.wiki.citations.slips import slip_citation
 
-_NAME = re.compile(r"(?<![\w./:$@-])[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+)*+(?![/*{]|::|-\w)")
+_NAME = re.compile(
+    r"(?<![\w./:$@-])(?![a-z]++[^\w.])[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+)*+(?![/*{]|::|-\w)"
+)
 _DISTINCTIVE = re.compile(r"[^\W_]_+[^\W_]|[a-z\d][A-Z]\w*[a-z]|[A-Z]{2}[a-z]{3}|^_[a-z]")
 _MOST_NAMESAKES = 6
 """A name that more files define is watched only for its existence."""
@@ -39,7 +41,7 @@ def written_names(fragment: Fragment, taken: Sequence[Span]) -> Iterator[Written
     text, spans = fragment.text, code_spans(fragment.text)
     for match in _NAME.finditer(text):
         name, (start, end) = match[0], match.span()
-        is_alone = (start, end) in spans
+        is_alone = text[start - 1 : start] == "`" == text[end : end + 1]
         if not (
             _DISTINCTIVE.search(name) or (is_alone and not name.isupper()) or name[:5] == "vllm."
         ):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from kbtrack.code.files import FileLines
@@ -40,6 +41,7 @@ _TELLS_OF_ABSENCE = re.compile(
 )
 
 
+@lru_cache(maxsize=4)
 def code_spans(text: str) -> list[Span]:
     """Without their backticks."""
     return [match.span(2) for match in _CODE_SPAN.finditer(text)] if "`" in text else []

@@ -53,6 +53,8 @@ class WrittenPath:
     span: Span
     """Empty, before the colon, where only lines are written."""
     ranges: list[Range] = field(default_factory=list)
+    following: list[Range] = field(default_factory=list)
+    """The lines of those that go on from it."""
     name: Span | None = None
     """In `path::name`."""
     revision: str | None = None
@@ -111,6 +113,7 @@ def _in_fragment(fragment: Fragment, previous: WrittenPath | None) -> Iterator[W
             head = previous.head if previous.goes_on and previous.head else previous
             written = WrittenPath(fragment, head.path, (match.start(), match.start()), head=head)
             written.ranges = _ranges(text, match.span("following"))
+            head.following += written.ranges
             written.is_foreign, written.revision = head.is_foreign, head.revision
         else:
             written = WrittenPath(fragment, match["path"], match.span("path"))
@@ -131,7 +134,7 @@ def _in_fragment(fragment: Fragment, previous: WrittenPath | None) -> Iterator[W
             if written.head:
                 written.head.revision = written.head.revision or pinned[1]
         # In "`a.py:1` (`b.py`), `:9`" the aside doesn't change what the lines are of.
-        is_aside = not written.ranges and previous and previous.ranges and _is_aside(written)
+        is_aside = not written.ranges and _is_aside(written) and (previous or not written.name)
         previous, position = previous if is_aside else written, match.end()
         yield written
 
