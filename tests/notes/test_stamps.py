@@ -3,6 +3,7 @@ import pytest
 from kbtrack.source.base import RevisionId
 from kbtrack.source.resolve import Sources
 from kbtrack.wiki.notes.parse import parse_note
+from kbtrack.wiki.notes.records import parse_record
 from kbtrack.wiki.notes.stamps import Stamps
 from kbtrack.wiki.notes.text import Content
 from kbtrack.workspace.workspace import Workspace
@@ -67,3 +68,13 @@ def test_a_stamp_that_cannot_be_had_is_unknown_and_fails_the_check(base, kb):
     ]
     assert base.check("b", "--offline")["status"] == "untracked"
     assert kb("check", "--offline").status == 1
+
+
+@pytest.mark.parametrize(
+    ("updated", "revision", "warnings"),
+    [("2026-09-23", "0.30.0", 0), ("2026-12-09", "0.31.0", 0), ("09/10/2026", "0.31.0", 1)],
+)
+def test_the_date_of_a_record(empty, updated, revision, warnings):
+    note = parse_record("a.json", "a", Content(f'{{"updated": "{updated}"}}'))
+    stamp = Stamps(Workspace(empty.root, offline=True), "0.31.0").of(note)
+    assert (stamp.revision, len(note.warnings)) == (revision, warnings)

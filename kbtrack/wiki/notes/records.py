@@ -140,11 +140,14 @@ def _read(path: str, name: str, values: list[_Value]) -> Note:
     prose = Content(blank_lines(content.text, (s for e in entries.values() for s in e.spans)))
     layout = Layout(prose, outline(prose, 0, (), indented_code=False))
     note = note_from_layout(path, name, content, properties, layout)
-    titles = (value.text for key in ("title", "name") for value in values if value.field == key)
+    titles = (v.text for key in ("title", "name") for v in values if v.field == key and v.is_string)
     title = " ".join(without_comments(_paragraphs(next(titles, ""))).split())
     day, dated = read_date(properties.value("updated")), entries.get("updated")
+    undated = "`updated` is no date of the form YYYY-MM-DD, so it does not count as a stamp."
+    warnings = [Problem(dated.start, undated)] if dated and dated.values[-1] and not day else []
     return replace(
         note,
+        warnings=[*note.warnings, *warnings],
         title=title or name.rpartition("/")[2],
         title_end=None,
         is_record=True,

@@ -41,8 +41,8 @@ class Stamps:
     def of(self, note: Note) -> Stamp:
         if accepted := self.ledger.verification(note):
             return self._of(stamp_named(accepted.verified, accepted.verified_on))
-        if written := note.stamp or note.updated:
-            return self._of(replace(written, start=0, end=0))
+        if note.stamp:
+            return self._of(note.stamp)
         # The callout, or else the ledger, remembers the pin at which the note last held.
         kept = self.ledger.of(note)
         for noted in (_noted_pin(note), kept and kept.since):
@@ -52,9 +52,18 @@ class Stamps:
                 unknown = f"Its last review, at {noted}, is in no snapshot or repository at hand."
                 name = self._commit(noted)
                 return Stamp(name, "pin", "" if name else unknown)
+        # An edit made after the pinned revision came out was made with the pin in view.
+        if note.updated and (note.updated.date or "") < self._pin_day:
+            return self._of(note.updated)
         return Stamp(self.pin, "pin")
 
+    @cached_property
+    def _pin_day(self) -> str:
+        stored = self.workspace.stored_revision(self.pin)
+        return (stored and stored.date) or self._shipped.get(self.pin, "")
+
     def _of(self, written: WrittenStamp) -> Stamp:
+        written = replace(written, start=0, end=0)
         if written not in self._known:
             self._known[written] = self._resolve(written)
         return self._known[written]
