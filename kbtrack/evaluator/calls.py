@@ -129,7 +129,7 @@ def call_cached(
     """A function under `functools.cache`: on one path, equal arguments give the same object."""
     run, operands = vm.run, (*args, *kwargs.values())
     key = (*(_cache_key(vm, operand) for operand in operands), *kwargs)
-    shareable = all(type(a) in SCALARS or type(a) in (Class, Table) for a in operands)
+    shareable = _is_shareable(operands)
     if not shareable or run.journal or run.globals or (cached, key) in run.recalled:
         run.taint += 1
         for memo in (cached.memos.get((key, guarded)) for guarded in (False, True)):
@@ -151,6 +151,12 @@ def call_cached(
     )
     run.touched.add((vm.definition, entry))
     return entry.value
+
+
+def _is_shareable(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_shareable, value))
+    return type(value) in SCALARS or type(value) in (Class, Table)
 
 
 def _cache_key(vm: Interpreter, value: Any) -> object:
