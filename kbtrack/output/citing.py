@@ -1,4 +1,4 @@
-"""Which notes cite which code: for `show`, and as nodes and edges of the graph."""
+"""Which notes cite which code: for `show`, and in the graph."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def citers_of(review: Review, snapshot: Snapshot, subject: Subject) -> list[Cite
                 citers[note.path, mention.start] = Citer(
                     note.path, mention.line, text, result.verdict
                 )
-        for citation in getattr(result, "citations", ()):
+        for citation in result.citations:
             if any(_cites(citation, stretch) for stretch in stretches):
                 line, text = note.line_at(citation.start), citation.text
                 citers[note.path, citation.start] = Citer(
@@ -82,46 +82,16 @@ def citers_of(review: Review, snapshot: Snapshot, subject: Subject) -> list[Cite
     return [citers[place] for place in sorted(citers)]
 
 
-def _cited_node(graph: Graph, known: dict[tuple[str, str], str], citation: Citation) -> str | None:
-    """The graph's own node where it has one. Any other definition hangs on its file's node."""
-
-    def add(kind: str, name: str, label: str, line: int) -> str:
-        node = f"{kind}:{name}"
-        if node not in graph:
-            file = citation.file or ""
-            graph.add_node(
-                node, kind=kind, name=name, label=label, file=file, line=line, domain=None
-            )
-        return node
-
-    if citation.file is None:
-        return (
-            add("variable", citation.text, citation.text, 0)
-            if citation.kind == "variable"
-            else None
-        )
-    file = add("file", citation.file, citation.file, 1)
-    symbol = citation.text if citation.kind == "variable" else citation.symbol
-    if not symbol:
-        return file
-    node = known.get((citation.file, symbol)) or add(
-        "definition", f"{citation.file}::{symbol}", symbol, citation.line or 0
-    )
-    graph.add_edge(node, file, relation="in", direct=True)
-    return node
-
-
-def add_citations(graph: Graph, review: Review) -> None:
-    """The notes must be in the graph. An edge `cites` has the `fate` of its worst citation."""
-    known = {
-        (data["file"], data["name" if data["kind"] == "gate" else "label"]): node
-        for node, data in graph.nodes(data=True)
-        if data["kind"] in ("helper", "gate", "kernel", "registry")
-    }
-    for result in review.notes:
-        for citation in sorted(
-            getattr(result, "citations", ()), key=lambda c: (c.status != "holds", c.fate != "same")
-        ):
-            if node := _cited_node(graph, known, citation):
-                edge = {"relation": "cites", "direct": True, "fate": citation.fate}
-                graph.add_edge(f"note:{result.path}", node, **edge)
+def merge_cited(graph: Graph) -> None:
+    """A cited definition that the graph has as a kernel or helper becomes that one node."""
+    known, cited = {}, {}
+    for node, data in graph.nodes(data=True):
+        name = data["name" if data["kind"] == "gate" else "label"]
+        if data["kind"] in ("helper", "gate", "kernel", "registry"):
+            known[data["file"], name] = node
+        elif data["kind"] in ("definition", "variable"):
+            cited[node] = data["file"], name
+    twins = {node: known[place] for node, place in cited.items() if place in known}
+    for node, twin in twins.items():
+        graph.add_edges_from([(note, twin, graph[note][node]) for note in graph.predecessors(node)])
+    graph.remove_nodes_from(twins)

@@ -55,6 +55,8 @@ def refusals(body):
          "return why", [("a", "A"), ("b & c", "C"), ("b & not c", "D")]),
         ("why = []\nif a: why.append('A')\nreturn not why, '; '.join(why)", [("a", "A")]),
         ("if a: return ['A']\nreturn []", [("a", "A")]),
+        ("def why(what): return f'no {what}'\nif a: return False, why(f'{n} bits')",
+         [("a", "no {n} bits")]),
         ("def why(): return False\nreturn True, None", []),
         ("this is ( no Python", []),
     ],
@@ -112,7 +114,7 @@ def test_show_tells_which_tests_refuse_and_who_shares_them(kb, tree):
     rev = tree(*DELEGATING)
     text = kb("show", "PackedNvFp4", "--at", rev).out
     assert "when not packed_runs_here()\n      # Any card since Turing will do." in text
-    assert "the same test can refuse 1 other kernel" in text
+    assert "the same test is in the gates of 1 other kernel" in text
     shown = kb("show", "layer.tile  not in PACKED_TILES", "--at", rev, "--format", "json").json
     assert shown["dependents"] == {"kernels": ["LooseNvFp4LinearKernel", "PackedNvFp4LinearKernel"]}
     place = f"nvfp4.py:{shown['line']}"

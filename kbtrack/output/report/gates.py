@@ -9,7 +9,7 @@ from kbtrack.selection.records import Kernel
 from kbtrack.support.document import Block, Bullets, Code, Item, Paragraph, Span, Text, at
 from kbtrack.support.words import count, listing
 from kbtrack.workspace.gates import Gates
-from kbtrack.workspace.gates.records import GateRefusal, GateTest, Guard
+from kbtrack.workspace.gates.records import GateRefusal, GateTest, Guard, is_method
 
 
 def _all_of(guards: Sequence[Guard]) -> Iterator[Span]:
@@ -36,13 +36,22 @@ def _causes(refusal: GateRefusal) -> Iterator[GateRefusal]:
 def refusal_details(gates: Gates, kernel: str, refusal: GateRefusal) -> list[Text]:
     details: list[Text] = [when_text(refusal)] if refusal.when or refusal.unless else []
     details += [
-        ["which is so ", *(when_text(cause) or ["always"]), " (", at(cause.file, cause.line), ")"]
+        [
+            "the method says no ",
+            *(when_text(cause) or ["always"]),
+            " (",
+            at(cause.file, cause.line),
+            ")",
+        ]
         for cause in _causes(refusal)
     ]
     comments = [*(guard.test.comment for guard in refusal.guards()), refusal.comment]
     details += [f"# {comment}" for comment in dict.fromkeys(comments) if comment]
-    if refusal.when and (others := len(set(gates.sharing(refusal.when[-1].test)) - {kernel})):
-        details.append(f"the same test can refuse {count(others, 'other kernel')}")
+    # A test that asks the class itself means something else for each class.
+    decisive = (one.when[-1].test for one in [*_causes(refusal)] or [refusal] if one.when)
+    plain = (test for test in decisive if not any(map(is_method, test.calls)))
+    if others := len({other for test in plain for other in gates.sharing(test)} - {kernel}):
+        details.append(f"the same test is in the gates of {count(others, 'other kernel')}")
     return details
 
 

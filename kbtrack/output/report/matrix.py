@@ -80,7 +80,7 @@ def _legend(marks: Sequence[Mark], domains: Sequence[str], routes: Sequence[str]
         if kind in kinds and kind not in _UNSIGNED
     ]
     if routes:
-        lines.append(f"{REROUTED.sign} what a checkpoint gets instead where {listing(routes)}")
+        lines.append(f"{REROUTED.sign} what a checkpoint gets instead when {listing(routes)}")
     return lines + ["FI- FlashInfer"] * any("FI-" in cell.label for cell in marks)
 
 
@@ -109,7 +109,7 @@ def matrix_blocks(
             blocks += [Heading(": ".join(title))] * bool(title)
             blocks.append(_table(snapshot, in_domain, columns))
     routes = dict.fromkeys(
-        f"{route.loader} loads {scheme} as {route.scheme}"
+        f"{route.loader} loads it as {route.scheme}"
         for scheme, name in marks
         for route in rerouted(snapshot, (scheme, name, software))
     )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import networkx as nx
 
-from kbtrack.output.citing import add_citations
+from kbtrack.output.citing import merge_cited
 from kbtrack.snapshot.graph import build_graph, node_id
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import find_kernels, find_registry
@@ -38,7 +38,7 @@ def knowledge_graph(
     add_gate_bodies(graph, snapshot, gates)
     if workspace.root and workspace.notes_dir.is_dir():
         review = check_notes(workspace, workspace.rev(rev))
-        add_citations(add_notes(graph, review), review)
+        merge_cited(add_notes(graph, review))
     if name is not None:
         graph = neighbourhood(graph, _find_nodes(graph, snapshot, gates, name), depth)
     return _sorted(graph, revision.name)

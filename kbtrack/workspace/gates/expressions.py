@@ -61,17 +61,38 @@ def message(node: cst.BaseExpression) -> str | None:
     return written and " ".join(written.split())
 
 
+def only_result(function: cst.FunctionDef) -> cst.BaseExpression | None:
+    """What a function returns, if it has one `return` and that is its last statement."""
+    returns = list(descendants(function.body, cst.Return))
+    last = function.body.body[-1]
+    is_plain = isinstance(last, cst.SimpleStatementLine | cst.Return)
+    return returns[0].value if len(returns) == 1 and is_plain else None
+
+
+def formatted(function: cst.FunctionDef, call: cst.Call) -> str | None:
+    """The message that a call gives, if the function only puts its arguments into a string."""
+    result = only_result(function)
+    text = message(result) if result else None
+    for parameter, argument in zip(function.params.params, call.args, strict=False):
+        value = message(argument.value) or f"{{{spelling(argument.value)}}}"
+        text = text and text.replace(f"{{{parameter.name.value}}}", value)
+    return text
+
+
 def comment(*nodes: cst.CSTNode) -> str:
     lines = (c.value.lstrip("#").strip() for node in nodes for c in descendants(node, cst.Comment))
     return " ".join(filter(None, lines))
 
 
-def failing(node: cst.BaseExpression, holds: bool) -> Iterator[cst.BaseExpression]:
-    """The operands that help a test to come out as `holds` by being false."""
+def failing(
+    node: cst.BaseExpression, holds: bool, necessarily: bool = False
+) -> Iterator[cst.BaseExpression]:
+    """The operands that help a test to come out as `holds` by being false, or that have to be."""
     if isinstance(node, cst.UnaryOperation) and isinstance(node.operator, cst.Not):
-        yield from failing(node.expression, not holds)
+        yield from failing(node.expression, not holds, necessarily)
     elif isinstance(node, cst.BooleanOperation):
-        yield from failing(node.left, holds)
-        yield from failing(node.right, holds)
+        if not necessarily or isinstance(node.operator, cst.And) == holds:
+            yield from failing(node.left, holds, necessarily)
+            yield from failing(node.right, holds, necessarily)
     elif not holds:
         yield node

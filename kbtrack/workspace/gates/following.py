@@ -12,7 +12,7 @@ from kbtrack.selection.records import Gate, Kernel, Refusal
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.source.base import Source
 from kbtrack.workspace.gates.reading import Exit, Function, read_function
-from kbtrack.workspace.gates.records import Bodies, GateBody, GateRefusal, GateTest
+from kbtrack.workspace.gates.records import Bodies, GateBody, GateRefusal, GateTest, is_method
 
 Stack = tuple[str, ...]
 """The definitions that are being read, the innermost last."""
@@ -76,8 +76,8 @@ class _Follower:
         """Other gates, and helpers that give reasons. A call of a plain predicate is a test."""
         if exit.delegate is None:
             return []
-        owner, _, name = exit.delegate.rpartition(".")
-        is_gate = owner in ("cls", "self", "super()") or stack[-1].endswith(f".{name}")
+        name = exit.delegate.rpartition(".")[2]
+        is_gate = is_method(exit.delegate) or stack[-1].endswith(f".{name}")
         return [
             callee
             for callee in self._callees(exit.delegate, stack)
@@ -118,13 +118,22 @@ class _Follower:
                         inner, when=when + inner.when, unless=written.unless + inner.unless
                     )
                 continue
+            unseen = None if inherited else self._never
             reasons = list(dict.fromkeys(refusal.reason for refusal in reached))
             yield replace(
                 written,
                 reason=written.reason if exit.literal or not reasons else " | ".join(reasons[:3]),
                 because=tuple(self._causes(exit, stack)),
-                reachable=True if reached else None if inherited else self._never,
+                reachable=bool(reached) or (False if self._is_barred(exit, stack) else unseen),
             )
+
+    def _is_barred(self, exit: Exit, stack: Stack) -> bool:
+        """Whether it needs a no from a method that is just `return True` in this class."""
+        methods = (self._callees(callee, stack) for callee in exit.needs)
+        return any(
+            named and all(self._functions.read(name).always_true for name in named)
+            for named in methods
+        )
 
     def _causes(self, exit: Exit, stack: Stack) -> Iterator[GateRefusal]:
         for callee in (c for asked in exit.asks for c in self._callees(asked, stack)):

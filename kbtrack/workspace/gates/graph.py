@@ -8,7 +8,7 @@ from kbtrack.selection.records import Gate, Kernel
 from kbtrack.snapshot.graph import node_id
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.workspace.gates import Gates
-from kbtrack.workspace.gates.records import GateBody, GateTest
+from kbtrack.workspace.gates.records import GateBody, GateTest, is_method
 
 if TYPE_CHECKING:
     from kbtrack.snapshot.graph import Graph
@@ -36,8 +36,7 @@ def _add_test(graph: Graph, kernel: Kernel, gate: Gate, test: GateTest) -> str:
         comment=test.comment,
     )
     # What `cls.method` means differs between the kernels that share the node.
-    calls = (call.rpartition(".") for call in test.calls)
-    names = {name for owner, _, name in calls if owner not in ("cls", "self", "super()")}
+    names = {call.rpartition(".")[2] for call in test.calls if not is_method(call)}
     for used in gate.uses:
         if used.rpartition(".")[2] in names and (helper := node_id("helper", used)) in graph:
             graph.add_edge(node, helper, relation="uses", direct=True)

@@ -13,9 +13,8 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from kbtrack.workspace.gates import expressions as ex
+from kbtrack.workspace.gates.local_names import Binding, Locals, Path, collectors, excludes, joined
 from kbtrack.workspace.gates.records import GateRefusal, GateTest, Guard
-
-Path = tuple[Guard, ...]
 
 
 @dataclass(frozen=True)
@@ -32,47 +31,15 @@ class Exit:
     """Those of its guards that only look at what that call gave."""
     asks: tuple[str, ...] = ()
     """The calls of other gates and of the kernel's methods whose no leads here."""
+    needs: tuple[str, ...] = ()
+    """The calls without whose no it can't happen."""
 
 
 @dataclass
 class Function:
     tests: list[GateTest] = field(default_factory=list)
     exits: list[Exit] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _Binding:
-    value: cst.BaseExpression
-    unpacked: bool
-    """Whether the name got only a part of the value, as in `ok, reason = gate()`."""
-    text: str
-    path: Path
-    statement: cst.CSTNode
-
-
-def _excludes(one: Path, other: Path) -> bool:
-    return any(guard.negated() in other for guard in one)
-
-
-def _joined(one: Path, other: Path) -> Path:
-    return tuple(dict.fromkeys((*one, *other)))
-
-
-def _collectors(function: cst.FunctionDef) -> set[str]:
-    """The lists to which it adds reasons."""
-    returns = (node.value for node in ex.descendants(function.body, cst.Return))
-    returned = {name for value in returns if value for name in ex.variables(value)}
-    grown = [
-        call.func.value
-        for call in ex.descendants(function.body, cst.Call)
-        if isinstance(call.func, cst.Attribute) and call.func.attr.value in ("append", "extend")
-    ]
-    grown += [
-        node.target
-        for node in ex.descendants(function.body, cst.AugAssign)
-        if not ex.message(node.value) and not isinstance(node.operator, cst.BitAndAssign)
-    ]
-    return returned & {node.value for node in grown if isinstance(node, cst.Name)}
+    always_true: bool = False
 
 
 class _Reader:
@@ -80,14 +47,14 @@ class _Reader:
         self._positions = wrapper.resolve(PositionProvider)
         self._file, self._lines_before = file, lines_before
         self._collectors: set[str] = set()
-        self._bindings: dict[str, list[_Binding]] = {}
-        self._nodes: dict[GateTest, cst.BaseExpression] = {}
+        self._locals = Locals()
         self._returned: list[Path] = []
         """The paths on which it may have said yes so far."""
         self._function = Function()
 
     def read(self, function: cst.FunctionDef) -> Function:
-        self._collectors = _collectors(function)
+        self._collectors = collectors(function)
+        self._function.always_true = ex.is_name(ex.only_result(function), "True")
         self._block(function.body, ())
         return self._function
 
@@ -95,32 +62,23 @@ class _Reader:
         span = self._positions[node]
         return span.start.line + self._lines_before, span.end.line + self._lines_before
 
-    def _bound(self, node: cst.CSTNode | None, path: Path) -> list[_Binding]:
-        bindings = self._bindings.get(node.value, []) if isinstance(node, cst.Name) else []
-        return [binding for binding in bindings if not _excludes(binding.path, path)]
-
     def _bind(
         self, target: cst.BaseExpression, value: cst.BaseExpression, path: Path, at: cst.CSTNode
     ) -> None:
-        unpacked = isinstance(target, cst.Tuple)
         if isinstance(target, cst.Tuple) and isinstance(value, cst.Tuple):
             for part, part_value in zip(target.elements, value.elements, strict=False):
                 self._bind(part.value, part_value.value, path, at)
         elif ex.is_name(target, *self._collectors):
             self._reasons(value, path, at)
         elif isinstance(target, cst.Name | cst.Tuple):
-            binding = _Binding(
-                value, unpacked, f"{ex.code(target)} = {ex.spelling(value)}", path, at
-            )
-            for name in ex.descendants(target, cst.Name):
-                earlier = self._bindings.get(name.value, [])
-                kept = [old for old in earlier if old.path[: len(path)] != path]
-                self._bindings[name.value] = [*kept, binding]
+            self._locals.bind(target, value, path)
 
     def _add_test(self, node: cst.CSTNode, text: str, comment: str, path: Path) -> GateTest:
-        given: list[_Binding] = []
+        given: list[Binding] = []
         if isinstance(node, cst.BaseExpression):
-            given = [b for name in ex.variables(node) for b in self._bound(cst.Name(name), path)]
+            given = [
+                b for name in ex.variables(node) for b in self._locals.bound(cst.Name(name), path)
+            ]
         parts = (node, *(binding.value for binding in given))
         calls = (call.func for part in parts for call in ex.descendants(part, cst.Call))
         line, end_line = self._lines(node)
@@ -142,35 +100,10 @@ class _Reader:
         if isinstance(node, cst.NamedExpr):
             text = text[1:-1]
         test = self._add_test(node, text, comment, path)
-        self._nodes[test] = node
+        self._locals.tests[test] = node
         for walrus in ex.descendants(node, cst.NamedExpr):
             self._bind(walrus.target, walrus.value, path, node)
         return Guard(test, True)
-
-    def _call_behind(self, node: cst.CSTNode | None, path: Path) -> cst.Call | None:
-        """The call that a value is, or that a name was last given."""
-        bindings = self._bound(node, path)
-        value = bindings[-1].value if bindings else node
-        return value if isinstance(value, cst.Call) else None
-
-    def _asks(self, path: Path) -> tuple[str, ...]:
-        callees = []
-        for guard in path[-1:]:
-            node = self._nodes.get(guard.test)
-            for operand in ex.failing(node, guard.holds) if node else ():
-                if call := self._call_behind(operand, path):
-                    callee = ex.spelling(call.func)
-                    is_pair = any(binding.unpacked for binding in self._bound(operand, path))
-                    if is_pair or callee.rpartition(".")[0] in ("cls", "self", "super()"):
-                        callees.append(callee)
-        return tuple(dict.fromkeys(callees))
-
-    def _relays(self, guard: Guard, call: cst.Call, path: Path) -> bool:
-        node = self._nodes.get(guard.test)
-        if node is None or node is call or getattr(node, "value", None) is call:
-            return node is not None
-        names = [cst.Name(name) for name in ex.variables(node)]
-        return bool(names) and all(self._call_behind(name, path) is call for name in names)
 
     def _refuse(
         self,
@@ -187,19 +120,20 @@ class _Reader:
                 self._refuse(reason.orelse, (*path, guard.negated()), at)
                 return
             reason = sides[0] if sides else None
-        call = call or self._call_behind(reason, path)
-        if (bindings := self._bound(reason, path)) and not bindings[-1].unpacked:
+        if not (call or (reason and self._locals.message(reason))):
+            call = self._locals.call_behind(reason, path)
+        if (bindings := self._locals.bound(reason, path)) and not bindings[-1].unpacked:
             reason = bindings[-1].value
         if reason and self._collectors.intersection(ex.variables(reason)):
             return  # Its reasons were noted where they were added.
         reason = None if ex.is_name(reason, "None") else reason
-        written = ex.message(reason) if reason else ""
+        written = self._locals.message(reason) if reason else ""
         ways = [
             tuple(guard for guard in way if guard not in path)
             for way in self._returned
-            if not _excludes(way, path)
+            if not excludes(way, path)
         ]
-        when = _joined(tuple(way[0].negated() for way in ways if len(way) == 1), path)
+        when = joined(tuple(way[0].negated() for way in ways if len(way) == 1), path)
         line, end_line = self._lines(at)
         refusal = GateRefusal(
             reason=f"{{{ex.spelling(reason)}}}" if reason and written is None else written or "",
@@ -215,8 +149,9 @@ class _Reader:
                 end_line,
                 literal=bool(written),
                 delegate=ex.spelling(call.func) if call else None,
-                relays=tuple(g for g in when if call and self._relays(g, call, path)),
-                asks=self._asks(when),
+                relays=tuple(g for g in when if call and self._locals.relays(g, call, path)),
+                asks=self._locals.asked(when[-1:], when),
+                needs=self._locals.asked(when, when, necessarily=True),
             )
         )
 
@@ -248,7 +183,7 @@ class _Reader:
         at: cst.CSTNode,
     ) -> bool:
         """Notes how a returned value may refuse, and tells whether it always does."""
-        bindings = self._bound(value, path)
+        bindings = self._locals.bound(value, path)
         if ex.is_name(value, "True", "None") or self._collectors & {*ex.variables(value)}:
             if isinstance(value, cst.BinaryOperation | cst.List):
                 self._reasons(value, path, at)
@@ -267,11 +202,11 @@ class _Reader:
                 self._reasons(value, path, at)
                 return any(isinstance(element, cst.Element) for element in elements)
             case cst.Name() if bindings and bindings[-1].unpacked:
-                self._refuse(reason, path, at, self._call_behind(value, path))
+                self._refuse(reason, path, at, self._locals.call_behind(value, path))
                 return bool(path) and path[-1].test.text == f"not {value.value}"
             case cst.Name() if bindings and value.value not in ex.variables(bindings[-1].value):
                 for binding in bindings:
-                    self._verdict(binding.value, reason, _joined(path, binding.path), at)
+                    self._verdict(binding.value, reason, joined(path, binding.path), at)
                 return False
             case cst.Integer():
                 return False  # A floor: the selector does the test.
@@ -349,6 +284,8 @@ class _Reader:
                 case cst.SimpleStatementLine(body=line) | cst.SimpleStatementSuite(body=line):
                     for small in line:
                         refuses = self._simple(small, path, node)
+                case cst.FunctionDef(name=name):
+                    self._locals.functions[name.value] = node
                 case cst.If():
                     refuses = self._if(node, path)
                 case cst.Try():

@@ -17,6 +17,11 @@ _PAIRS: list[tuple[type[ast.cmpop], type[ast.cmpop]]] = [
 _OPPOSITES = {**dict(_PAIRS), **{second: first for first, second in _PAIRS}}
 
 
+def is_method(callee: str) -> bool:
+    """Whether a call goes to the kernel's own class, and so differs from kernel to kernel."""
+    return callee.rpartition(".")[0] in ("cls", "self", "super()")
+
+
 class GateTest(Record, frozen=True):
     """An expression on which a gate branches, or which it returns."""
 
