@@ -1,6 +1,6 @@
 import pytest
 
-from kbtrack.workspace.workspace import Workspace
+from kbtrack.workspace.revision import Revision
 from tests import tiny
 from tests.claims.conftest import FAST, PACKED, fresh
 
@@ -29,34 +29,9 @@ def run(tmp_path, monkeypatch, tree, plain):
 
 def test_a_warm_run_needs_neither_the_solver_nor_an_analysis(run, monkeypatch):
     cold = run()
-    monkeypatch.delattr(Workspace, "analysis")
+    monkeypatch.delattr(Revision, "analysis")
     monkeypatch.delattr("kbtrack.conditions.solver.counterexample")
-    monkeypatch.delattr("kbtrack.wiki.claims.symbols.Symbols")
-    assert run() == cold
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda data: data.replace(b"true", b"null").replace(b"false", b"true"),
-        lambda data: data[: len(data) // 2],
-        lambda data: b"\xff\0 a b\n" * 9,
-    ],
-)
-def test_a_damaged_entry_is_worked_out_again(run, tmp_path, damage):
-    cold = run()
-    files = list(tmp_path.glob("cache/**/claims/*/*"))
-    assert files
-    for path in files:
-        path.write_bytes(damage(path.read_bytes()))
-    assert run() == cold
-
-
-def test_answers_come_without_a_cache_to_write_to(run, tmp_path):
-    cold = run()
-    for path in tmp_path.glob("cache/**/claims/*/*"):
-        path.unlink()
-        path.mkdir()
+    monkeypatch.delattr(Revision, "code")
     assert run() == cold
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kbtrack.wiki.claims import constants, texts
+from kbtrack.wiki.claims import constants
 from tests import tiny
 
 FILE = "vllm/serving/queue.py"
@@ -134,7 +134,7 @@ def test_a_constant_without_one_known_value(claims, rev, name, why):
 
 
 def test_lookup_gives_the_place(workspace, rev):
-    found = constants.lookup(workspace, "STEP", rev)
+    found = constants.lookup(workspace.revision(rev), "STEP")
     assert found == ("vllm.serving.tools.STEP", TOOLS, 4, 8)
 
 
@@ -165,11 +165,6 @@ def test_lookup_gives_the_place(workspace, rev):
 )
 def test_says(claims, rev, symbol, quote, found):
     assert claims.value(f'says("{symbol}", "{quote}")', rev) is found
-
-
-def test_search_finds_a_quotation_near_the_gates(workspace, rev):
-    assert [t.file for t in texts.search(workspace, "card is too old", rev)] == [tiny.KERNELS]
-    assert texts.search(workspace, "card is too new", rev) == []
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,10 @@
 """Edits to the tiny package, and what a result comes to."""
 
-from tests.tiny import ENVS, HELPERS, KERNELS, SELECTORS
+from tests.tiny import HELPERS, KERNELS, SELECTORS
 
 FLOOR_80 = (HELPERS, "PACKED_FLOOR = 75", "PACKED_FLOOR = 80")
 MORE_TILES = (HELPERS, "[16, 32]", "[16, 32, 64]")
-FAST_OFF = (ENVS, '"VLLM_USE_FAST", "1"', '"VLLM_USE_FAST", "0"')
 FAST_FROM_90 = (KERNELS, "has_device_capability(100)", "has_device_capability(90)")
-REWORDED = (KERNELS, "the card is too old", "this needs a newer device")
-COMMENTED = (KERNELS, "# Any card since Turing will do.", "# Turing is the oldest.")
 _LOOSE, _EMULATION = "LooseNvFp4LinearKernel,", "EmulationNvFp4LinearKernel,"
 SWAPPED = (SELECTORS, f"{_LOOSE}\n        {_EMULATION}  #", f"{_EMULATION}\n        {_LOOSE}  #")
 RENAMED = [(path, "LooseNvFp4", "LaxNvFp4") for path in (KERNELS, SELECTORS)]
@@ -22,9 +19,11 @@ NEEDS_NINJA = (
 
 def status(result):
     """The worst of a sentence's items, with `checked` for one that holds outright."""
-    found = {"checked" if i.checked and i.status == "holds" else i.status for i in result.items}
+    own = {
+        "checked" if (i.basis, i.status) == ("checked", "holds") else i.status for i in result.items
+    }
     order = ("broken", "review", "unknown", "checked", "holds")
-    return next((name for name in order if name in found), "neither")
+    return next((name for name in order if name in own), "neither")
 
 
 def fixed(sentence, result):

@@ -4,69 +4,117 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from kbtrack.snapshot.store import revision_order
 from kbtrack.source.base import RevisionId
 from kbtrack.support.errors import InputError, KbtrackError
 from kbtrack.wiki.claims.evidence import correction, explain
-from kbtrack.wiki.claims.functions import Functions
+from kbtrack.wiki.claims.functions import Functions, Stamp
 from kbtrack.wiki.claims.interpreter import Interpreter
 from kbtrack.wiki.claims.names import Names
 from kbtrack.wiki.claims.results import Absent, ClaimResult, Mistyped, NoValue, Undecided
 from kbtrack.wiki.claims.roles import COMPARED, Use, uses_in
 from kbtrack.wiki.claims.syntax import Parsed, parse_claim
-from kbtrack.wiki.claims.values import jsonable, literal, shown
+from kbtrack.wiki.claims.values import jsonable, literal, shown, written
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from kbtrack.deployments.named import Deployments
+    from kbtrack.deployments.records import CheckpointReport
 
 
 @dataclass
-class _Reading:
+class _Resolved:
     """A claim with its names looked up."""
 
     parsed: Parsed
     names: list[str] = field(default_factory=list)
-    gone: list[str] = field(default_factory=list)
+    gone: dict[Use, str] = field(default_factory=dict)
     """A sentence for each name that the stamp has and the revision lacks."""
 
 
 class Claims:
-    """Claims are given without their `kb:`. Revisions and stamps are given by name."""
+    """Claims are given without their `kb:`."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._names: dict[str, Names] = {}
-        self._functions: dict[tuple[str, str | None], Functions] = {}
-        self._results: dict[tuple[str, str, str | None], ClaimResult] = {}
+        self._names: dict[Revision, Names] = {}
+        self._functions: dict[tuple[Revision, str | None], Functions] = {}
+        self._results: dict[tuple[str, Revision, str | None], ClaimResult] = {}
 
     def check(self, expression: str, rev: str | None, stamp: str | None = None) -> ClaimResult:
         """Whatever is wrong with the claim is in the result. It raises only if `rev` is not had."""
-        key = expression, rev or self._workspace.rev(rev), stamp
-        if key not in self._results:
-            self._results[key] = self._check(*key)
-        return self._results[key]
+        return self._remembered(expression, self._workspace.revision(rev), self._stamp(stamp))
 
     def value(self, expression: str, rev: str | None, stamp: str | None = None) -> Any:
         """Any expression's value, fit for JSON. Raises `InputError` or `Undecided`."""
-        rev = self._workspace.rev(rev)
+        return self._value(expression, self._workspace.revision(rev), self._stamp(stamp))
+
+    def judge(
+        self, expression: str, revision: Revision, stamp: Revision | None = None
+    ) -> ClaimResult:
+        """`check`, for revisions that are resolved."""
+        since = Stamp(stamp.name, lambda: stamp) if stamp else None
+        return self._remembered(expression, revision, since)
+
+    def evaluate(self, expression: str, revision: Revision) -> Any:
+        """`value`, for a revision that is resolved."""
+        return self._value(expression, revision, None)
+
+    def facts(self, expression: str, revision: Revision) -> list[str]:
+        """What a claim looks up, in plain sentences."""
+        interpreter = self._interpreter(parsed := parse_claim(expression), revision, None)
+        with suppress(KbtrackError):
+            interpreter.value(parsed.tree, {})
+        return list(filter(None, (written(fact.plain) for fact in interpreter.facts.values())))
+
+    def uses(self, expression: str) -> list[Use]:
+        """The strings of a claim, each with what it names. Raises `Mistyped`."""
+        return self._uses(parse_claim(expression))
+
+    def _uses(self, parsed: Parsed) -> list[Use]:
+        domains = self._workspace.catalog.domain.values()
+        return uses_in(parsed, [domain.disabled_by for domain in domains if domain.disabled_by])
+
+    def _stamp(self, name: str | None) -> Stamp | None:
+        return Stamp(name, partial(self._workspace.revision, name)) if name else None
+
+    def _value(self, expression: str, revision: Revision, stamp: Stamp | None) -> Any:
         try:
-            parsed = self._read(expression, rev, stamp).parsed
-            return jsonable(self._interpreter(parsed, rev, stamp).value(parsed.tree, {}))
+            parsed = self._resolve(expression, revision, stamp).parsed
+            return jsonable(self._interpreter(parsed, revision, stamp).value(parsed.tree, {}))
         except Mistyped as error:
             raise Mistyped(_placed(error), error.column, error.fix) from None
 
-    def _names_at(self, rev: str) -> Names:
-        if rev not in self._names:
-            self._names[rev] = Names(self._workspace, rev)
-        return self._names[rev]
+    def _names_at(self, revision: Revision) -> Names:
+        if revision not in self._names:
+            deployments = [entry.name for entry in self._workspace.config.deployment]
+            self._names[revision] = Names(revision, deployments)
+        return self._names[revision]
 
-    def _interpreter(self, parsed: Parsed, rev: str, stamp: str | None) -> Interpreter:
+    @cached_property
+    def _deployments(self) -> Deployments:
+        from kbtrack.deployments.named import Deployments
+
+        return Deployments(self._workspace)
+
+    def _deployed(self, name: str, revision: Revision) -> CheckpointReport:
+        try:
+            return self._deployments.answer(name, revision)
+        except InputError as error:  # The claim is not at fault.
+            raise Undecided(f"The deployment {name} can't be read. {error}") from None
+
+    def _interpreter(self, parsed: Parsed, revision: Revision, stamp: Stamp | None) -> Interpreter:
         stamp = stamp if "unchanged" in parsed.code else None
-        if (rev, stamp) not in self._functions:
-            self._functions[rev, stamp] = Functions(self._names_at(rev), stamp)
-        return Interpreter(parsed, self._functions[rev, stamp])
+        key = revision, stamp.name if stamp else None
+        if key not in self._functions:
+            self._functions[key] = Functions(self._names_at(revision), stamp, self._deployed)
+        return Interpreter(parsed, self._functions[key])
 
     @cached_property
     def _stored(self) -> list[RevisionId]:
@@ -75,54 +123,65 @@ class Claims:
         except KbtrackError:
             return []
 
-    def _check(self, expression: str, rev: str, stamp: str | None) -> ClaimResult:
-        self._names_at(rev)  # Trouble with the revision is not the claim's.
-        reading = None
-        try:
-            reading = self._read(expression, rev, stamp)
-            result = self._evaluate(reading.parsed, rev, stamp)
-        except Mistyped as error:
-            names = reading.names if reading else ()
-            return ClaimResult("broken", _placed(error), error.column, error.fix, tuple(names))
-        if stamp and (reading.gone or result.status == "broken"):
-            result = self._with_history(reading, result, rev, stamp)
-        return replace(result, names=tuple(dict.fromkeys(reading.names)))
+    def _remembered(self, expression: str, revision: Revision, stamp: Stamp | None) -> ClaimResult:
+        key = expression, revision, stamp.name if stamp else None
+        if key not in self._results:
+            self._results[key] = self._check(expression, revision, stamp)
+        return self._results[key]
 
-    def _read(self, expression: str, rev: str, stamp: str | None) -> _Reading:
-        reading = _Reading(parse_claim(expression))
-        for use in uses_in(reading.parsed):
+    def _check(self, expression: str, revision: Revision, stamp: Stamp | None) -> ClaimResult:
+        self._names_at(revision)  # Trouble with the revision is not the claim's.
+        resolved = None
+        try:
+            resolved = self._resolve(expression, revision, stamp)
+            result = self._evaluate(resolved.parsed, revision, stamp)
+        except Undecided as error:
+            return ClaimResult("unknown", str(error))
+        except Mistyped as error:
+            names = resolved.names if resolved else ()
+            return ClaimResult("broken", _placed(error), error.column, error.fix, tuple(names))
+        if stamp and (resolved.gone or result.status == "broken"):
+            result = self._with_history(resolved, result, revision, stamp)
+        return replace(result, names=tuple(dict.fromkeys(resolved.names)))
+
+    def _resolve(self, expression: str, revision: Revision, stamp: Stamp | None) -> _Resolved:
+        resolved = _Resolved(parse_claim(expression))
+        for use in self._uses(resolved.parsed):
             try:
-                reading.names += self._names_at(rev).check(use.role, use.text)
+                resolved.names += self._names_at(revision).check(use.role, use.text)
             except Absent as error:
                 if stamp and (names := self._named_at(stamp, use)) is not None:
-                    reading.names += names
-                    reading.gone.append(error.fact)
+                    resolved.names += names
+                    resolved.gone[use] = error.fact
                 elif not self._is_history(use):
-                    raise _in_string(reading.parsed, use, error) from None
+                    raise _in_string(resolved.parsed, use, error) from None
             except InputError as error:
-                raise _in_string(reading.parsed, use, error) from None
-        return reading
+                raise _in_string(resolved.parsed, use, error) from None
+        return resolved
 
-    def _named_at(self, rev: str, use: Use) -> tuple[str, ...] | None:
+    def _named_at(self, other: Stamp, use: Use) -> tuple[str, ...] | None:
         try:
-            return self._names_at(rev).check(use.role, use.text)
+            return self._names_at(other.open()).check(use.role, use.text)
         except KbtrackError:
             return None
+
+    def _stored_as(self, stored: RevisionId) -> Stamp:
+        return Stamp(stored.name, partial(self._workspace.revision, stored.name))
 
     def _is_history(self, use: Use) -> bool:
         """Whether a stored snapshot has the name, so that a claim may say that it is gone."""
         if use.role not in COMPARED:
             return False
         word = use.text.strip("*?").encode(errors="replace")
-        for revision in self._stored:
+        for stored in self._stored:
             # Opening a snapshot may cost an analysis, and a typo is in none.
-            mentioned = word in self._workspace.store.path(revision.name).read_bytes()
-            if mentioned and self._named_at(revision.name, use) is not None:
+            mentioned = word in self._workspace.store.path(stored.name).read_bytes()
+            if mentioned and self._named_at(self._stored_as(stored), use) is not None:
                 return True
         return False
 
-    def _evaluate(self, parsed: Parsed, rev: str, stamp: str | None) -> ClaimResult:
-        interpreter = self._interpreter(parsed, rev, stamp)
+    def _evaluate(self, parsed: Parsed, revision: Revision, stamp: Stamp | None) -> ClaimResult:
+        interpreter = self._interpreter(parsed, revision, stamp)
         try:
             value = interpreter.value(parsed.tree, {})
         except Undecided as error:
@@ -135,67 +194,64 @@ class Claims:
         evidence = explain(parsed, interpreter.seen, value)
         if value:
             return ClaimResult("holds", evidence)
-        return ClaimResult("broken", evidence, fix=correction(parsed, interpreter.seen))
+        fix = correction(parsed, interpreter.seen)
+        return ClaimResult("broken", evidence, fix=fix)
 
-    def _earlier(self, parsed: Parsed, rev: str, stamp: str) -> ClaimResult:
+    def _earlier(self, parsed: Parsed, other: Stamp, stamp: Stamp) -> ClaimResult:
         """The claim at another revision, which need not be at hand."""
         try:
-            return self._evaluate(parsed, rev, stamp)
+            return self._evaluate(parsed, other.open(), stamp)
         except KbtrackError as error:
             return ClaimResult("unknown", str(error))
 
     def _with_history(
-        self, reading: _Reading, now: ClaimResult, rev: str, stamp: str
+        self, resolved: _Resolved, now: ClaimResult, revision: Revision, stamp: Stamp
     ) -> ClaimResult:
-        then = self._earlier(reading.parsed, stamp, stamp)
+        then = self._earlier(resolved.parsed, stamp, stamp)
         if now.status != "broken":
             if then.status != "holds":
                 return now
             # It may hold only because the kernel has a new name.
             now = ClaimResult("broken", "")
-        gone = [fact for fact in dict.fromkeys(reading.gone) if fact not in now.evidence]
-        stamp_name = self._names[stamp].snapshot.revision.name if stamp in self._names else stamp
+        gone = [fact for fact in dict.fromkeys(resolved.gone.values()) if fact not in now.evidence]
         since = None
         if then.status == "holds":
-            since = self._first_failure(reading, rev, stamp)
-            checked = self._names[rev].snapshot.revision.name
-            ending = f"stale since {since}" if since else f"but not in the earlier {checked}"
-            ending += " at the latest" * bool(since and self._skips_releases(stamp, since))
-            history = f"True at its stamp {stamp_name}, {ending}."
+            first = stamp.open().id
+            since = self._first_failure(resolved, revision.id, stamp)
+            ending = f"stale since {since}" if since else f"but not in the earlier {revision.name}"
+            ending += " at the latest" * bool(since and self._skips_releases(first, since))
+            history = f"True at its stamp {first.name}, {ending}."
         elif then.status == "broken":
-            history = f"It was never true: it fails at its stamp, {stamp_name}."
+            history = f"It was never true: it fails at its stamp, {stamp.open().name}."
         else:
-            history = f"Whether it was true at its stamp {stamp_name} is unknown: {then.evidence}"
+            history = f"Whether it was true at its stamp {stamp.name} is unknown: {then.evidence}"
         evidence = " ".join(filter(None, [*gone, now.evidence, history]))
         return replace(now, evidence=evidence, at_stamp=then.status, stale_since=since)
 
-    def _first_failure(self, reading: _Reading, rev: str, stamp: str) -> str | None:
+    def _first_failure(self, resolved: _Resolved, last: RevisionId, stamp: Stamp) -> str | None:
         """None if the revision is older than the stamp."""
-        first, last = (self._names[name].snapshot.revision for name in (stamp, rev))
+        first = stamp.open().id
         if first.date and last.date and revision_order(last) < revision_order(first):
             return None
-        for name in self._between(first, last):
-            uses = uses_in(reading.parsed) if reading.gone else ()
-            fails = self._earlier(reading.parsed, name, stamp).status == "broken"
-            if fails or (name in self._names and None in (self._named_at(name, u) for u in uses)):
-                return name
+        for other in map(self._stored_as, self._between(first, last)):
+            status = self._earlier(resolved.parsed, other, stamp).status
+            lacks = status == "holds" and None in (self._named_at(other, u) for u in resolved.gone)
+            if status == "broken" or lacks:
+                return other.name
         return last.name
 
-    def _skips_releases(self, stamp: str, since: str) -> bool:
+    def _skips_releases(self, first: RevisionId, since: str) -> bool:
         """Whether the release before the first failure went unchecked."""
         failed = re.fullmatch(r"(\d+)\.(\d+)\.\d+", since)
-        checked = [self._names[stamp].snapshot.revision, *self._stored]
-        if not failed or checked[0].name.startswith(f"{failed[1]}.{failed[2]}."):
+        if not failed or first.name.startswith(f"{failed[1]}.{failed[2]}."):
             return False
-        return not any(r.name.startswith(f"{failed[1]}.{int(failed[2]) - 1}.") for r in checked)
+        before = f"{failed[1]}.{int(failed[2]) - 1}."
+        return not any(checked.name.startswith(before) for checked in (first, *self._stored))
 
-    def _between(self, first: RevisionId, last: RevisionId) -> Iterator[str]:
-        for revision in self._stored:
-            # Local trees have no date, so nothing tells in which order they came.
-            if revision.date and revision_order(first) < revision_order(revision) < revision_order(
-                last
-            ):
-                yield revision.name
+    def _between(self, first: RevisionId, last: RevisionId) -> Iterator[RevisionId]:
+        low, high = revision_order(first), revision_order(last)
+        # Local trees have no date, so nothing tells in which order they came.
+        return (r for r in self._stored if r.date and low < revision_order(r) < high)
 
 
 def _placed(error: Mistyped) -> str:
@@ -204,9 +260,9 @@ def _placed(error: Mistyped) -> str:
 
 def _in_string(parsed: Parsed, use: Use, error: InputError) -> Mistyped:
     """An error about a string of the claim, placed as exactly as its spelling allows."""
-    written = parsed.source(use.node)
+    spelt = parsed.source(use.node)
     inner = getattr(error, "offset", 0) or (getattr(error, "column", None) or 1) - 1
-    is_condition = use.role.endswith("condition") and written[1:-1] == use.text
+    is_condition = use.role.endswith("condition") and spelt[1:-1] == use.text
     column = parsed.span(use.node)[0] + 1 + (1 + inner if is_condition else 0)
     spelling = getattr(error, "spelling", None) if use.role != "disabled" else None
     return Mistyped(str(error), column, spelling and parsed.replaced(use.node, literal(spelling)))

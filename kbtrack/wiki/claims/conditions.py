@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import ast
+import copy
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import msgspec
-
+from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.notation import PLATFORMS
-from kbtrack.conditions.solver import Condition
-from kbtrack.selection.catalog import Catalog
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.errors import closest
 from kbtrack.wiki.claims import limits
 from kbtrack.wiki.claims.results import Absent
+from kbtrack.wiki.claims.shorthand import device_condition, helper_condition
 from kbtrack.wiki.claims.syntax import Parsed, read_expression
+from kbtrack.workspace.revision import Revision
 
-_FLAGS = ("installed", "on_path", "cpu_has", "library", "unknown")
+_CALLS = {
+    "installed": "package", "on_path": "program", "cpu_has": "cpu_feature",
+    "library": "library", "unknown": "unknown", "env": "variable",
+}  # fmt: skip
 _CHOICES = ("gfx", "cpu_arch", "linear_backend", "model_type", "default_dtype")
-_WORD = re.compile(r"[A-Za-z_][\w.]*")
-_FACT = re.compile(r"""(\w+)\((?:'([^']*)'|"([^"]*)")\)""")
+_DOTTED = re.compile(r"[A-Za-z_][\w.]*")
 _USUAL_DTYPES = ("torch.float16", "torch.bfloat16", "torch.float32")
 _NUMBERS = frozenset({"number", "literal number", "layer"})
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
@@ -36,19 +38,25 @@ class Written:
 class Conditions:
     """The facts that one revision's conditions can speak of."""
 
-    def __init__(self, snapshot: Snapshot, catalog: Catalog) -> None:
-        self.snapshot = snapshot
+    def __init__(self, revision: Revision, snapshot: Snapshot) -> None:
+        self.revision, self.snapshot, catalog = revision, snapshot, revision.catalog
         words, definitions = snapshot.vocabulary, snapshot.definitions.values()
         printed = {gate.condition for kernel in snapshot.kernels.values() for gate in kernel.gates}
         printed |= {kernel.condition for kernel in snapshot.kernels.values()}
         printed |= {d.condition for d in definitions if d.condition}
-        self.text = " ".join([*printed, *words.predicates.values(), *words.values])
-        fields = (value for own in words.values.values() for value in own.values())
-        self.words = {*_WORD.findall(" ".join([self.text, *fields])), *_USUAL_DTYPES}
-        self.words |= {word.rsplit(".", n)[0] for word in self.words for n in (1, 2, 3)}
-        self.facts: dict[str, set[str]] = {name: set() for name in (*_FLAGS, "env")}
-        for name, single, double in _FACT.findall(self.text):
-            self.facts.get(name, set()).add(single or double)
+        conditions = [Condition(text) for text in (*printed, *words.predicates.values())]
+        fields = [value for own in words.values.values() for value in own.values()]
+        self.terms = {term for condition in conditions for term in condition.terms}
+        """Every expression that some condition holds."""
+        self.terms.update(words.values, words.predicates, _USUAL_DTYPES)
+        self.terms.update(name for value in fields for name in _DOTTED.findall(value))
+        self.terms.update([term.rsplit(".", n)[0] for term in self.terms for n in (1, 2, 3)])
+        known = {fact for condition in conditions for fact in condition.facts}
+        self.facts = {
+            call: {fact.name for fact in known if fact.kind == kind}
+            for call, kind in _CALLS.items()
+        }
+        self.settings = {*_CHOICES, *(fact.name for fact in known if fact.kind == "setting")}
         self.facts["installed"].update(catalog.packages)
         self.facts["on_path"].update(catalog.programs)
         self.facts["cpu_has"].update(*(h.features for h in catalog.hardware.values()))
@@ -64,15 +72,25 @@ class Conditions:
 
     def read(self, text: str, layers: bool = True) -> Written:
         """Raises `Mistyped` with a column in the condition, or `Absent` with an offset."""
+        if device := device_condition(self.revision.catalog, text):
+            return Written(Condition(device, self.snapshot.vocabulary), ())
         parsed = read_expression(text)
         reader = _Reader(self, parsed, layers)
         reader.test(parsed.tree)
         words = self.snapshot.vocabulary
-        predicates = {**words.predicates, **{name: self.helpers[name] for name in reader.helpers}}
-        condition = Condition(
-            ast.unparse(parsed.tree), msgspec.structs.replace(words, predicates=predicates)
-        )
-        return Written(condition, tuple(name.removesuffix("()") for name in reader.helpers))
+        spelt_out = ast.unparse(_Expansion(reader.meanings).visit(copy.deepcopy(parsed.tree)))
+        return Written(Condition(spelt_out, words), tuple(reader.helpers))
+
+
+class _Expansion(ast.NodeTransformer):
+    """Puts in the conditions that helpers and names of hardware stand for."""
+
+    def __init__(self, meanings: dict[str, str]) -> None:
+        self._meanings = meanings
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        meaning = isinstance(node, ast.expr) and self._meanings.get(ast.unparse(node))
+        return Condition(meaning).tree if meaning else self.generic_visit(node)
 
 
 class _Reader:
@@ -83,6 +101,7 @@ class _Reader:
         self._wrong = parsed.mistyped
         self._terms: set[str] = set()
         self.helpers: list[str] = []
+        self.meanings: dict[str, str] = {}
 
     def _require(self, node: ast.expr, what: str, name: str, known: Collection[str]) -> None:
         if name not in known:
@@ -109,16 +128,34 @@ class _Reader:
                 pass
             case ast.Name(name) if name in PLATFORMS:
                 pass
-            case _ if (text := ast.unparse(node)) in self._known.helpers:
-                self.helpers.append(text)
-            case _ if (kind := self._kind(node)) not in ("flag", "layer"):
+            case _ if self._stands_for_condition(node):
+                pass
+            case _ if (kind := self._kind(node)) not in ("flag", "layer", "choice"):
                 example = " It is '1', '0' or None when unset." * (kind == "env")
                 raise self._wrong(node, f"{ast.unparse(node)} is no test; compare it.{example}")
+            case ast.Name(name) if name in _CHOICES:
+                raise self._wrong(node, f"{name} is no test; compare it.")
+
+    def _stands_for_condition(self, node: ast.expr) -> bool:
+        """A helper of vLLM's, or the name of some hardware."""
+        text, known = ast.unparse(node), self._known
+        if text in known.helpers:
+            meaning, helper = known.helpers[text], text.removesuffix("()")
+        elif text in known.terms:
+            return False
+        elif isinstance(node, ast.Call):
+            meaning, helper = helper_condition(known.revision, known.snapshot, node) or ("", "")
+        else:
+            meaning, helper = device_condition(known.revision.catalog, text) or "", ""
+        if meaning:
+            self.meanings[text] = meaning
+            self.helpers += filter(None, [helper])
+        return bool(meaning)
 
     def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> None:
         options = [right]
         if isinstance(op, ast.In | ast.NotIn):
-            if ast.unparse(ast.Compare(left, [op], [right])) in self._known.text:
+            if ast.unparse(ast.Compare(left, [op], [right])) in self._known.terms:
                 return
             if not isinstance(right, ast.Tuple | ast.List | ast.Set):
                 raise self._wrong(right, "After in, list the values: (90, 100).")
@@ -140,7 +177,7 @@ class _Reader:
         if isinstance(label, ast.Constant) and isinstance(label.value, str):
             if known:
                 self._require(label, name, label.value, known)
-            elif self._kind(subject) == "layer" and repr(label.value) not in self._known.text:
+            elif self._kind(subject) == "layer" and repr(label.value) not in self._known.terms:
                 raise self._wrong(label, "Write a type without quotes, such as torch.float16.")
 
     def _kind(self, node: ast.expr) -> str:
@@ -154,7 +191,7 @@ class _Reader:
                     return f"literal {type(value).__name__}"
             case ast.Name("capability"):
                 return "number"
-            case ast.Name(name) if name in _CHOICES:
+            case ast.Name(name) if name in self._known.settings:
                 self._about_layer(node, name in ("model_type", "default_dtype"))
                 return "layer" if name == "default_dtype" else "choice"
             case ast.BinOp(left, op, right) if isinstance(op, _ARITHMETIC):
@@ -173,7 +210,7 @@ class _Reader:
 
     def _is_easy(self, node: ast.BinOp) -> bool:
         """Free arithmetic can keep the solver busy for minutes."""
-        if (text := ast.unparse(node)) in self._known.text:
+        if (text := ast.unparse(node)) in self._known.terms:
             return True
         self._terms.add(text)
         if len(self._terms) > limits.TERMS:
@@ -185,15 +222,15 @@ class _Reader:
         text, known = ast.unparse(node), self._known
         name = ast.unparse(node.value) if isinstance(node, ast.Subscript) else text
         if isinstance(node, ast.Call):
-            if text not in known.text:
+            if text not in known.terms:
                 calls = [*known.helpers, *known.snapshot.vocabulary.predicates]
                 calls += [f"{kind}({f!r})" for kind, facts in known.facts.items() for f in facts]
                 self._require(node, "test", text, calls)
         elif text.startswith(("layer.", "torch.", "scalar_types.")):
-            self._require(node, "name", name, known.words)
+            self._require(node, "name", name, known.terms)
         else:
             names = [*PLATFORMS, "capability", *_CHOICES, *known.snapshot.vocabulary.values]
-            if text not in known.text or not re.match(r"\w+\.|k[A-Z]", text):
+            if text not in known.terms or not re.match(r"\w+\.|k[A-Z]", text):
                 self._require(node, "name", text, [*names, *known.helpers])
             if text in (*PLATFORMS, *known.helpers):
                 raise self._wrong(node, f"{text} is a test; it can't be compared.")

@@ -7,10 +7,10 @@ import math
 from typing import Any, NamedTuple
 
 from kbtrack.conditions.notation import PLATFORMS
-from kbtrack.wiki.claims.memory import memory_of
+from kbtrack.wiki.claims.memory import recall
 from kbtrack.wiki.claims.results import Mistyped, Undecided
 from kbtrack.wiki.claims.values import Value, frozen
-from kbtrack.workspace.workspace import Workspace
+from kbtrack.workspace.revision import Revision
 
 
 class Constant(NamedTuple):
@@ -21,29 +21,31 @@ class Constant(NamedTuple):
     """Sequences are tuples. An object is its name as text, such as `"scalar_types.uint4"`."""
 
 
-def lookup(workspace: Workspace, name: str, rev: str | None = None) -> Constant:
+def lookup(revision: Revision, name: str) -> Constant:
     """Raises `InputError` if the name means no constant or several, and `Undecided` if the value
     is unknown or depends on the machine."""
-    memory = memory_of(workspace, rev)
-    dotted, file, line, text = memory.recall(
-        ["constant", name], lambda: _find(workspace, name, rev)
+    dotted, file, line, text = recall(
+        revision, ("constant", name), lambda: _find(revision, name), tuple[str, str, int, str]
     )
     return Constant(dotted, file, line, frozen(ast.literal_eval(text)))
 
 
-def _find(workspace: Workspace, name: str, rev: str | None) -> tuple[str, str, int, str]:
-    from kbtrack.wiki.claims.symbols import definition_named, symbols_of
+def _find(revision: Revision, name: str) -> tuple[str, str, int, str]:
+    from kbtrack.wiki.claims import symbols
 
-    dotted = definition_named(workspace, name, rev)
-    known = workspace.snapshot(rev).definitions.get(dotted)
+    dotted = symbols.resolve_name(revision, name)
+    known = revision.snapshot.definitions.get(dotted)
     if known and known.value not in (None, "None") and _is_literal(known.value or ""):
         return dotted, known.file, known.line, known.value or ""
-    located = symbols_of(workspace, rev).located(dotted)
+    if symbols.outside_package(revision, dotted):
+        raise Mistyped(f"{name} is no constant of vLLM's Python package.")
+    with symbols.undecided_if_unfollowable():
+        located = revision.code.symbols.located(dotted)
     code = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
     if located is None or isinstance(located.nodes[-1], code):
         raise Mistyped(f"{name} is a module, class or function, not a constant.")
-    file, line = located.unit.path, located.span[0]
-    values = _evaluate(workspace, dotted, rev, is_variable=isinstance(located.nodes[0], ast.expr))
+    file, line = located.path, located.span[0]
+    values = _evaluate(revision, dotted, is_variable=isinstance(located.nodes[0], ast.expr))
     if None in values or not values:
         raise Undecided(f"The value of {name} ({file}:{line}) can't be worked out from the source.")
     if len(values) > 1:
@@ -59,11 +61,9 @@ def _is_literal(text: str) -> bool:
     return "b'" not in text
 
 
-def _evaluate(
-    workspace: Workspace, dotted: str, rev: str | None, is_variable: bool
-) -> set[str | None]:
+def _evaluate(revision: Revision, dotted: str, is_variable: bool) -> set[str | None]:
     """The value on each path, as a literal. None stands for one that is not known."""
-    world = workspace.analysis(rev).world
+    world = revision.analysis.world
 
     def work() -> str | None:
         value = world.resolve(dotted)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from kbtrack.wiki.claims.interpreter import Seen, case_of
 from kbtrack.wiki.claims.syntax import Parsed
-from kbtrack.wiki.claims.values import literal, shown
+from kbtrack.wiki.claims.values import literal, shown, written
 
 _MOST = 3
 _LONGEST_CALL = 160
-_MECHANICAL = ("order", "constant")
+_MECHANICAL = ("order", "constant", "min_capability")
 """A claim about a winner or a gate is not corrected: its sentence needs a person."""
 
 
@@ -23,7 +23,7 @@ def _sentence(parsed: Parsed, seen: Seen) -> str:
     if len(text) > _LONGEST_CALL:
         start = text[:_LONGEST_CALL]
         text = f"{start.partition(', ')[0]}, …)" if isinstance(seen.node, ast.Call) else f"{start}…"
-    detail = f" ({seen.detail})" if seen.detail else ""
+    detail = f" ({why})" if (why := written(seen.detail)) else ""
     return f"{case_of(seen.scope)}{text} is {shown(seen.value)}{detail}."
 
 
@@ -42,12 +42,12 @@ def correction(parsed: Parsed, seen: Sequence[Seen]) -> str | None:
     """For `LOOKUP == LITERAL`: the claim with the actual index, list or constant."""
     match parsed.tree:
         case ast.Compare(left, [ast.Eq()], [right]) if _is_literal(left) != _is_literal(right):
-            written, lookup = (left, right) if _is_literal(left) else (right, left)
+            stated, lookup = (left, right) if _is_literal(left) else (right, left)
             called = {node.id for node in ast.walk(lookup) if isinstance(node, ast.Name)}
             values = [one.value for one in seen if one.node is lookup]
             if values and called <= {*_MECHANICAL, "len"}:
                 text = literal(values[-1])
                 # A backtick would end the note's code span, and a bar its table cell.
                 if not any(sign in text for sign in ("`", "|", "set()")):
-                    return parsed.replaced(written, text)
+                    return parsed.replaced(stated, text)
     return None

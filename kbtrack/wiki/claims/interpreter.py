@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from kbtrack.wiki.claims import limits
-from kbtrack.wiki.claims.functions import Fact, Functions
+from kbtrack.wiki.claims.functions import Functions
 from kbtrack.wiki.claims.results import Absent, Mistyped, NoValue, Undecided
 from kbtrack.wiki.claims.syntax import SIGNATURES, Loop, Parsed, arguments
-from kbtrack.wiki.claims.values import Value, literal, shown, size
+from kbtrack.wiki.claims.values import Fact, Name, Text, Value, literal, shown, size
 
 Scope = Mapping[str, Value]
 _MEASURES = ("len", "index")
@@ -28,7 +28,7 @@ class Seen:
     node: ast.expr
     scope: Scope
     value: Value
-    detail: str = ""
+    detail: Text = ""
 
 
 def case_of(scope: Scope) -> str:
@@ -44,6 +44,8 @@ class Interpreter:
         self._asked: dict[str, int] = {}
         self.seen: list[Seen] = []
         """What decided the result. The rest is dropped on the way."""
+        self.facts: dict[str, Fact] = {}
+        """All that was looked up."""
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
@@ -52,7 +54,7 @@ class Interpreter:
 
     def _typed(self, node: ast.expr, scope: Scope, what: str, *kinds: type) -> Any:
         value = self.value(node, scope)
-        if type(value) not in kinds:
+        if (str if type(value) is Name else type(value)) not in kinds:
             raise self._parsed.mistyped(node, f"This must be {what}, not {shown(value)}.")
         return value
 
@@ -216,7 +218,11 @@ class Interpreter:
         if isinstance(op, ast.In | ast.NotIn):
             return self._holds(node, right, left) == isinstance(op, ast.In)
         if {type(left), type(right)} == {tuple, frozenset}:
-            left, right = (self._built(node, frozenset, side) for side in (left, right))
+            # Not as sets, since a short name doesn't hash like the name that it equals.
+            left, right = tuple(left), tuple(right)
+            self._spend(len(left) * len(right) // 8)
+            same = all(item in right for item in left) and all(item in left for item in right)
+            return same == isinstance(op, ast.Eq | ast.Is)
         return bool(left == right) == isinstance(op, ast.Eq | ast.Is)
 
     def _holds(self, node: ast.Compare, holder: Value, item: Value) -> bool:
@@ -268,7 +274,7 @@ class Interpreter:
             return result
         given = {k: self.value(v, scope) for k, v in arguments(node, SIGNATURES[name]).items()}
         fact = self._ask(node, scope, name, given)
-        self.seen.append(Seen(node, scope, *fact))
+        self.seen.append(Seen(node, scope, fact.value, fact.detail))
         return fact.value
 
     def _ask(self, node: ast.Call, scope: Scope, name: str, given: dict[str, Value]) -> Fact:
@@ -281,7 +287,7 @@ class Interpreter:
             if sum(self._asked.values()) > limits.QUESTIONS:
                 raise self._parsed.mistyped(node, "It asks too many questions; split the claim.")
         try:
-            return self._functions.call(name, given, key)
+            return self.facts.setdefault(key, self._functions.call(name, given, key))
         except Mistyped as error:
             raise self._parsed.mistyped(node, str(error)) from None
         except Undecided as error:

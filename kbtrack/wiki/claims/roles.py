@@ -8,12 +8,11 @@ syntax, so they cover the parts of a claim that an `or` skips.
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from kbtrack.selection import layout
 from kbtrack.wiki.claims import limits
-from kbtrack.wiki.claims.syntax import SIGNATURES, Loop, Parsed, arguments
+from kbtrack.wiki.claims.syntax import NOT_TEXT, SIGNATURES, Loop, Parsed, arguments
 
 COMPARED = ("kernel", "kernel_part", "kernel_glob", "disabled")
 """The roles in which a claim has a value even if the revision lacks the name."""
@@ -32,8 +31,8 @@ _Origin = str | tuple[ast.expr, Scope]
 
 
 class _Finder:
-    def __init__(self, parsed: Parsed) -> None:
-        self._parsed = parsed
+    def __init__(self, parsed: Parsed, disabling: Collection[str]) -> None:
+        self._parsed, self._disabling = parsed, disabling
         self._steps = 0
         self.uses: dict[Use, None] = {}
 
@@ -130,7 +129,9 @@ class _Finder:
                 origins = self._origins(argument, scope)
                 if name == "env":
                     self._env(origins)
-                elif name not in ("shape", "group_size"):
+                elif name.endswith("_packages"):
+                    self._give("package", self._items(origins))
+                elif name not in NOT_TEXT:
                     self._give(signature.required.get(name, name), origins)
 
     def _env(self, origins: list[_Origin]) -> None:
@@ -138,7 +139,7 @@ class _Finder:
             if isinstance(table, ast.Dict):
                 for key, value in zip(filter(None, table.keys), table.values, strict=True):
                     self._give("variable", self._origins(key, scope))
-                    if getattr(key, "value", None) == layout.DISABLED_KERNELS:
+                    if getattr(key, "value", None) in self._disabling:
                         self._give("disabled", self._origins(value, scope))
 
     def visit(self, node: ast.AST, scope: Scope) -> None:
@@ -171,8 +172,8 @@ def _is_list(origin: _Origin) -> bool | None:
     return isinstance(origin[0], ast.List | ast.Tuple | ast.Set | Loop) or None
 
 
-def uses_in(parsed: Parsed) -> list[Use]:
-    """In the order in which they are written."""
-    finder = _Finder(parsed)
+def uses_in(parsed: Parsed, disabling: Collection[str]) -> list[Use]:
+    """In the order in which they are written. `disabling` are the variables that list kernels."""
+    finder = _Finder(parsed, disabling)
     finder.visit(parsed.tree, {})
     return sorted(finder.uses, key=lambda use: use.node.col_offset)

@@ -21,15 +21,32 @@ class Signature:
 
 
 _CELL = {"scheme": "scheme", "hardware": "hardware"}
-_SETTINGS = ("software", "dtype", "shape", "env", "linear_backend", "group_size")
+SETTINGS = (
+    "software", "dtype", "shape", "env", "linear_backend", "group_size", "loader",
+    "with_packages", "without_packages", "model_type", "preset", "tp", "expert_parallel",
+    "moe_backend", "attention_backend", "kv_cache_dtype", "block_size", "settings",
+)  # fmt: skip
+NOT_TEXT = (
+    "shape", "env", "group_size", "with_packages", "without_packages",
+    "tp", "expert_parallel", "block_size", "settings",
+)  # fmt: skip
 _GATE = {"kernel": "gated", "condition": "condition"}
 SIGNATURES = {
     "order": Signature({"registry": "registry", "platform": "platform"}, "[kernel"),
-    "selects": Signature(_CELL, "kernel", _SETTINGS),
-    "cost": Signature(_CELL, "cost", _SETTINGS),
-    "loads": Signature(_CELL),
-    "requires": Signature(_GATE),
-    "gate_is": Signature({**_GATE, "condition": "machine_condition"}),
+    "tried": Signature(_CELL, "[kernel", SETTINGS),
+    "selects": Signature(_CELL, "kernel", SETTINGS),
+    "backend": Signature(_CELL, "kernel", SETTINGS),
+    "cost": Signature(_CELL, "cost", SETTINGS),
+    "runs": Signature(_CELL, "", SETTINGS),
+    "loads": Signature(_CELL, "", ("loader",)),
+    "accepts": Signature({"kernel": "gated", "hardware": "hardware"}),
+    "requires": Signature(_GATE, "", ("platform",)),
+    "gate_is": Signature({**_GATE, "condition": "machine_condition"}, "", ("platform",)),
+    "gated": Signature({"kernel": "gated", "platform": "platform"}),
+    "equivalent": Signature({"condition": "machine_condition", "other": "machine_condition"}),
+    "min_capability": Signature({"name": "owner"}),
+    "starts": Signature({"deployment": "deployment"}),
+    "uses": Signature({"deployment": "deployment"}, "[kernel", ("layer",)),
     "ungated": Signature({"registry": "registry"}, "[kernel", ("platform",)),
     "kernels": Signature({"glob": "kernel_glob"}, "[kernel"),
     "hardware": Signature({"glob": "hardware_glob"}, "[device"),

@@ -3,10 +3,56 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 Value = Any
+Text = str | Callable[[], str]
+"""Words that take a snapshot to write are written only when somebody reads them."""
 _SHOWN = 700
+
+
+def written(text: Text) -> str:
+    return text if isinstance(text, str) else text()
+
+
+class Fact(NamedTuple):
+    """What a function of the language gives."""
+
+    value: Value
+    detail: Text = ""
+    """Why it has that value, to stand in brackets behind it."""
+    plain: Text = ""
+    """The same in whole sentences, for a reader who wrote no claim."""
+
+
+class Name(str):
+    """A kernel's or a backend's name, which also equals the shorter names that it goes by."""
+
+    aliases: frozenset[str]
+    logged: Callable[[], str | None]
+    """One more alias. It takes a snapshot, so it is asked for only where it could match."""
+
+    def __new__(
+        cls, name: str, aliases: Iterable[str], logged: Callable[[], str | None] = lambda: None
+    ) -> Name:
+        self = super().__new__(cls, name)
+        self.aliases, self.logged = frozenset(map(folded, aliases)), logged
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not str or str.__eq__(self, other):
+            return str.__eq__(self, other) is True
+        return folded(other) in self.aliases or (" " in other and other == self.logged())
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+def folded(name: str) -> str:
+    return name.replace("_", "").replace("-", "").replace(" ", "").lower()
 
 
 def frozen(value: Any) -> Value:
@@ -36,6 +82,8 @@ def shown(value: Value) -> str:
 
 
 def jsonable(value: Value) -> Any:
+    if isinstance(value, Name):
+        return str(value)
     if isinstance(value, tuple):
         return list(map(jsonable, value))
     if isinstance(value, frozenset):

@@ -1,16 +1,19 @@
-"""Reads plain sentences: what they mention, what can be checked, and what changed under them."""
+"""Reads plain sentences as claims, and watches the kernels that they name. See docs/prose.md."""
 
-from kbtrack.wiki.prose.model import Fix, Item, Mention, Position, Role, SentenceResult
-from kbtrack.wiki.prose.reader import Prose
+from kbtrack.wiki.prose.bridge import Prose
+from kbtrack.wiki.prose.model import Fix, Item, Mention, Position, Role, SentenceResult, Statement
+from kbtrack.wiki.prose.reader import NoteReader
 from kbtrack.wiki.prose.sentences import split_sentences
 
 __all__ = [
     "Fix",
     "Item",
     "Mention",
+    "NoteReader",
     "Position",
     "Prose",
     "Role",
     "SentenceResult",
+    "Statement",
     "split_sentences",
 ]

@@ -1,300 +1,245 @@
-"""What a sentence leaves unsaid, because a heading, a list, a table or a neighbour has said it."""
+"""Where a sentence stands: what its headings, its list, its table and its paragraph add to it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from functools import cache
 
-from kbtrack.wiki.prose import wording
-from kbtrack.wiki.prose.mentions import Ref
-from kbtrack.wiki.prose.model import Position, Span
-from kbtrack.wiki.prose.revisions import Revisions
-from kbtrack.wiki.prose.scope import Where, find_schemes, formats_in
-from kbtrack.wiki.prose.sentence import Sentence
-from kbtrack.wiki.prose.text import blank
+from kbtrack.wiki.prose.clauses import NO_FACT, Clause, Surroundings, clauses_of
+from kbtrack.wiki.prose.hardware import Group, members_of
+from kbtrack.wiki.prose.model import Statement
+from kbtrack.wiki.prose.phrases import COSTS, VERBS, phrases_of
+from kbtrack.wiki.prose.spans import LIGHT, Token, content, kinds_of, values_of
+from kbtrack.wiki.prose.text import blank, code_spans
+from kbtrack.wiki.prose.topic import DOMAINS, FIELD_OF, Topic, topic_of
 
-_Kind = Literal["heading", "label", "introduction", "question"]
-_NESTED = ("item", "step", "header", "row")
-_BAR = re.compile(r"(?<!\\)\|")
-_MEASUREMENT = re.compile(r"\W*\d[\d.,]* ?[\w/%×]{0,8}\W*")
-_COPULA = re.compile(r"(?:'s|'ll be| is| will be)(?: \w+){0,2} +| +")
-_MOST_SUBJECTS = 8
-_MOST_COLUMNS = 40
-_LONGEST_LEAD = 500
-_LONGEST_LABEL = 6
-"""In words."""
+_LOOK_BACK = 4
+"""How many sentences of a paragraph a later one can refer to."""
+_LONGEST_LABEL = 60
+_KEYS = frozenset({*FIELD_OF, "setting", "unflagged", ",", "and", "or", "(", ")", *LIGHT})
 
 
-@dataclass(frozen=True, eq=False)
-class _Frame:
-    """What holds for the text that follows, until that says otherwise."""
+@dataclass(frozen=True)
+class _Section:
+    """What a heading, or the line above a list, says of all that stands under it."""
 
-    where: Where = Where()  # noqa: RUF009 - it is frozen
-    titled: bool = False
-    """Whether a label named the hardware, which a passing mention of other hardware can't undo."""
-    schemes: tuple[str, ...] = ()
-    formats: str = ""
-    subjects: tuple[Ref, ...] = ()
-    words: str = ""
-    """Those of the nearest label."""
-    labels: str = ""
-    """Those of all labels."""
-    lacks_software: bool = False
-    by: _Kind | Literal["answer"] = "heading"
-    outer: _Frame | None = None
-    """What is in force again when a label or an answer ends."""
+    topic: Topic = field(default_factory=Topic)
+    no_fact: frozenset[str] = frozenset()
+    unsure: bool = False
+
+
+def _is_label(text: str) -> bool:
+    """Such as a bold line that stands for a heading."""
+    return len(text) < _LONGEST_LABEL and not text.rstrip("*_ ").endswith((".", "!", ";"))
+
+
+def _cells(row: str) -> list[tuple[int, int]]:
+    bars = [m.start() for m in re.finditer(r"(?<!\\)\|", blank(row, code_spans(row)))]
+    cells = [(a + 1, b) for a, b in zip([-1, *bars], [*bars, len(row)], strict=True)]
+    return cells[row.lstrip().startswith("|") : len(cells) - row.rstrip().endswith("|")]
+
+
+def _flattened(tokens: Sequence[Token]) -> list[Token]:
+    """A header's words with its lists joined, or nothing that can be read."""
+    phrases = phrases_of(tokens)
+    if len(phrases) > 1:
+        return [tokens[0].called("unknown")]
+    return [t for t in (phrases[0].tokens if phrases else tokens) if t.kind not in ("?", ":")]
 
 
 class Context:
-    """Reads one note from top to bottom."""
+    def __init__(self, statements: Sequence[Statement], lex: Callable[[str], list[Token]]) -> None:
+        self._statements, self._lex = statements, lex
+        self._section = cache(self._read_section)
+        self._clauses = cache(self._read_clauses)
+        self._anchors: list[int | None] = []
+        """For each statement: the heading, label or introduction that it stands under."""
+        for statement in statements:
+            role, parent = statement.position
+            if parent is not None and not self._governs(parent, role):
+                parent = self._anchors[parent]
+            self._anchors.append(parent)
 
-    def __init__(
-        self, revisions: Revisions, parse: Callable[[str], Sentence], raw: Sequence[str]
-    ) -> None:
-        self._lexicon, self._catalog = revisions.lexicon, revisions.workspace.catalog
-        self._parse = parse
-        self._sentences = list(map(parse, raw))
-        self._of_note = tuple(dict.fromkeys(n for own in self._sentences for n in own.schemes))
-        self._previous: Sentence | None = None
-        self._adjoins = False
-        """Whether the previous sentence is in the same paragraph."""
-        self._last_named = Where()
+    def _governs(self, parent: int, role: str) -> bool:
+        above = self._statements[parent]
+        if role in ("continuation", "row"):
+            return False
+        if above.position.role == "heading" or role == "heading":
+            return above.position.role == "heading"
+        is_label = above.position.role == "text" and _is_label(above.text)
+        return role != "text" or (is_label and not above.text.rstrip("*_ ").endswith(":"))
 
-    def parts(self, positions: Sequence[Position]) -> Iterator[list[Sentence]]:
-        """Each sentence with what it takes from its place. A row may be several statements."""
-        introducing = {own.parent for own in positions if own.role in _NESTED}
-        # What a sentence hands to the list or table under it, and to the text after it.
-        inner: dict[int | None, _Frame] = {None: _Frame()}
-        onward = dict(inner)
-        for index, (sentence, (role, parent)) in enumerate(
-            zip(self._sentences, positions, strict=True)
-        ):
-            self._adjoins = role == "continuation"
-            frame = (inner if role in _NESTED else onward)[parent]
-            if role == "row" and parent is not None:
-                yield self._row(sentence, self._sentences[parent], frame)
-                inner[index] = onward[index] = frame
+    def tokens(self, index: int) -> list[Token]:
+        return self._lex(self._statements[index].text)
+
+    def topic(self, index: int) -> Topic:
+        """What its headings are about."""
+        return self._section(self._anchors[index]).topic
+
+    def leads(self, index: int) -> Iterator[str]:
+        """The texts from which a short statement may take its subject."""
+        parent, anchor = self._statements[index].position.parent, self._anchors[index]
+        return (self._statements[at].text for at in (parent, anchor) if at is not None)
+
+    def _read_section(self, anchor: int | None) -> _Section:
+        if anchor is None:
+            return _Section()
+        outer, tokens = self._section(self._anchors[anchor]), self.tokens(anchor)
+        kinds, statement = kinds_of(tokens), self._statements[anchor]
+        is_heading = statement.position.role == "heading"
+        no_fact = outer.no_fact | kinds & (NO_FACT - {"guess", "?"} if is_heading else NO_FACT)
+        if "vllm" in kinds and "engine" not in kinds:
+            no_fact -= {"engine"}
+        unsure = "circumstance" in kinds or (outer.unsure and not is_heading)
+        phrases = phrases_of(tokens)
+        own = topic_of(phrases[0].tokens) if len(phrases) == 1 else None
+        is_clear = not kinds & {"not", "other", "except", "from", "without", "quotation"}
+        introduces = is_heading or _is_label(statement.text) or statement.text.endswith(":")
+        named = {FIELD_OF[kind] for kind in kinds if kind in FIELD_OF}
+        if own is None or not is_clear or not introduces:
+            own = Topic(domains=tuple(domain for domain in DOMAINS if domain in kinds))
+            unsure |= bool(kinds & {"setting", "without"})
+        elif own.hardware or own.formats:
+            unsure |= sum(token.kind == "unknown" for token in tokens) > 2
+        topic = _loosely(own).filled(outer.topic, but=named).under(outer.topic.settings)
+        return _Section(topic, no_fact, unsure)
+
+    def _paragraph(self, index: int) -> list[int]:
+        """The sentences before it, the nearest last."""
+        earlier: list[int] = []
+        position = self._statements[index].position
+        while position.role == "continuation" and position.parent is not None:
+            earlier.insert(0, position.parent)
+            position = self._statements[position.parent].position
+            if len(earlier) > 2 * _LOOK_BACK:
+                break
+        return earlier
+
+    def is_fact(self, index: int) -> bool:
+        """Whether nothing around it makes it history, a guess, or another engine's business."""
+        kinds = kinds_of(self.tokens(index))
+        no_fact = set(self._section(self._anchors[index]).no_fact)
+        for earlier in self._paragraph(index):
+            before = self.tokens(earlier)
+            no_fact -= {"engine"} if "vllm" in kinds_of(before) else set()
+            no_fact |= kinds_of(before) & {"engine"}
+            if len(before) < 4 or self._statements[earlier].text.endswith(":"):
+                no_fact |= kinds_of(before) & {"denial", "unreal", "past", "version"}
+        if "vllm" in kinds:
+            no_fact.discard("engine")
+        following = self._statements[index + 1 : index + 2]
+        if following and following[0].position.role == "continuation":
+            reply = self.tokens(index + 1)
+            no_fact |= kinds_of(reply) & {"denial"} if len(content(reply)) < 5 else set()
+        return not no_fact
+
+    def clauses(self, index: int) -> list[tuple[Clause, bool]]:
+        """Each clause of a statement, and whether it is put as a fact."""
+        return self._clauses(index, 0)
+
+    def _read_clauses(self, index: int, depth: int) -> list[tuple[Clause, bool]]:
+        statement, tokens = self._statements[index], self.tokens(index)
+        role, anchor = statement.position.role, self._anchors[index]
+        section = self._section(anchor)
+        around = Surroundings(section.topic, unsure=section.unsure)
+        if role == "row":
+            return list(self._row(index, around))
+        if role == "header":
+            return []
+        if earlier := self._paragraph(index)[-_LOOK_BACK:]:
+            around = self._after(earlier, around, depth)
+        elif role in ("item", "step") and anchor is not None:
+            lead = _flattened(self.tokens(anchor))
+            is_fragment = not kinds_of(tokens) & (VERBS - {":"})
+            if is_fragment and kinds_of(lead) & (VERBS | COSTS | {"selected", "ungated"}):
+                around = replace(around, label=(*lead, _link(tokens)), topic=_outer(section, lead))
+            elif kinds_of(lead) & {"not", "fails"}:
+                return []
+        return list(clauses_of(tokens, around))
+
+    def _after(self, earlier: list[int], around: Surroundings, depth: int) -> Surroundings:
+        last = self.tokens(earlier[-1])
+        kinds, clauses = kinds_of(last), self._clauses(earlier[-1], 1) if depth == 0 else []
+        if self._statements[earlier[0]].position.role == "row":
+            clauses, around = [], replace(around, unsure=True)
+        # Where the paragraph has moved on to other hardware, the heading's no longer counts.
+        topic = around.topic
+        for name in ("hardware", "formats"):
+            told = (topic_of(self.tokens(at)) for at in earlier)
+            if any(t is None or getattr(t, name) not in ((), getattr(topic, name)) for t in told):
+                topic = replace(topic, **{name: ()})
+        is_premise = not ("hardware" in kinds and kinds & {"kernel", *COSTS})
+        if is_premise:
+            topic = topic.under(values_of(last, "setting"), surely=False)
+        named = [values_of(self.tokens(at), "kernel") for at in earlier]
+        return replace(
+            around,
+            topic=topic,
+            previous=clauses[-1][0] if clauses else None,
+            named_before=tuple(tuple(k for k in kernels if k.is_exact) for kernels in named),
+            unsure=around.unsure or (is_premise and bool(kinds & {"circumstance", "absent"})),
+        )
+
+    def _row(self, index: int, around: Surroundings) -> Iterator[tuple[Clause, bool]]:
+        statement = self._statements[index]
+        header = statement.position.parent
+        heads = self._cell_tokens(header) if header is not None else []
+        cells = self._cell_tokens(index)
+        if len(cells) < 2 or len(cells) > len(heads):
+            return
+        heads = [_flattened(head) if head else [] for head in heads]
+        # The first column says what a row is about. So does any other that only names things.
+        keys = [
+            at
+            for at, cell in enumerate(cells)
+            if not at
+            or (cell and kinds_of(cell) <= _KEYS - {"kernel"} and kinds_of(heads[at]) <= LIGHT)
+        ]
+        label = [token for at in keys for token in _flattened(cells[at])]
+        label += [token for token in heads[0] if token.kind in (*FIELD_OF, "setting", *NO_FACT)]
+        limits = {t.kind for part in (*cells, *heads) for t in part} & {"circumstance"}
+        if any(token.kind in ("engine", "version") for cell in cells for token in cell):
+            return
+        for at, cell in enumerate(cells):
+            if at in keys or not cell:
                 continue
-            kind = self._kind(positions, index, index in introducing)
-            frame = _in_force(frame, sentence, role, kind)
-            answers = frame.by == "question"
-            placed = replace(
-                self._placed(sentence, frame, answers or role in _NESTED, answers),
-                is_label=kind is not None,
-                is_silent=kind == "question" or role == "header",
-                is_ranked=_is_ranked(sentence, role, frame),
+            if len(content(cell)) == 1 and cell[0].kind == "not":
+                cell = [cell[0].called("no")]
+            own = (*label, *heads[at], _link(cell))
+            topic = _outer(_Section(around.topic), own)
+            yield from clauses_of(
+                cell, Surroundings(topic, own, unsure=around.unsure or bool(limits))
             )
-            yield [placed]
-            if role == "header":
-                inner[index] = onward[index] = frame
-            elif kind:
-                own = self._under(sentence, frame, kind)
-                if kind == "question":
-                    own = replace(own, subjects=_kernels(placed))
-                inner[index] = own
-                onward[index] = frame if kind == "introduction" and role == "text" else own
-            else:
-                after = _after(sentence, frame)
-                inner[index] = onward[index] = replace(after, by="answer") if answers else after
 
-    def _kind(self, positions: Sequence[Position], index: int, introduces: bool) -> _Kind | None:
-        """In which way a sentence tells what the text after it is about."""
-        sentence, role = self._sentences[index], positions[index].role
-        following = next((p for p in positions[index + 1 : index + 2] if p.parent == index), None)
-        answered = following and not wording.is_question(self._sentences[index + 1].text)
-        if answered and wording.is_question(sentence.text):
-            return "question"
-        text = sentence.text.rstrip()
-        if role == "heading":
-            return "heading"
-        is_open = not text.endswith((".", "!", ";", "?"))
-        bold = sentence.raw.startswith("**") and sentence.raw.rstrip(".:").endswith("**")
-        short = len(text.split()) <= _LONGEST_LABEL and role != "continuation"
-        if short and (bold or (is_open and not (introduces and text.endswith(":")))):
-            return "label" if following else None
-        opens = is_open or role in ("item", "step") or "following" in text
-        return "introduction" if introduces and opens else None
-
-    def _row(self, row: Sentence, header: Sentence, frame: _Frame) -> list[Sentence]:
-        """A cell stands alone if its column is headed by hardware, a format or a kernel."""
-        pairs = list(zip(_cells(header), _cells(row), strict=False))[:_MOST_COLUMNS]
-        columns = [(self._parse(header.raw[slice(*top)]), cell) for top, cell in pairs]
-        keyed = [(top, cell) for top, cell in columns[1:] if _is_key(top)]
-        rest = self._parse(blank(row.raw, (cell for _, cell in keyed))) if keyed else row
-        plain = (top.words for top, cell in columns if (top, cell) not in keyed)
-        words = " ".join([frame.words, *plain])
-        if columns and _is_key(columns[0][0]):
-            frame = self._under(columns[0][0], frame)
-        first = self._placed(rest, replace(frame, words=words), nested=True, always=True)
-        found = [replace(first, is_label=bool(keyed))]
-        frame = self._under(rest, frame)
-        for top, (start, end) in keyed:
-            cell = self._parse(blank(row.raw, [(0, start), (end, len(row.raw))]))
-            own = replace(self._under(top, frame), words=f"{rest.words} {top.words}")
-            if top.schemes and frame.schemes and not formats_in(top.text):
-                own = replace(own, schemes=self._schemes(top, frame))
-            measured = _MEASUREMENT.fullmatch(cell.text.strip())
-            if not measured or wording.GATE.search(own.words) or wording.names_field(own.words):
-                found.append(replace(self._placed(cell, own, True, True), is_cell=True))
-        return found
-
-    def _schemes(self, sentence: Sentence, frame: _Frame) -> tuple[str, ...]:
-        """`per-channel` under `FP8` is one scheme."""
-        if frame.formats and not formats_in(sentence.text):
-            known = self._lexicon.new.schemes
-            plain = find_schemes(known, frame.formats)
-            narrower = find_schemes(known, f"{frame.formats} {sentence.words}")
-            if len(narrower) < len(plain):
-                return narrower
-        # A kernel's name only tells its registry, and "FP4" may be short for the heading's format.
-        if not sentence.schemes_named or formats_in(sentence.text) == ["fp4"]:
-            shared = tuple(name for name in sentence.schemes if name in frame.schemes)
-            return shared or sentence.schemes or frame.schemes
-        return sentence.schemes
-
-    def _under(self, label: Sentence, frame: _Frame, by: _Kind = "heading") -> _Frame:
-        subjects = (*label.of_kind("kernel"), *frame.subjects)[:_MOST_SUBJECTS]
-        is_stamp = wording.STAMP.search(label.text)  # Its version dates nothing below it.
-        return _Frame(
-            label.where if label.where.hardware else frame.where,
-            frame.titled or bool(label.where.hardware),
-            self._schemes(label, frame),
-            " ".join(formats_in(label.text)) or frame.formats,
-            subjects,
-            label.words[-_LONGEST_LEAD:],
-            f"{frame.labels} {'' if is_stamp else label.own_words}"[-2 * _LONGEST_LEAD :],
-            frame.lacks_software or label.lacks_software,
-            by,
-            frame.outer if frame.by == "answer" else frame,
-        )
-
-    def _placed(self, sentence: Sentence, frame: _Frame, nested: bool, always: bool) -> Sentence:
-        previous, text = self._previous, sentence.text
-        schemes = self._schemes(sentence, frame)
-        goes_on = wording.PRONOUN.match(text) or wording.LIKEWISE.search(text)
-        if previous and goes_on and previous.has_schemes:
-            schemes = schemes or previous.schemes
-        inherited = self._inherited(sentence, frame, nested or always)
-        if sentence.schemes_named or (always and schemes):  # Another format has other kernels.
-            inherited = tuple(ref for ref in inherited if self._lexicon.serving(ref.names, schemes))
-        points_back = wording.THERE.search(text) or (
-            wording.LIKEWISE.search(text) and not sentence.where.hardware
-        )
-        around = frame.where
-        if points_back and not (frame.titled and wording.HERE.search(text)):
-            around = around if frame.titled else around.joined(self._last_named)
-            around = around.joined(previous.where) if previous else around
-        elif wording.ANYWHERE.search(text):
-            around = Where()
-        where = sentence.where
-        if any(wording.COMPARED.search(text, max(0, a - 30), a) for a, _ in where.spans):
-            where = replace(where.joined(frame.where), spans=where.spans)
-        elif where.hardware and wording.THE_REST.search(text):  # "Others get Marlin."
-            devices = self._catalog.hardware.values()
-            rest = Where(tuple(d for d in devices if d.platform in where.platforms))
-            where = replace(where.joined(rest), spans=where.spans)
-        refs = sorted([*sentence.refs, *self._registry(sentence, schemes)], key=lambda r: r.start)
-        narrow = schemes or self._of_note
-        placed = replace(
-            sentence,
-            refs=tuple(self._narrowed(ref, sentence, narrow) for ref in refs),
-            where=where,
-            inherited=tuple(self._narrowed(ref, sentence, narrow) for ref in inherited),
-            schemes=narrow,
-            has_schemes=bool(schemes),
-            around=replace(around, spans=()),
-            lead=frame.words if nested or all(ref.loose for ref in refs) else "",
-            completes_lead=always,
-            labels=frame.labels,
-            lacks_software=sentence.lacks_software or frame.lacks_software,
-        )
-        if previous and sentence.of_kind("registry"):  # It may have said how the list is used.
-            before = f"{previous.before[-_LONGEST_LEAD:]} {previous.own_words}"
-            placed = replace(placed, before=before)
-        self._previous = replace(placed, refs=sentence.refs, inherited=inherited)
-        self._last_named = sentence.where if sentence.where.hardware else self._last_named
-        return placed
-
-    def _registry(self, sentence: Sentence, schemes: Sequence[str]) -> Iterator[Ref]:
-        """`the registry`, where the context has a format, or the last sentence had one."""
-        found = wording.THE_LIST.search(sentence.text)
-        nearest = self._previous.schemes if self._previous else self._of_note
-        serving = self._lexicon.registries_for(schemes or nearest)
-        names = tuple(registry.name for registry in serving)
-        if found and names and (schemes or len(names) == 1) and not sentence.of_kind("registry"):
-            yield Ref("registry", names, found[0], *found.span(), loose=True)
-
-    def _inherited(self, sentence: Sentence, frame: _Frame, nested: bool) -> tuple[Ref, ...]:
-        """The kernels that it speaks of without naming them."""
-        own, text = sentence.of_kind("kernel"), sentence.text
-        before = _kernels(self._previous) if self._previous else ()
-        pronoun = wording.PRONOUN.match(text)
-        if pronoun and own and _COPULA.fullmatch(text, pronoun.end(), own[0].start):
-            return ()  # "On AMD it's Triton", or "Both Marlin and Machete".
-        refers = wording.LIKEWISE.search(text) or (self._adjoins and wording.REFERS.search(text))
-        if pronoun or (refers and not own):
-            named = {ref.names for ref in own}
-            others = (
-                [r for r in refs if r.names not in named] for refs in (before, frame.subjects)
-            )
-            found = next(filter(None, others), [])
-            found = [ref for ref in found if not ref.loose] or found
-            found = found if wording.PLURAL.search(text[:60]) else found[:1]
-        else:
-            telling = nested or sentence.where.hardware or wording.of_a_kernel(sentence.words)
-            found = list(frame.subjects) if telling and not own else []
-        return tuple(replace(ref, start=0, end=0, loose=True) for ref in found[:_MOST_SUBJECTS])
-
-    def _narrowed(self, ref: Ref, sentence: Sentence, schemes: Sequence[str]) -> Ref:
-        """A family stands for those of its kernels that serve the formats in question."""
-        if ref.kind != "kernel" or not ref.loose or ("*" in ref.typed and not sentence.schemes):
-            return ref
-        return replace(ref, names=tuple(self._lexicon.serving(ref.names, schemes)) or ref.names)
+    def _cell_tokens(self, index: int) -> list[list[Token]]:
+        text = self._statements[index].text
+        return [
+            [
+                replace(t, start=t.start + start, end=t.end + start)
+                for t in self._lex(text[start:end])
+            ]
+            for start, end in _cells(text)
+        ]
 
 
-def _kernels(sentence: Sentence) -> tuple[Ref, ...]:
-    return (*sentence.inherited, *sentence.of_kind("kernel"))[:_MOST_SUBJECTS]
+def _link(tokens: Sequence[Token]) -> Token:
+    start = tokens[0].start if tokens else 0
+    return Token(":", start, start, "")
 
 
-def _after(sentence: Sentence, frame: _Frame) -> _Frame:
-    """`We run A100s.` sets the scene, which then grows with all the hardware that is named."""
-    words = sentence.words
-    if sentence.lacks_software and not sentence.refs:
-        frame = replace(frame, lacks_software=True, words=words[-_LONGEST_LEAD:])
-    sets_scene = not (sentence.refs or wording.NEGATION.search(words) or wording.GATE.search(words))
-    if frame.titled or not (frame.where.hardware or sets_scene):
-        return frame
-    return replace(frame, where=frame.where.joined(sentence.where))
+def _outer(section: _Section, label: Sequence[Token]) -> Topic:
+    """The section's topic, without what a label names itself."""
+    named = {FIELD_OF[token.kind] for token in label if token.kind in FIELD_OF}
+    return Topic().filled(section.topic, but=named).under(section.topic.settings)
 
 
-def _in_force(frame: _Frame, sentence: Sentence, role: str, kind: _Kind | None) -> _Frame:
-    """An answer ends with its paragraph, and a label's reach with the next label."""
-    if kind == "question" and wording.LIKEWISE.search(sentence.text):
-        return replace(frame, by="answer") if frame.outer else frame  # "And on an A10?"
-    while frame.outer and frame.by == "answer" and (role in ("text", "heading") or kind):
-        frame = frame.outer
-    next_label = kind in ("label", "heading") and role not in _NESTED
-    return frame.outer if frame.outer and frame.by == "label" and next_label else frame
-
-
-def _is_ranked(sentence: Sentence, role: str, frame: _Frame) -> bool:
-    """An entry of a list whose order is the point."""
-    if role not in ("item", "step") or not sentence.of_kind("kernel") or sentence.where.hardware:
-        return False
-    bare = not re.search(r"\w", sentence.words)
-    return (bare and role == "step") or (
-        not formats_in(sentence.words) and wording.ORDERED.search(frame.words) is not None
-    )
-
-
-def _is_key(header: Sentence) -> bool:
-    return bool(header.where.hardware or header.schemes or header.of_kind("kernel"))
-
-
-def _cells(row: Sentence) -> list[Span]:
-    bars = [-1, *(bar.start() for bar in _BAR.finditer(row.text)), len(row.text)]
-    cells = [(start + 1, end) for start, end in pairwise(bars)]
-    return cells[1:] if row.raw.startswith("|") else cells
+def _loosely(topic: Topic) -> Topic:
+    """Under "A100 and H100", a sentence may be about either."""
+    if len(topic.hardware) > 1:
+        label = " or ".join(dict.fromkeys(group.label for group in topic.hardware))
+        topic = replace(topic, hardware=(Group(label, tuple(members_of(topic.hardware))),))
+    if len(topic.formats) > 1:
+        topic = replace(topic, formats=(tuple(s for own in topic.formats for s in own),))
+    return topic

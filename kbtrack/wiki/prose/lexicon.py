@@ -1,135 +1,162 @@
-"""The names that two snapshots know, under the spellings that people give them."""
+"""The kernels, backends, registries and schemes of some snapshots, as people spell them."""
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from kbtrack.conditions.notation import PLATFORMS
-from kbtrack.selection.records import Definition, Registry
+from kbtrack.selection.catalog import Catalog
+from kbtrack.selection.records import LINEAR, Registry, domain_of
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.wiki.prose.model import Kind
+from kbtrack.snapshot.names import short_kernel
+from kbtrack.wiki.prose.words import vocabulary
 
 _SUFFIX = re.compile(r"(scaled(mm)?)?(linear)?(kernels?)?$")
-_FORMAT = re.compile(r"(nv|mx)?fp\d(block)?|int8|w[n\d]a\d\d?(block)?")
-_ORDINARY = re.compile(r"tensor|token|channel|dynamic")
-_GRANULARITY = re.compile(r"^(?:per(?:tensor|token|channel)|[a-z]+wise)")
+
+
+def fold(name: str) -> str:
+    return re.sub(r"[^a-z0-9*]", "", re.sub(r"^FI-", "FlashInfer", name).lower())
 
 
 def stem(name: str) -> str:
-    """`fastnvfp4` for `FastNvFp4LinearKernel`, `FastNVFP4` and `fast-nvfp4`."""
-    name = (
-        re.sub(r"^FI\b", "FlashInfer", name).lower().replace("pytorch", "torch").replace("'s ", "")
-    )
-    letters = re.sub(r"[^a-z0-9]", "", name)
-    return _SUFFIX.sub("", letters, count=1)
+    """`fastnvfp4` for `FastNvFp4LinearKernel` and `FastNVFP4`."""
+    return _SUFFIX.sub("", fold(name), count=1)
 
 
-def core(name: str) -> str:
-    """The stem without the format: what the kernels of one family share."""
-    return _FORMAT.sub("", stem(name))
+@dataclass(frozen=True)
+class Named:
+    """A kernel as a sentence names it: by class, by enum member, or by its family's words."""
 
+    typed: str
+    classes: tuple[str, ...] = ()
+    backend: str | None = None
+    words: tuple[str, ...] = ()
+    domain: str | None = None
+    """The domain that the spelling shows."""
 
-def last_name(dotted: str) -> str:
-    return dotted.rpartition(".")[2]
+    @property
+    def is_glob(self) -> bool:
+        return "*" in self.typed
 
-
-def kind_of(found: Definition) -> Kind:
-    return found.kind if found.kind in ("constant", "variable") else "helper"
+    @property
+    def is_exact(self) -> bool:
+        return not self.words and not self.is_glob
 
 
 class Lexicon:
-    def __init__(self, old: Snapshot, new: Snapshot) -> None:
-        self.old, self.new = old, new
-        self.kernels = {**old.kernels, **new.kernels}
-        self.registries = {**old.registries, **new.registries}
-        self.definitions = {**old.definitions, **new.definitions}
-        self.gate_methods = {gate.method for k in self.kernels.values() for gate in k.gates}
-        self.stems = {stem(name): name for name in self.kernels}
-        self._listed = [name for name, kernel in self.kernels.items() if kernel.registries]
-        self.families = _families(self._listed)
-        self.beginnings = {word[:end] for word in self.families for end in range(3, len(word) + 1)}
-        self._by_last: dict[str, list[str]] = defaultdict(list)
-        for name, found in self.definitions.items():
-            own = last_name(name)
-            if own not in self.kernels and own not in self.registries and found.kind != "probe":
-                self._by_last[own].append(name)
+    def __init__(self, catalog: Catalog, snapshots: Sequence[Snapshot]) -> None:
+        """The last snapshot is that of the revision checked."""
+        self.catalog, self.snapshots, self.snapshot = catalog, snapshots, snapshots[-1]
+        self.kernels = {n: k for snapshot in snapshots for n, k in snapshot.kernels.items()}
+        self.registries = {n: r for snapshot in snapshots for n, r in snapshot.registries.items()}
+        self.definitions = {n: d for s in snapshots for n, d in s.definitions.items()}
+        self._stems = {stem(name): name for name in self.kernels}
+        self._tried = [k for k in self.kernels.values() if k.registries or k.domain != LINEAR]
+        self._backends: dict[str, list[str]] = {}
+        for kernel in self._tried:
+            for backend in kernel.backends:
+                self._backends.setdefault(backend, []).append(kernel.name)
+        shorts = {fold(short_kernel(k.name).removeprefix("FI-")) for k in self._tried}
+        platforms = {device.platform for device in catalog.hardware.values()}
+        self.family_words = (shorts - platforms - {""}) | vocabulary().family_words
 
-    def kernel(self, typed: str) -> str | None:
-        """By its class name, or by one that lacks the suffix or the leading word."""
-        wanted = stem(typed)
-        if typed in self.kernels or wanted in self.stems:
-            return typed if typed in self.kernels else self.stems[wanted]
-        if core(typed) in self.families and _FORMAT.search(wanted):
-            tails = [name for key, name in self.stems.items() if key.endswith(wanted)]
-            return tails[0] if len(tails) == 1 else None
+    def kernel(self, typed: str) -> Named | None:
+        """What one word names, if it names kernels at all."""
+        holder, _, name = typed.rpartition(".")
+        if name in self.kernels:
+            return self._classes(typed, [name])
+        if name in self._backends and ("_" in name or "Backend" in holder):
+            return self._backend(typed, name, holder)
+        if holder:
+            return None
+        if "*" in name:
+            matches = [
+                kernel.name
+                for kernel in self._tried
+                if kernel.domain == LINEAR and fnmatchcase(kernel.name.lower(), name.lower())
+            ]
+            return self._classes(typed, matches) if matches and len(name.strip("*")) > 2 else None
+        if words := self._words(fold(name)):
+            return Named(typed, words=words)
+        if not name.islower() and "_" not in name and stem(name) in self._stems:
+            return self._classes(typed, [self._stems[stem(name)]])
         return None
 
-    def kernels_matching(self, pattern: str) -> list[str]:
-        wanted = pattern.lower()
-        found = [
-            name
-            for key, name in self.stems.items()
-            if fnmatchcase(name.lower(), wanted) or fnmatchcase(key, wanted)
+    def _classes(self, typed: str, names: Sequence[str]) -> Named:
+        return Named(typed, tuple(names), domain=self.kernels[names[0]].domain)
+
+    def _backend(self, typed: str, name: str, holder: str) -> Named:
+        classes = self._backends[name]
+        classes = [c for c in classes if self.kernels[c].domain in holder.lower()] or classes
+        domains = {self.kernels[c].domain for c in classes}
+        # The values of `--linear-backend` are spelt like the members of the experts' enums.
+        if not holder and name.lower() in self.snapshot.backends:
+            return Named(typed, words=self._words(fold(name)) or (fold(name),))
+        return Named(typed, tuple(classes), name, domain=min(domains) if len(domains) < 2 else None)
+
+    def _words(self, folded: str) -> tuple[str, ...]:
+        """`flashinfercutlass` as two words."""
+        if folded in self.family_words:
+            return (folded,)
+        for cut in range(3, min(len(folded) - 2, 12)):
+            if folded[:cut] in self.family_words and folded[cut:] in self.family_words:
+                return folded[:cut], folded[cut:]
+        return ()
+
+    def members(self, named: Named, domain: str | None = None) -> list[str]:
+        """The classes that it can mean."""
+        classes = named.classes or [
+            kernel.name
+            for kernel in self._tried
+            if any(_has_words(name, named.words) for name in (kernel.name, *kernel.backends))
         ]
-        return [name for name in found if name in self._listed] or found
+        return [name for name in classes if domain in (None, self.kernels[name].domain)]
 
-    def named(self, typed: str) -> list[str]:
-        """The definitions that a name, perhaps qualified, can mean."""
-        found = self._by_last.get(last_name(typed), [])
-        return [name for name in found if name.endswith(f".{typed}")] or found
+    def backends(self, named: Named, domain: str) -> list[str]:
+        """The enum members that it can mean. A class's name means none."""
+        names = [
+            name
+            for name, classes in self._backends.items()
+            if any(self.kernels[c].domain == domain for c in classes)
+        ]
+        if named.words:
+            return [name for name in names if _has_words(name, named.words)]
+        return [name for name in names if name == named.backend]
 
-    def definitions_matching(self, pattern: str) -> list[str]:
-        own = (names for last, names in self._by_last.items() if fnmatchcase(last, pattern))
-        return [name for names in own for name in names]
-
-    @cached_property
-    def spellings(self) -> tuple[str, ...]:
-        """Every name, for suggestions."""
-        return tuple(sorted({*self.kernels, *self.registries, *self._by_last}))
-
-    @cached_property
-    def files(self) -> set[str]:
-        read = (snapshot.reads.files.items() for snapshot in (self.old, self.new))
-        return {path for files in read for path, content in files if content}
+    def schemes_matching(self, patterns: str) -> tuple[str, ...]:
+        return tuple(
+            name
+            for name in self.catalog.scheme
+            if any(fnmatchcase(name.rpartition(":")[2], glob) for glob in patterns.split())
+        )
 
     @cached_property
     def _registries_of(self) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = defaultdict(set)
-        for snapshot in (self.old, self.new):
+        names: dict[str, set[str]] = {}
+        for snapshot in self.snapshots:
             for scheme, _, answer in snapshot.cells():
-                forced = snapshot.kernels.get(answer.kernel or "") if not answer.registry else None
-                found[scheme].update(
-                    forced.registries if forced else filter(None, [answer.registry])
-                )
-        return found
+                if domain_of(scheme) == LINEAR:
+                    forced = snapshot.kernels.get(answer.kernel or "")
+                    own = [answer.registry] if answer.registry else []
+                    names.setdefault(scheme, set()).update(
+                        own or (forced.registries[:1] if forced else ())
+                    )
+        return names
 
     def registries_for(self, schemes: Iterable[str]) -> list[Registry]:
-        names = {name for scheme in schemes for name in self._registries_of[scheme]}
+        """The lists from which these schemes get their kernels."""
+        names = {name for scheme in schemes for name in self._registries_of.get(scheme, ())}
         return [registry for name, registry in self.registries.items() if name in names]
 
-    def schemes_for(self, registries: Collection[str]) -> list[str]:
-        return [s for s, own in self._registries_of.items() if not own.isdisjoint(registries)]
-
-    def serving(self, kernels: Collection[str], schemes: Iterable[str]) -> list[str]:
+    def serving(self, classes: Iterable[str], schemes: Iterable[str]) -> list[str]:
+        """Those of some linear kernels that are listed for one of the schemes."""
         wanted = {registry.name for registry in self.registries_for(schemes)}
-        return [name for name in kernels if wanted.intersection(self.kernels[name].registries)]
+        return [name for name in classes if wanted.intersection(self.kernels[name].registries)]
 
 
-def _families(kernels: list[str]) -> dict[str, list[str]]:
-    """Kernels by the word that stands for them, such as the library behind them."""
-    cores = {name: core(name) for name in kernels}
-    words = {word for word in cores.values() if word and word not in PLATFORMS}
-    found = {w: [name for name, own in cores.items() if own.startswith(w)] for w in sorted(words)}
-    for name, own in cores.items():  # PerTensorTorch is a Torch kernel.
-        if (rest := _GRANULARITY.sub("", own)) != own and len(rest) > 3:
-            found.setdefault(rest, []).append(name)
-    for word in sorted(words):
-        for name in found[word]:
-            rest = cores[name].removeprefix(word)
-            if len(rest) > 3 and rest not in words and not _ORDINARY.search(rest):
-                found.setdefault(rest, []).append(name)
-    return found
+def _has_words(name: str, words: Sequence[str]) -> bool:
+    spellings = fold(name), fold(short_kernel(name))
+    return all(any(word in spelling for spelling in spellings) for word in words)

@@ -1,4 +1,4 @@
-"""What reading a sentence gives. Offsets are into the sentence as it was written."""
+"""What prose is given, and what reading it gives. Offsets are into the sentence as written."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Span = tuple[int, int]
-Kind = Literal["kernel", "registry", "helper", "constant", "variable", "path"]
 Status = Literal["holds", "review", "broken", "unknown"]
 Role = Literal["heading", "text", "item", "step", "header", "row", "continuation"]
 """A step is a numbered item. All but a passage's first sentence are continuations."""
@@ -21,6 +20,19 @@ class Position(NamedTuple):
     the one that introduces its list or table, or its table's header."""
 
 
+_ALONE = Position("text", None)
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """A sentence, a heading, a list item or a row of a table."""
+
+    text: str
+    position: Position = _ALONE
+    claims: tuple[str, ...] = ()
+    """The expressions of the written claims that back it."""
+
+
 class Fix(NamedTuple):
     start: int
     end: int
@@ -29,9 +41,10 @@ class Fix(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    kind: Kind
+    """The exact name of a kernel, a backend or a registry."""
+
+    kind: Literal["kernel", "registry"]
     name: str
-    """As vLLM spells it. A definition has its dotted name, where the snapshot knows it."""
     node: str | None
     """Its node in the snapshot's graph."""
     start: int
@@ -41,13 +54,26 @@ class Mention:
 @dataclass(frozen=True, slots=True)
 class Item:
     status: Status
-    checked: bool
-    """Whether the sentence's own words were checked, rather than its mentions watched."""
+    basis: Literal["checked", "unchanged"]
+    """Whether the words were found true or false, or only compared with the stamp."""
     evidence: str
+    claim: str | None = None
+    """What the words were read as."""
+    start: int = 0
+    end: int = 0
     fix: Fix | None = None
+
+    @property
+    def checked(self) -> bool:
+        return self.basis == "checked"
 
 
 @dataclass(frozen=True, slots=True)
 class SentenceResult:
-    mentions: tuple[Mention, ...] = ()
     items: tuple[Item, ...] = ()
+    mentions: tuple[Mention, ...] = ()
+    warnings: tuple[str, ...] = ()
+    suggestions: tuple[str, ...] = ()
+    """Claims that hold, and that could back the sentence."""
+    taken: tuple[Span, ...] = ()
+    """The exact names, and the clauses that were read as claims."""

@@ -1,0 +1,184 @@
+"""Watches the exact names of kernels, backends and registries in words that are no claim."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from kbtrack.conditions.condition import LAYER, Condition
+from kbtrack.snapshot.names import cells_text
+from kbtrack.support.words import listing
+from kbtrack.wiki.prose.hardware import members_of
+from kbtrack.wiki.prose.lexicon import Lexicon, Named
+from kbtrack.wiki.prose.model import Fix, Item
+from kbtrack.wiki.prose.phrases import COSTS, PLACES
+from kbtrack.wiki.prose.spans import Token, kinds_of, values_of
+from kbtrack.wiki.prose.topic import Topic
+from kbtrack.workspace.revision import Revision
+
+if TYPE_CHECKING:
+    from kbtrack.drift.diff import Change, Diff
+
+_UNSPECIFIC = "unspecific"
+"""Stands among the kinds of a sentence that doesn't tell which side of a kernel it rests on."""
+_OF_GATES = frozenset(
+    {_UNSPECIFIC, "requires", "supports", "accepts", "fails", "minimum", "runs", "only", "can"}
+    | {"gate", "gated", "ungated", "inspects", "unconditional"}
+)
+_OF_WINS = frozenset(
+    {_UNSPECIFIC, "selects", "selected", "choice", "fallback", "prefers", "runs", ":", *COSTS}
+)
+_OF_ORDER = PLACES | {"order", "tried", "position", "opens"}
+_ADVICE = "Read the sentence again; `kbtrack accept` keeps it."
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """What a sentence says of a name, as far as single words tell."""
+
+    kinds: frozenset[str]
+    words: frozenset[str]
+    devices: frozenset[str]
+    platforms: frozenset[str]
+    schemes: frozenset[str]
+
+    def reaches(self, change: Change) -> bool:
+        return not (
+            self.platforms and change.platforms and self.platforms.isdisjoint(change.platforms)
+        )
+
+
+def _scope(tokens: Sequence[Token], around: Topic) -> _Scope:
+    devices = members_of(values_of(tokens, "hardware") or around.hardware)
+    texts = (token.text.lower().replace("_", " ").split() for token in tokens)
+    kinds = kinds_of(tokens)
+    if not kinds & (_OF_GATES | _OF_WINS | _OF_ORDER) - {":"}:
+        kinds |= {_UNSPECIFIC}
+    return _Scope(
+        kinds,
+        frozenset(word.rstrip("s") for text in texts for word in text),
+        frozenset(device.name for device in devices),
+        frozenset(device.platform for device in devices),
+        frozenset(scheme for schemes in values_of(tokens, "format") for scheme in schemes),
+    )
+
+
+def _told(change: Change) -> str:
+    place = change.new_place or change.old_place
+    where = f" ({place.file}:{place.line})" if place else ""
+    example = f" For example: {change.example}." if change.example else ""
+    return f"{change.summary.rstrip('.')}{where}.{example}"
+
+
+class Watcher:
+    def __init__(self, lexicon: Lexicon, stamp: Revision, revision: Revision) -> None:
+        self._lexicon, self._stamp, self._revision = lexicon, stamp, revision
+
+    @cached_property
+    def _diff(self) -> Diff:
+        from kbtrack.drift.diff import diff_between
+
+        return diff_between(self._stamp, self._revision)
+
+    def items(self, names: Sequence[Token], tokens: Sequence[Token], around: Topic) -> list[Item]:
+        """For the exact names of one sentence."""
+        scope, flagged = _scope(tokens, around), []
+        for token in names if self._stamp is not self._revision else ():
+            item = self._lost(token) or self._changed(token, scope)
+            flagged += [item] if item else []
+        if flagged:
+            return list({item.evidence: item for item in flagged}.values())
+        typed = listing(list(dict.fromkeys(token.text for token in names)), most=3)
+        evidence = f"Not checked. No change to {typed} since {self._stamp.name} touches it."
+        return [Item("holds", "unchanged", evidence, None, names[0].start, names[-1].end)]
+
+    def _lost(self, token: Token) -> Item | None:
+        """A name that the stamp has and the revision lacks."""
+        now, value = self._revision.snapshot, token.values[0]
+        names = [value] if token.kind == "registry" else value.classes
+        if any(name in now.kernels or name in now.registries for name in names):
+            return None
+        if token.kind == "kernel" and self._lexicon.kernels[names[0]].domain not in now.domains:
+            return None
+        span = token.start, token.end
+        if heir := self._diff.renames.get(names[0]):
+            evidence = f"{names[0]} is named {heir} at {self._revision.name}. Write the new name."
+            fix = Fix(*span, heir) if token.text == names[0] else None
+            return Item("review", "unchanged", evidence, None, *span, fix)
+        for lost in self._diff.lost_track[:1]:
+            evidence = f"kbtrack has lost track at {lost.file}:{lost.line}: {lost.reason}"
+            return Item("unknown", "unchanged", evidence, None, *span)
+        evidence = f"vLLM {self._stamp.name} had {token.text}, and {self._revision.name} has not."
+        return Item("review", "unchanged", f"{evidence} {_ADVICE}", None, *span)
+
+    def _changed(self, token: Token, scope: _Scope) -> Item | None:
+        if token.kind == "registry":
+            told = list(self._list_changes(token.values[0], scope))
+        else:
+            named: Named = token.values[0]
+            told = list(self._lost_wins(named, scope))
+            for name in named.classes:
+                told += self._gate_changes(name, scope)
+                told += self._list_changes(name, scope) if scope.kinds & _OF_ORDER else ()
+        if not told:
+            return None
+        evidence = " ".join([f"Since {self._stamp.name}:", *dict.fromkeys(told), _ADVICE])
+        return Item("review", "unchanged", evidence, None, token.start, token.end)
+
+    def _list_changes(self, name: str, scope: _Scope) -> Iterator[str]:
+        from kbtrack.drift.diff import ListChange
+
+        is_registry = name in self._lexicon.registries
+        if not is_registry or scope.kinds & (_OF_ORDER | {"kernel", "number", "brackets"}):
+            changes = self._diff.changes_to(name)
+            yield from (_told(c) for c in changes if isinstance(c, ListChange) and scope.reaches(c))
+
+    def _lost_wins(self, named: Named, scope: _Scope) -> Iterator[str]:
+        """The cases in which it was selected and no longer is."""
+        # A backend's name is on everyone's lips, so there the sentence must say where.
+        if not scope.kinds & _OF_WINS or (named.backend and not scope.devices):
+            return
+        lost: dict[tuple[str, str], list[tuple[str, str]]] = {}
+        for move in self._diff.outcomes:
+            was, now = move.before, move.after
+            if named.backend:
+                was, now = move.before_backend, move.after_backend
+            if (
+                move.software == "default"
+                and move.admitted is not False
+                and move.after_status != "unknown"
+                and move.before in named.classes
+                and was == (named.backend or was) != now
+                and move.hardware in (scope.devices or {move.hardware})
+                and move.scheme in (scope.schemes or {move.scheme})
+            ):
+                cells = lost.setdefault((now or "nothing", move.cause), [])
+                cells.append((move.scheme, move.hardware))
+        for (winner, cause), cells in lost.items():
+            where = cells_text(self._revision.snapshot, cells)
+            yield f"{where} got {named.typed}, and now gets {winner}: {cause.rstrip('.')}."
+
+    def _gate_changes(self, name: str, scope: _Scope) -> Iterator[str]:
+        from kbtrack.drift.diff import ConditionChange, DefinitionChange
+
+        then, now = (r.snapshot.kernels.get(name) for r in (self._stamp, self._revision))
+        if not (
+            then and now and scope.kinds & _OF_GATES - ({_UNSPECIFIC} if now.backends else set())
+        ):
+            return
+        checks = set(Condition(then.condition).checks) ^ set(Condition(now.condition).checks)
+        facts = {fact for check in checks for fact in check.facts}
+        # A test of the layer or the software matters only to a sentence that speaks of it.
+        spoken = [
+            f for f in facts if scope.words & set(f.name.lower().split("_")) - {"use", "vllm"}
+        ]
+        of_hardware = {f.kind for f in facts} & {"platform", "device", "cpu_feature"}
+        is_about_layer = not of_hardware or all(fact.kind in LAYER for fact in facts)
+        if not spoken and (is_about_layer or then.machine_condition == now.machine_condition):
+            return
+        for change in self._diff.changes_to(name):
+            is_gate = isinstance(change, ConditionChange | DefinitionChange)
+            if is_gate and change.behavioural and scope.reaches(change):
+                yield _told(change)
