@@ -15,12 +15,12 @@ from kbtrack.wiki.citations import Citations, CitingNote
 from kbtrack.wiki.claims import ClaimResult, Claims
 from kbtrack.wiki.history import breaking_commit
 from kbtrack.wiki.notes.cited import citation_item, citing_note
-from kbtrack.wiki.notes.items import form_item, form_items, item_at
-from kbtrack.wiki.notes.model import Claim, Coverage, Item, Mention, Note, NoteResult, Notice, Stamp
+from kbtrack.wiki.notes.items import form_item, form_items, item_at, notice_at
+from kbtrack.wiki.notes.model import Claim, Coverage, Item, Mention, Note, NoteResult, Stamp
+from kbtrack.wiki.notes.sentences import SentenceChecker, add_readings
 from kbtrack.wiki.notes.stamps import Stamps
 from kbtrack.wiki.notes.text import Edit
 from kbtrack.wiki.notes.writing import FileChange
-from kbtrack.wiki.prose import Prose, SentenceResult
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
@@ -29,10 +29,6 @@ _ONLY_UNCHANGED = re.compile(r"(?:unchanged\([^()]*\)(?:\s+and\s+|\s*$))+")
 
 def _has_text(note: Note) -> bool:
     return bool(note.sentences or note.claims or note.fences or note.references)
-
-
-def _notice(note: Note, start: int, message: str) -> Notice:
-    return Notice(note.line_at(start), message, note.field_at(start))
 
 
 def _coverage(result: NoteResult) -> Coverage:
@@ -58,7 +54,8 @@ class NoteChecker:
         self.workspace, self.revision, self._blame = workspace, revision, blame
         revision.part(LINEAR)  # What is no vLLM is refused, even if no note asks about it.
         self.stamps = Stamps(workspace, workspace.pin or revision.name)
-        self._claims, self._prose = Claims(workspace), Prose(workspace)
+        self._claims = Claims(workspace)
+        self._sentences = SentenceChecker(self._claims, workspace.config)
         self._citations = Citations(workspace, revision, self.stamps.pin)
         self._opened: dict[str, Revision | str] = {revision.name: revision}
         self._commits: dict[tuple[str, str], str | None] = {}
@@ -79,13 +76,13 @@ class NoteChecker:
     def check(self, note: Note, stamp: Stamp | None = None) -> NoteResult:
         stamp = stamp or self.stamps.of(note)
         result = NoteResult(note, stamp, [], [], Coverage(neither=len(note.sentences)))
-        result.warnings = [_notice(note, w.start, w.message) for w in note.warnings]
+        result.warnings = [notice_at(note, w.start, w.message) for w in note.warnings]
         since = self._open(stamp) if _has_text(note) else self.revision
         place = note.stamp.start if note.stamp else 0
         if isinstance(since, Revision):
             self._check_text(result, since if note.historical else self.revision, since)
         elif note.historical:
-            result.warnings.append(_notice(note, place, f"It is not checked. {since}"))
+            result.warnings.append(notice_at(note, place, f"It is not checked. {since}"))
         else:
             self._check_text(result, self.revision, None)
             if result.items or result.mentions:
@@ -95,24 +92,25 @@ class NoteChecker:
         return result
 
     def _check_text(self, result: NoteResult, revision: Revision, since: Revision | None) -> None:
-        note, compared = result.note, since.name if since else None
+        note = result.note
         # Without a stamp of its own, a claim can't have been true at it.
-        stamp = None if result.stamp.basis == "pin" else compared
-        verdicts = [self._claims.check(c.expression, revision.name, stamp) for c in note.claims]
-        decided: list[set[str]] = [set() for _ in note.sentences]
-        for claim, verdict in zip(note.claims, verdicts, strict=True):
-            for index in claim.backs:
-                decided[index].update(verdict.names or [claim.expression])  # It may name nothing.
-        prose, positions = [s.prose for s in note.sentences], [s.position for s in note.sentences]
-        read = self._prose.check(prose, revision.name, compared, decided, positions)
-        result.items += self._sentence_items(note, read)
-        blamed = None if note.historical else compared
+        stamp = None if result.stamp.basis == "pin" else since
+        verdicts = [self._claims.judge(claim.expression, revision, stamp) for claim in note.claims]
+        add_readings(result, self._sentences.read(note, revision, since, verdicts))
+        blamed = since.name if since and not note.historical else None
         for claim, verdict in zip(note.claims, verdicts, strict=True):
             result.items.append(self._claim_item(note, claim, verdict, blamed))
-        result.mentions += self._mentions(note, read, verdicts)
+            place = note.line_at(claim.start), claim.start, claim.end
+            result.mentions += (Mention(*self._subject(n), *place) for n in sorted(verdict.names))
         if not note.historical:
             result.citations = self._citations.check(self._citing(result))
-            result.items += (citation_item(note, citation) for citation in result.citations)
+            named = {offset for m in result.mentions for offset in range(m.start, m.end)}
+            # Prose watches a kernel's name for its meaning, which says more than its place does.
+            result.items += (
+                citation_item(note, citation)
+                for citation in result.citations
+                if citation.kind != "name" or citation.end - 1 not in named or citation.edits
+            )
         result.coverage = _coverage(result)
 
     def _citing(self, result: NoteResult) -> CitingNote:
@@ -135,25 +133,6 @@ class NoteChecker:
         files = self._citations.files(notes).items()
         changes = [FileChange(path, read_if_there(root / path), data) for path, data in files]
         return [*changes, *self.stamps.ledger.changes()]
-
-    def _sentence_items(self, note: Note, read: Sequence[SentenceResult]) -> Iterator[Item]:
-        backed = {index for claim in note.claims for index in claim.backs}
-        for index, (sentence, result) in enumerate(zip(note.sentences, read, strict=True)):
-            start, end = sentence.start, sentence.end
-            for item in result.items:
-                if index in backed and not item.checked:
-                    continue
-                fix = item.fix and Edit(start + item.fix[0], start + item.fix[1], item.fix[2])
-                yield item_at(
-                    note,
-                    "checked" if item.checked else "watched",
-                    (start, end),
-                    sentence.prose,
-                    item.status,
-                    item.evidence,
-                    fix=fix or None,
-                    basis="checked" if item.checked else "unchanged",
-                )
 
     def _claim_item(
         self, note: Note, claim: Claim, verdict: ClaimResult, since: str | None
@@ -197,15 +176,3 @@ class NoteChecker:
             else:
                 self._named[name] = "helper", name, None
         return self._named[name]
-
-    def _mentions(
-        self, note: Note, read: Sequence[SentenceResult], verdicts: Sequence[ClaimResult]
-    ) -> Iterator[Mention]:
-        line_at = note.line_at
-        for sentence, result in zip(note.sentences, read, strict=True):
-            for found in result.mentions:
-                start, end = sentence.start + found.start, sentence.start + found.end
-                yield Mention(found.kind, found.name, found.node, line_at(start), start, end)
-        for claim, verdict in zip(note.claims, verdicts, strict=True):
-            for name in sorted(verdict.names):
-                yield Mention(*self._subject(name), line_at(claim.start), claim.start, claim.end)

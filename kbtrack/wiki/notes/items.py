@@ -8,7 +8,7 @@ from typing import Any
 
 from kbtrack.support.errors import InputError
 from kbtrack.wiki.notes.markers import Generated
-from kbtrack.wiki.notes.model import Item, ItemKind, ItemStatus, Note
+from kbtrack.wiki.notes.model import Item, ItemKind, ItemStatus, Note, Notice
 from kbtrack.wiki.notes.options import check_names, parse_options
 from kbtrack.wiki.notes.text import Span
 from kbtrack.workspace.revision import Revision
@@ -26,6 +26,10 @@ def item_at(
     line, field = note.line_at(span[0]), note.field_at(span[0])
     text = text if kind == "claim" else " ".join(text.split())
     return Item(kind, line, *span, text, status, evidence, field=field, **more)
+
+
+def notice_at(note: Note, start: int, message: str) -> Notice:
+    return Notice(note.line_at(start), message, note.field_at(start))
 
 
 def form_item(note: Note, start: int, message: str) -> Item:
