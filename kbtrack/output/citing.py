@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from kbtrack.selection.records import Definition, Kernel, Registry
 from kbtrack.snapshot.model import Snapshot
+from kbtrack.snapshot.names import backend_names, short_kernel
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.stretches import Stretch
 from kbtrack.workspace.subjects import Subject
+from kbtrack.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from kbtrack.snapshot.graph import Graph
     from kbtrack.wiki.citations import Citation
-    from kbtrack.wiki.notes.model import Review
 
 
 class Citer(msgspec.Struct, frozen=True):
@@ -59,8 +62,35 @@ def _cites(citation: Citation, stretch: Stretch) -> bool:
     return stretch.overlaps(citation.file, line, citation.end_line)
 
 
-def citers_of(review: Review, snapshot: Snapshot, subject: Subject) -> list[Citer]:
+def _candidates(workspace: Workspace, subject: Subject, stretches: list[Stretch]) -> list[Path]:
+    """The notes that may cite it. Checking one can take the analysis of an older revision."""
+    from kbtrack.wiki.notes.folder import Folder
+
+    folder = Folder(workspace)
+    words = {stretch.file.rpartition("/")[2] for stretch in stretches}
+    # A note may name a definition in a file, or in some lines, and never the file.
+    words.update((stretch.symbol or "").rpartition(".")[2] for stretch in stretches)
+    for kernel in (subject.record, *subject.classes):
+        if isinstance(kernel, Kernel):
+            words.update((short_kernel(kernel.name), *backend_names(kernel)))
+    return [
+        folder.root / path
+        for path, note in folder.notes.items()
+        if not note.is_mostly_generated and any(word in note.masked for word in words)
+    ]
+
+
+def citers_of(workspace: Workspace, revision: Revision, subject: Subject) -> list[Citer]:
+    if workspace.root is None:
+        return []
+    from kbtrack.wiki.notes import check_notes
+
+    snapshot = revision.snapshot
     stretches = list(_stretches(snapshot, subject))
+    paths = _candidates(workspace, subject, stretches)
+    if not paths:
+        return []
+    review = check_notes(workspace, revision.name, paths)
     names = {stretch.symbol for stretch in stretches}
     citers: dict[tuple[str, int], Citer] = {}
     for result in review.notes:

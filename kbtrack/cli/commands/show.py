@@ -3,9 +3,9 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import add_at, emit
-from kbtrack.output.citing import Citer, citers_of
+from kbtrack.output.citing import citers_of
 from kbtrack.output.report.subjects import subject_blocks, subject_json
-from kbtrack.workspace.subjects import Subject, show
+from kbtrack.workspace.subjects import show
 from kbtrack.workspace.workspace import Workspace
 
 
@@ -18,18 +18,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_at(parser)
 
 
-def _citers(workspace: Workspace, subject: Subject, rev: str | None) -> list[Citer]:
-    if not (workspace.root and workspace.notes_dir.is_dir()):
-        return []
-    from kbtrack.wiki.notes import check_notes
-
-    review = check_notes(workspace, workspace.rev(rev))
-    return citers_of(review, workspace.snapshot(rev), subject)
-
-
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
-    subject, snapshot = show(workspace, args.name, args.at), workspace.snapshot(args.at)
+    subject, revision = show(workspace, args.name, args.at), workspace.revision(args.at)
     software = workspace.catalog.software_name(workspace.config.default_software)
-    shown = snapshot, subject, software, _citers(workspace, subject, args.at)
+    shown = revision.snapshot, subject, software, citers_of(workspace, revision, subject)
     emit(args, lambda: subject_blocks(*shown), lambda: subject_json(*shown))
     return 0

@@ -10,6 +10,12 @@ from kbtrack.output.site.content import Content
 
 # For a rule, or a rule at one severity: a heading, and what happens to the user.
 _MEANINGS = {
+    "hazard error": (
+        "Selected, but can't run",
+        "vLLM picks these without any flag, and then fails while loading or at the first request. "
+        "Choose another format, GPU or backend.",
+    ),
+    "hazard": ("Can't run, but not the default", "If a flag or a setting gets these, vLLM fails."),
     "ungated error": (
         "Selected with no check of the hardware",
         "vLLM picks these without any flag and never asks whether the GPU can run them. On a GPU "
