@@ -1,5 +1,6 @@
 """The command, and the pages as files."""
 
+import json
 import re
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
@@ -161,3 +162,32 @@ def test_a_cell_says_that_its_kernel_is_ungated(tmp_path):
 
     assert "It has no hardware gate" in cells("first", *LOOSE_FIRST)
     assert "It has no hardware gate" not in cells("unlisted", LOOSE_FIRST[0])
+
+
+def test_citations_records_and_deployments_reach_the_pages(base):
+    stamp = f'---\nverified: "{base.revisions[0]}"\n---\n'
+    cited = f"`{tiny.HELPERS}:6` has the floor. See `{tiny.KERNELS}:39-43`."
+    base.write_note("cites.md", f"{stamp}# Cites\n\n{cited}\n")
+    claim = "`kb: selects('nvfp4_w4a4', 'sm75') == 'PackedNvFp4LinearKernel'`"
+    (base.root / "fact.json").write_text(json.dumps({"name": "Old", "symptom": f"Fine. {claim}"}))
+    (base.root / "kbtrack.toml").write_text(
+        'records = ["*.json"]\n[[deployment]]\nname = "chat"\non = "T4"\nfile = "gone.sh"\n'
+    )
+    build_site(base.workspace, "site")
+    site = base.root / "site"
+    assert "Citations 1 changed, 1 same" in Page(site / "notes/cites.html").text
+    assert "+PACKED_FLOOR = 80" in Page(site / "review.html").text
+    assert "fact.json:1 (symptom)" in Page(site / "review.html").text
+    assert "Cites review line 6 See" in Page(site / "kernels/PackedNvFp4LinearKernel.html").text
+    assert "chat on T4: could not be read" in Page(site / "changes.html").text
+
+
+def test_the_matrix_link_leads_to_the_software_in_which_something_changed(tmp_path):
+    lenient = tiny.KERNELS, "envs.VLLM_USE_FAST and has_flashinfer()", "envs.VLLM_USE_FAST"
+    base = bases.make(tmp_path, [], [lenient], notes={})
+    build_site(base.workspace, "site")
+    [page] = map(Page, (base.root / "site/changes").iterdir())
+    [address] = [address for address in page.values("href") if "only=changed" in address]
+    assert "software=bare" in address
+    assert "H200 (sm90): no change" in page.text
+    assert "B200 (sm100): no change (1 with other software)" in page.text

@@ -16,10 +16,17 @@ _LONGEST_PART = 60
 
 def upstream(revision: RevisionId, file: str, line: int, end_line: int = 0) -> str | None:
     """None for a local tree, whose lines are nowhere else, and for files that aren't vLLM's."""
-    if revision.kind == "local" or not file.startswith(("vllm/", "csrc/", "requirements/")):
+    if not file.startswith(("vllm/", "csrc/", "requirements/")):
+        return None
+    return source_address(revision, file, line, end_line)
+
+
+def source_address(revision: RevisionId, file: str, line: int, end_line: int = 0) -> str | None:
+    """For any file that is known to be vLLM's. Line 0 is the whole file."""
+    if revision.kind == "local":
         return None
     ref = f"v{revision.name}" if revision.kind == "release" else revision.commit or revision.digest
-    lines = f"#L{line}-L{end_line}" if end_line > line else f"#L{line}"
+    lines = f"#L{line}-L{end_line}" if end_line > line else f"#L{line}" * bool(line)
     return f"{UPSTREAM}/blob/{quote(ref, safe='')}/{quote(file)}{lines}"
 
 

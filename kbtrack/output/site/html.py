@@ -18,7 +18,7 @@ from markupsafe import Markup, escape
 from kbtrack import __version__
 from kbtrack.output.report.marks import KINDS, REROUTED, SOFTWARE_NOTE
 from kbtrack.output.report.subjects import condition_listing
-from kbtrack.output.site.addresses import root_of, upstream, view
+from kbtrack.output.site.addresses import root_of, source_address, upstream, view
 from kbtrack.source.base import RevisionId
 from kbtrack.support import document
 from kbtrack.support.document import Block, Item, Listing, Span, Text
@@ -37,7 +37,9 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(KINDS=KINDS, REROUTED=REROUTED, SOFTWARE_NOTE=SOFTWARE_NOTE)
-    environment.globals.update(RELATIONS=RELATIONS, view=view, version=__version__)
+    environment.globals.update(
+        RELATIONS=RELATIONS, view=view, source_address=source_address, version=__version__
+    )
     environment.filters.update(counted=count, listing=listing, condition=condition_listing)
     environment.filters.update(shell_word=shlex.quote)
     return environment

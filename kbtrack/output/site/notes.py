@@ -48,8 +48,9 @@ def _spans(result: NoteResult) -> Iterator[Span]:
         if _is_shown(item) and item.kind not in ("stamp", "form"):
             yield from (Span(*span, number) for span in (*item.backs, (item.start, item.end)))
     sentences = result.note.sentences
-    kernels = (m for m in result.mentions if (m.node or "").startswith("kernel:"))
-    for index in dict.fromkeys(sentence_at(result.note, mention.start) for mention in kernels):
+    starts = [m.start for m in result.mentions if (m.node or "").startswith("kernel:")]
+    starts += [citation.start for citation in result.citations if citation.symbol]
+    for index in dict.fromkeys(sentence_at(result.note, start) for start in starts):
         if index is not None:
             yield Span(sentences[index].start, sentences[index].end, sentence_id(index))
 

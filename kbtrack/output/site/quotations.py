@@ -81,24 +81,36 @@ def _names(kernel: Kernel, note: Note, mention: Mention) -> bool:
     return any(name in written for name in names)
 
 
+def _kernels_named(content: Content, result: NoteResult) -> Iterator[tuple[str, int]]:
+    """The kernels that a note names, or whose code it cites, each with the offset."""
+    for mention in result.mentions:
+        kind, _, name = (mention.node or "").partition(":")
+        snapshot = content.kernels.get(name) if kind == "kernel" else None
+        if snapshot and _names(snapshot.kernels[name], result.note, mention):
+            yield name, mention.start
+    for citation in result.citations:
+        name = (citation.symbol or "").partition(".")[0]
+        if name in content.kernels and content.kernels[name].kernels[name].file == citation.file:
+            yield name, citation.start
+
+
 def kernel_mentions(content: Content) -> dict[str, list[Quotation]]:
-    """For each kernel, the sentences that name it."""
-    mentions: dict[str, dict[tuple[str, int], Quotation]] = {}
+    """For each kernel, the sentences that are about it."""
+    mentions: dict[str, list[Quotation]] = {}
     for result in content.review.notes:
         note = result.note
-        for mention in result.mentions:
-            kind, _, name = (mention.node or "").partition(":")
-            index = sentence_at(note, mention.start)
-            if kind != "kernel" or name not in content.kernels or index is None:
-                continue
-            if _names(content.kernels[name].kernels[name], note, mention):
-                page, sentence = content.kernel_pages[name], note.sentences[index]
-                address = Writer(page, {}).url(content.note_pages[result.path])
-                mentions.setdefault(name, {})[result.path, index] = Quotation(
-                    result,
-                    note.line_at(sentence.start),
-                    f"{address}#{sentence_id(index)}",
-                    _quoted(content, result, page, sentence.start, sentence.end),
-                    [],
-                )
-    return {name: [quoted[key] for key in sorted(quoted)] for name, quoted in mentions.items()}
+        places = (
+            (sentence_at(note, start), name) for name, start in _kernels_named(content, result)
+        )
+        for index, name in sorted({(index, name) for index, name in places if index is not None}):
+            page, sentence = content.kernel_pages[name], note.sentences[index]
+            address = Writer(page, {}).url(content.note_pages[result.path])
+            quotation = Quotation(
+                result,
+                note.line_at(sentence.start),
+                f"{address}#{sentence_id(index)}",
+                _quoted(content, result, page, sentence.start, sentence.end),
+                [],
+            )
+            mentions.setdefault(name, []).append(quotation)
+    return mentions

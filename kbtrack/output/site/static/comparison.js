@@ -51,7 +51,7 @@ function comparisonText(view, state) {
     return !revision.cells[cell] || !other.cells[cell];
   });
   const next = matrix.revisions[matrix.revisions.indexOf(other) + 1] === revision;
-  const changes = (next ? revision.changes : "changes.html") + stateHash({ gpu: view.gpu });
+  const changes = (next ? revision.changes : "changes.html") + (view.gpu && stateHash({ gpu: view.gpu }));
   const shown = here ? `${counted(here, "cell")} here ${here === 1 ? "differs" : "differ"}` : "No cell here differs";
   return [
     element("strong", {}, `${shown} from ${other.name}`),

@@ -104,6 +104,6 @@ function showSearch(gpu) {
     link.dataset.keepsGpu ??= "";
     const state = Object.fromEntries(new URLSearchParams(link.hash.slice(1)));
     const kept = gpu || (link.dataset.keepsGpu === "or-fleet" ? hardwareTable.fleet : "");
-    link.hash = stateHash({ ...state, gpu: kept }).slice(1);
+    link.href = link.href.split("#")[0] + stateHash({ ...state, gpu: kept }).replace(/^#$/, "");
   }
 }
