@@ -13,6 +13,8 @@ from kbtrack.code.names import all_nodes
 from kbtrack.evaluator import GiveUp, Interpreter, Library, Unit, Where
 from kbtrack.selection import layout
 from kbtrack.selection.catalog import shipped
+from kbtrack.selection.domain import domain_data
+from kbtrack.selection.records import LINEAR
 from kbtrack.source.base import Source
 from kbtrack.source.bodies import ParsedFile
 from kbtrack.source.reads import Reader, Trace, folders_of
@@ -27,6 +29,10 @@ def libraries() -> list[Library]:
         Library(name, table["models"], table.get("optional", True), table.get("opaque", False))
         for name, table in shipped("libraries")["library"].items()
     ]
+
+
+def _linear_home() -> str:
+    return str(domain_data(LINEAR, "domain")["domain"][LINEAR]["home"])
 
 
 @cache
@@ -65,7 +71,7 @@ class Program:
         self._units: dict[str, Unit | GiveUp | None] = {}
         self._files: dict[Unit, ParsedFile] = {}
         self._names: dict[ast.AST, set[str]] = {}
-        if not self.reader.exists(f"{layout.KERNELS_DIR}__init__.py"):
+        if not self.reader.exists(f"{_linear_home()}__init__.py"):
             raise SourceError(self._no_kernels(source))
 
     @staticmethod
@@ -76,7 +82,7 @@ class Program:
                 f"kbtrack works from {layout.FIRST_SUPPORTED} on."
             )
         return (
-            f"This source has no {layout.KERNELS_DIR}__init__.py; "
+            f"This source has no {_linear_home()}__init__.py; "
             f"give the top folder of vLLM {layout.FIRST_SUPPORTED} or later."
         )
 

@@ -97,7 +97,7 @@ def _uncovered(analysis: Analysis) -> Snapshot:
 
 def with_hardware(snapshot: Snapshot, analysis: Analysis, hardware: Hardware) -> Snapshot:
     """A copy with the outcomes on one more device."""
-    from kbtrack.selection.selection import Query
+    from kbtrack.selection.query import Query
 
     capability = analysis.world.capability_of(hardware)
     info = HardwareInfo(platform=hardware.platform, capability=capability, gfx=hardware.gfx)

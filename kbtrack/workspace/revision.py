@@ -120,6 +120,15 @@ class Revision:
             self._parts[domain] = self._known(domain) or self._build(domain)
         return self._parts[domain]
 
+    def known_part(self, domain: str) -> Snapshot | None:
+        """The part, if it is stored or cached for this very revision."""
+        if domain not in self._parts:
+            if self._trusted:
+                self._parts[domain] = self._trusted.load(domain)
+            elif part := self._workspace.parts.cached(self.id, self._content, domain):
+                self._parts[domain] = part
+        return self._parts.get(domain)
+
     @cached_property
     def _content(self) -> str:
         """A local tree's own digest leaves out some files that analysis reads."""
@@ -128,12 +137,9 @@ class Revision:
         return key_of(*((path, self.source.file_id(path)) for path in sorted(self.source.paths())))
 
     def _known(self, domain: str) -> Snapshot | None:
-        if self._trusted:
-            return self._trusted.load(domain)
-        parts = self._workspace.parts
         return (
-            parts.cached(self.id, self._content, domain)
-            or parts.carried(self.source, self._content, domain)
+            self.known_part(domain)
+            or self._workspace.parts.carried(self.source, self._content, domain)
             or self._pinned(domain)
         )
 
@@ -153,12 +159,14 @@ class Revision:
             self._workspace.notify(f"Analysing vLLM {self.name}…")
         return self._workspace.parts.built(self.source, self._content, domain)
 
-    def snapshot_on(self, hardware: Sequence[str]) -> tuple[Snapshot, list[str]]:
-        """The snapshot and the names that these names or globs match in it.
+    def snapshot_on(
+        self, hardware: Sequence[str], domain: str | None = None
+    ) -> tuple[Snapshot, list[str]]:
+        """The snapshot, or one domain's, and the names that these names or globs match in it.
 
         Hardware outside the catalogue is evaluated and added to a copy.
         """
-        snapshot, names = self.snapshot, []
+        snapshot, names = self.part(domain) if domain else self.snapshot, []
         for typed in hardware:
             if "*" in typed or "?" in typed:
                 names += matching("hardware", list(snapshot.hardware), [typed])

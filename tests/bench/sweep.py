@@ -17,16 +17,16 @@ from pathlib import Path
 
 from kbtrack.drift.history.footprint import Footprint
 from kbtrack.drift.history.span import commits_between
-from kbtrack.selection.layout import KERNELS_DIR
 from kbtrack.snapshot.build import build_snapshot
 from kbtrack.workspace.workspace import Workspace
 from tests.history.repos import git
+from tests.tiny import SELECTORS
 
 
 def first_supported(repo):
     """The commit that made the kernels' directory."""
     added = ("log", "--first-parent", "--diff-filter=A", "--format=%H", "HEAD")
-    return git(repo, *added, "--", f"{KERNELS_DIR}__init__.py").split()[-1]
+    return git(repo, *added, "--", SELECTORS).split()[-1]
 
 
 def _winners(part):
