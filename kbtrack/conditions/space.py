@@ -27,7 +27,8 @@ Route = tuple[str, Decisions]
 _DEVICE = 0
 _DEVICE_SUBJECTS = ("capability", "gfx")
 _OTHER = object()
-_MOST_TESTS = 40
+_MOST_TESTS = 100
+_LONGEST_CLAUSE = 2_500
 
 
 @dataclass
@@ -173,9 +174,10 @@ class Space:
 
     def _clause(self, node: int, reason: str) -> Formula:
         """One that nobody could read keeps what it asks of the machine, and the rest is unknown."""
-        if len(self.diagram.below(node)) <= _MOST_TESTS:
+        is_small = len(self.diagram.below(node)) <= _MOST_TESTS
+        if is_small and len(self.text(node)) <= _LONGEST_CLAUSE:
             return self._formula(node)
-        rest = f"too intricate to state: it does not refuse with: {reason}"
+        rest = f"too intricate to state, the test behind: {reason}"
         return all_of([self._formula(self.without(node, is_about_layer)), f"unknown({rest!r})"])
 
     def _is_device_only(self, node: int) -> bool:

@@ -77,8 +77,8 @@ def _machines(routes: Sequence[Route]) -> Machines:
 
 
 def _current(world: World, cls: Class) -> Any:
-    """The class on the current path. A module may define it differently for other machines."""
-    return world.resolve(cls.definition) if cls.definition else cls
+    """A listed class on the current path, since a module may define it for each machine anew."""
+    return world.resolve(cls.definition) if cls.definition and world.written else cls
 
 
 def _ask(

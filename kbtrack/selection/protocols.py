@@ -27,7 +27,7 @@ class Argument:
         if self.role == "kernel":
             return kernel
         if self.role == "device":
-            return world.device_capability()
+            return world.open_device()
         if self.role == "parameter":
             name, kind, nullable = self.value
             if name in world.listed_settings:

@@ -63,6 +63,7 @@ class World:
         self._kernels: dict[Class, bool] = {}
         self.name_sets = NameSets()
         self._detection: dict[str, frozenset[str]] = {}
+        self._open_devices: dict[str, Any] = {}
         self._defaults: dict[str, Any] = {}
         shared: dict[str, Any] = {}
         self.open = {
@@ -165,8 +166,18 @@ class World:
         """vLLM's record of the major and the minor number, on the current path."""
         return self.vm.call(self.vm.attribute(self.current_platform(), "get_device_capability"), ())
 
+    def open_device(self) -> Any:
+        """The same on an open machine, where one record serves all paths of a platform."""
+        platform, forks = self.vm.fact("platform"), len(self.vm.run.forks)
+        if platform not in self._open_devices:
+            record = self.device_capability()
+            if len(self.vm.run.forks) > forks:
+                return record
+            self._open_devices[platform] = record
+        return self._open_devices[platform]
+
     def capability(self) -> Any:
-        """The same as one number."""
+        """The capability as one number."""
         record = self.device_capability()
         return None if record is None else self.vm.call(self.vm.attribute(record, "to_int"), ())
 

@@ -1,0 +1,232 @@
+"""A fourth domain, which the product knows nothing about: samplers, described in kbtrack.toml."""
+
+import itertools
+
+import pytest
+
+from kbtrack.api import Request, Workspace, select
+from kbtrack.conditions.condition import Condition
+
+SAMPLERS = "vllm/sample/samplers.py"
+FEATURES = [f"feature_{number}" for number in range(24)]
+PARAMETERS = ", ".join(f"{name}: bool" for name in FEATURES)
+TESTS = "".join(
+    f"        if {name} and not cls.has({name!r}):\n            reasons.append('no {name}')\n"
+    for name in FEATURES
+)
+SOURCE = f"""
+import enum
+
+from vllm.platforms import current_platform
+
+
+class Sampler:
+    features = ()
+    least = 0
+
+    @classmethod
+    def has(cls, name):
+        return name in cls.features
+
+    @classmethod
+    def objections(cls, top_k: int, {PARAMETERS}):
+        reasons = []
+        if top_k > 64 and not current_platform.has_device_capability(90):
+            reasons.append("top_k is too large")
+        if cls.least and not current_platform.has_device_capability(cls.least):
+            reasons.append("the card is too old")
+{TESTS}
+        return reasons
+
+
+class FusedSampler(Sampler):
+    least = 90
+    features = {tuple(FEATURES[1:])}
+
+
+class PlainSampler(Sampler):
+    features = {tuple(FEATURES)}
+
+
+class DebugSampler(PlainSampler):
+    pass
+
+
+class Kind(enum.Enum):
+    FUSED = "Fused"
+    MISSING = "absent.MissingSampler"
+    PLAIN = "Plain"
+    DEBUG = "Debug"
+
+
+def class_of(kind):
+    if kind is Kind.MISSING:
+        from fbgemm_gpu import MissingSampler
+
+        return MissingSampler
+    return {{Kind.FUSED: FusedSampler, Kind.PLAIN: PlainSampler, Kind.DEBUG: DebugSampler}}[kind]
+
+
+def pick(top_k, wanted, forced):
+    given = {{name: name == wanted for name in {FEATURES}}}
+    for kind in [Kind[forced]] if forced != "auto" else [Kind.FUSED, Kind.MISSING, Kind.PLAIN]:
+        try:
+            sampler = class_of(kind)
+        except ImportError:
+            continue
+        if not sampler.objections(top_k, **given):
+            return kind, sampler
+    raise LookupError("No sampler fits.")
+"""
+CONFIG = """
+[domain.sampling]
+title = "samplers"
+home = "vllm/sample/"
+module = "vllm.sample.samplers"
+bases = ["Sampler"]
+verdict = "reasons"
+refusals = ["LookupError"]
+backend = "sampler"
+driver = "from edge import fact"
+parameters.top_k = { type = "int", default = 50 }
+parameters.feature = { type = "str" }
+presets.wide = { top_k = 500 }
+
+[domain.sampling.parameters.sampler]
+type = "str"
+default = "auto"
+letters = "upper"
+about_layer = false
+choices = ["vllm.sample.samplers.Kind"]
+
+[scheme."sampling:top_k"]
+selector = "pick"
+positional = ["fact('setting:top_k')", "fact('setting:feature')", "fact('setting:sampler')"]
+"""
+SCHEME = "sampling:top_k"
+
+
+@pytest.fixture
+def toy(tree, tmp_path):
+    (tmp_path / "kbtrack.toml").write_text(CONFIG)
+    return lambda *edits: tree((SAMPLERS, "", SOURCE), *edits)
+
+
+def test_winner_order_and_reasons(kb, toy):
+    answer = kb("select", SCHEME, "--on", "A100", "--at", toy(), "--format", "json").json
+    assert (answer["backend"], answer["kernel"]) == ("PLAIN", "PlainSampler")
+    told = [(c["backend"], c["verdict"], c["reason"]) for c in answer["candidates"]]
+    assert told == [
+        ("FUSED", "refused", "the card is too old"),
+        ("MISSING", "refused", "ModuleNotFoundError: No module named 'fbgemm_gpu'"),
+        ("PLAIN", "selected", ""),
+    ]
+    line = SOURCE.splitlines()[answer["candidates"][0]["line"] - 1]
+    assert "too old" in line
+
+
+@pytest.mark.parametrize(
+    ("hardware", "given", "expected"),
+    [
+        ("sm90", {}, ("selected", "FUSED")),
+        ("sm90", {"settings": {"feature": "feature_0"}}, ("selected", "PLAIN")),
+        ("sm80", {"preset": "wide"}, ("refused", None)),
+        ("sm80", {"settings": {"sampler": "debug"}}, ("selected", "DEBUG")),
+        ("sm80", {"settings": {"sampler": "other"}}, ("inexpressible", None)),
+    ],
+)
+def test_parameters_and_presets(toy, hardware, given, expected):
+    rev = toy()
+    answer = select(Workspace(), Request(SCHEME, hardware, **given), rev).answer
+    assert (answer.status, answer.backend) == expected
+
+
+def test_a_gate_with_many_reasons_has_a_short_condition(toy):
+    rev = toy()
+    kernels = Workspace().snapshot(rev).kernels
+    assert kernels["FusedSampler"].condition == "cuda and capability >= 90 and not layer.feature_0"
+    assert [r.reason for r in kernels["FusedSampler"].gates[0].refusals] == [
+        "top_k is too large",
+        "the card is too old",
+        "no feature_0",
+    ]
+    assert kernels["FusedSampler"].backends == {"FUSED": "Fused"}
+    assert kernels["DebugSampler"].tried_on == ()
+
+
+def test_merged_paths_give_the_condition_that_single_runs_give(toy):
+    """The tests share facts, so a merge that forgot too much or too little would show."""
+    tests = """
+        if (top_k > 8) != feature_1 and not current_platform.has_device_capability(100):
+            reasons.append("one")
+        if feature_1 or top_k > 32:
+            if not current_platform.has_device_capability(80):
+                reasons.append("two")
+        return reasons
+"""
+    rev = toy((SAMPLERS, "\n        return reasons\n", tests))
+    workspace = Workspace()
+    condition = Condition.of(workspace.snapshot(rev).kernels["PlainSampler"].condition)
+    for capability, top_k, wanted in itertools.product((75, 80, 90, 100), (4, 16, 40, 99), (0, 1)):
+        settings = {"top_k": top_k, "feature": f"feature_{wanted}", "sampler": "plain"}
+        answer = select(
+            workspace, Request(SCHEME, f"sm{capability}", settings=settings), rev
+        ).answer
+        layer = type("Layer", (), {"top_k": top_k, "feature_1": bool(wanted)})
+        facts = {"cuda": True, "rocm": False, "xpu": False, "cpu": False, "layer": layer}
+        holds = eval(condition.text, {**facts, "capability": capability})
+        assert holds == (answer.status == "selected"), (capability, settings)
+
+
+def test_a_gate_that_takes_reasons_back_is_not_cut_short(toy):
+    lenient = """
+
+        class LenientSampler(Sampler):
+            @classmethod
+            def objections(cls, top_k: int, **features):
+                reasons = []
+                if top_k > 8:
+                    reasons.append("large")
+                return [reason for reason in reasons if reason != "large"]
+    """
+    rev = toy((SAMPLERS, "", lenient), (SAMPLERS, "DEBUG: DebugSampler", "DEBUG: LenientSampler"))
+    assert Workspace().snapshot(rev).kernels["LenientSampler"].condition == "True"
+
+
+def test_want_names_the_domains_flag(kb, toy):
+    result = kb("select", SCHEME, "--on", "sm90", "--want", "PLAIN", "--at", toy())
+    assert "--sampler PLAIN" in result.out
+
+
+def test_the_later_stages_need_no_code_for_it(kb, toy):
+    old, new = toy(), toy((SAMPLERS, "least = 90", "least = 100"))
+    [moved] = {
+        (o["scheme"], o["hardware"], o["after_backend"])
+        for o in kb("diff", old, new, "--format", "json").json["outcomes"]
+    }
+    assert moved == (SCHEME, "sm90", "PLAIN")
+    assert "Fused" in kb("matrix", "--scheme", SCHEME, "--on", "sm90", "--at", old).out
+    assert "the card is too old" in kb("show", "FusedSampler", "--at", old).out
+
+
+def test_a_revision_without_the_domain_is_not_covered(kb, toy, tree):
+    answer = kb("select", SCHEME, "--on", "sm90", "--at", tree(), "--format", "json").json
+    assert (answer["status"], answer["error"]) == (
+        "inexpressible",
+        "This revision has no vllm/sample/.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ((SCHEME, "--preset", "wid"), "Did you mean wide?"),
+        ((SCHEME, "--shape", "8,8"), "shape is no setting for samplers"),
+        (("nvfp4_w4a4", "--moe-backend", "marlin"), "moe_backend is no setting for linear layers"),
+        (("moe:mxfp8", "--tp", "0"), "tp is at least 1"),
+    ],
+)
+def test_a_setting_of_another_domain_is_refused(kb, toy, args, message):
+    result = kb("select", *args, "--on", "sm90", "--at", toy())
+    assert result.status == 2
+    assert message in result.err
