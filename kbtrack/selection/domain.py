@@ -65,7 +65,7 @@ class Domain(Table, frozen=True):
     """The folder of its selectors, or one file. A revision without that is not covered."""
     name: str = ""
     module: str = ""
-    """Where a scheme's selector is, unless the scheme names another module."""
+    """Where a scheme's selector is, if neither in `home` nor in the scheme's own `module`."""
     bases: tuple[str, ...] = ()
     """Names of the candidates' base classes. Without any, each base class in `home` is one."""
     verdict: Literal["flag", "reasons"] = "flag"
@@ -84,6 +84,7 @@ class Domain(Table, frozen=True):
 
     It may define `config`, the engine's current configuration; `prepare()`, which is called before
     the selector; and `outcome(result)`, the enum member and the class that a result stands for.
+    It can use `HOME`, the module of `home`, and `with_unknowns(dataclass, fields)`.
     """
     registry_key: str | None = None
     """The enum of platforms by which the lists are keyed, if `home` has written registries."""

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from kbtrack.code.names import all_nodes
 from kbtrack.evaluator import Unit
+from kbtrack.evaluator.imports import absolute_name
 from kbtrack.selection import layout
 from kbtrack.selection.domain import Domain
 from kbtrack.selection.program import Program
@@ -16,8 +17,27 @@ class Home:
     def __init__(self, program: Program, domain: Domain) -> None:
         self.program = program
         self.domain = domain
-        self.folder = domain.home
+        self.folder = self._moved_to() or domain.home
         self.module = layout.module_name(self.folder.rstrip("/"))
+        self.selectors = self.module if self.folder != domain.home else domain.module or self.module
+        """The module in which the selectors are written."""
+
+    def _moved_to(self) -> str | None:
+        """The folder that holds the registries, if the usual one only imports from that."""
+        enum, top = self.domain.registry_key, f"{self.domain.home}__init__.py"
+        unit = self.program.unit_at(top) if enum else None
+        if unit is None or self.program.reader.holds(top, f"{enum}."):
+            return None
+        imported = (absolute_name(unit, n) for n in unit.tree.body if isinstance(n, ast.ImportFrom))
+        folders = dict.fromkeys(f"{module.replace('.', '/')}/" for module in imported)
+        moved = (
+            folder
+            for folder in folders
+            if not folder.startswith(self.domain.home)
+            and self.program.reader.holds(f"{folder}__init__.py", f"{enum}.")
+            and not folder.startswith(layout.PLATFORMS_MODULE.replace(".", "/"))
+        )
+        return next(moved, None)
 
     @cached_property
     def exists(self) -> bool:
@@ -32,6 +52,9 @@ class Home:
     def users(self) -> list[str]:
         """The files outside it that import from it."""
         texts = self.domain.imported_as
+        if self.folder != self.domain.home:
+            parent, name = self.module.split(".")[-2:]
+            texts += (f"{parent}.{name}", f"{parent} import {name}")
         paths = self.program.reader.search(f"{layout.PACKAGE}/", *texts) if texts else ()
         return [path for path in paths if not path.startswith(self.folder)]
 

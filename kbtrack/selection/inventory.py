@@ -29,7 +29,13 @@ class Inventory:
         """
         world = self._world
         machine = world.open.get(platform) or world.typical()
-        paths = world.vm.explore(machine, partial(world.resolve, written.definition))
+
+        def read() -> object:
+            value = world.resolve(written.definition)
+            is_function = isinstance(written.statement, ast.FunctionDef)
+            return world.vm.call(value, ()) if is_function else value
+
+        paths = world.vm.explore(machine, read)
         found = [self._on_path(written, platform, path) for path in paths]
         if all(names == found[0] for names in found):
             return found[0]

@@ -4,26 +4,17 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from kbtrack.code.fingerprints import fingerprint
 from kbtrack.evaluator import MISSING, Class, Descriptor, Where
 from kbtrack.selection import layout
-from kbtrack.selection.catalog import Scheme
+from kbtrack.selection.call_sites import CallSite, call_sites
 from kbtrack.selection.domain import domain_data
 from kbtrack.selection.records import Caller, Loader
 from kbtrack.selection.syntax import locate
 from kbtrack.selection.world import World
-
-
-@dataclass(frozen=True)
-class _Call:
-    holder: str
-    """The dotted name of the top-level class or function that makes the call."""
-    selector: str
-    where: Where
 
 
 class Loaders:
@@ -31,22 +22,14 @@ class Loaders:
         self._world = world
         self._selectors = {name.rpartition(".")[2] for name in selectors}
         self._selectors |= {
-            scheme.selector for scheme in world.catalog.schemes_of(world.domain.name).values()
+            world.selector(scheme)
+            for scheme in world.catalog.schemes_of(world.domain.name).values()
         }
         self._data = domain_data(world.domain.name, "loaders")
 
     @cached_property
-    def _calls(self) -> list[_Call]:
-        program, found = self._world.program, []
-        for path in self._world.home.users:
-            for top, nodes in program.naming(path, [f"{name}(" for name in self._selectors]):
-                for node in nodes:
-                    callee = getattr(node, "func", None)
-                    name = getattr(callee, "id", None) or getattr(callee, "attr", None)
-                    if isinstance(node, ast.Call) and name in self._selectors:
-                        holder = f"{layout.module_name(path)}.{getattr(top, 'name', '<module>')}"
-                        found.append(_Call(holder, name, Where(path, node.lineno)))
-        return found
+    def _calls(self) -> list[CallSite]:
+        return call_sites(self._world.home, self._selectors)
 
     @cached_property
     def _configs(self) -> dict[str, str]:
@@ -99,14 +82,12 @@ class Loaders:
                 if name in self._configs:
                     yield loader, self._configs[name]
 
-    def _routes(self) -> Iterator[tuple[dict[str, Any], str, dict[str, Any], str, list[_Call]]]:
+    def _routes(self) -> Iterator[tuple[dict[str, Any], str, dict[str, Any], str, list[CallSite]]]:
         for loader, config in self.configs():
             for route in loader["routes"]:
                 for name in route["classes"]:
-                    own = [c for c in self._calls if c.holder.rpartition(".")[2] == name]
-                    via = [
-                        c for c in self._calls if c.holder.rpartition(".")[2] == route.get("via")
-                    ]
+                    own = [c for c in self._calls if c.caller == name]
+                    via = [c for c in self._calls if c.caller == route.get("via")]
                     if own or via:
                         module = (own or via)[0].holder.rpartition(".")[0]
                         yield loader, config, route, f"{module}.{name}", own + via
@@ -125,7 +106,12 @@ class Loaders:
                     name=loader["name"],
                     config=config.rpartition(".")[2],
                     scheme_class=scheme_class.rpartition(".")[2],
-                    schemes=tuple(name for name, s in schemes.items() if _serves(route, s, called)),
+                    schemes=tuple(
+                        name
+                        for name, s in schemes.items()
+                        if (s.loaders_of or name) in route["schemes"]
+                        and self._world.selector(s) in called
+                    ),
                     min_capability=value,
                     file=where.file,
                     line=where.line,
@@ -143,7 +129,3 @@ class Loaders:
             for c in self._calls
             if c not in covered
         ]
-
-
-def _serves(route: dict[str, Any], scheme: Scheme, called: set[str]) -> bool:
-    return (scheme.loaders_of or scheme.name) in route["schemes"] and scheme.selector in called

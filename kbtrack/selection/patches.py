@@ -19,6 +19,7 @@ from kbtrack.evaluator.imports import absolute_name
 from kbtrack.selection import layout
 from kbtrack.selection.home import Home
 from kbtrack.selection.program import Program
+from kbtrack.selection.self_registration import hooked_classes
 from kbtrack.source.reads import Reader
 
 _DEFINING = 'def |class |async |import |from |if TYPE_CHECKING|__all__|"""'
@@ -54,6 +55,7 @@ class Patches:
             f"patches of {home.folder}", lambda aside: _Finder(home, aside).files()
         )
         found = [patch for path in paths for patch in finder.patches_in(path)]
+        found += finder.self_registrations()
         imported = finder.imported() if found else []
         for patch in found:
             early = [(m, name) for m, name in patch.variables if m not in registry_modules]
@@ -123,6 +125,21 @@ class _Finder:
                 data = filter(None, (self._variable(foreign[name]) for name in sorted(changed)))
                 yield Patch(unit, statement, (*written, *data))
 
+    def self_registrations(self) -> Iterator[Patch]:
+        for unit, cls, (owner, hook) in hooked_classes(self._home, self._program):
+            nodes = all_nodes(hook.body)
+            effects, imports = owner.outline.effects.of(nodes), _imports(owner, nodes)
+            names = sorted(effects.changes | effects.rebinds)
+            changed = (self._variable(imports.get(name, f"{owner.name}.{name}")) for name in names)
+            written = [
+                variable
+                for callee in _callees(nodes)
+                if (root := root_name(callee)) in imports
+                for variable in self._written_by(imports[root] + _attributes(callee))
+            ]
+            if variables := (*filter(None, changed), *written):
+                yield Patch(unit, cls, variables)
+
     def _definition(self, dotted: str) -> tuple[Unit, str, ast.stmt] | None:
         """Where a name of the kernels' package is bound, through re-exports."""
         for _ in range(_HOPS):
@@ -191,10 +208,10 @@ def _imported_by(unit: Unit, node: ast.AST) -> list[str]:
     return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
 
 
-def _imports(unit: Unit) -> dict[str, str]:
+def _imports(unit: Unit, more: Sequence[ast.AST] = ()) -> dict[str, str]:
     """The dotted name behind each name that a module imports."""
     found = {}
-    for node in own_nodes(unit.tree.body):
+    for node in (*own_nodes(unit.tree.body), *more):
         if isinstance(node, ast.Import | ast.ImportFrom):
             for alias, dotted in zip(node.names, _imported_by(unit, node), strict=True):
                 whole = alias.asname or isinstance(node, ast.ImportFrom)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeGuard
 
+from kbtrack.code.names import all_nodes
 from kbtrack.evaluator import GiveUp, Unit
 from kbtrack.selection import layout
 from kbtrack.selection.home import Home
@@ -31,7 +34,7 @@ class WrittenRegistry:
         found = []
         for function in self.unit.tree.body:
             if isinstance(function, ast.FunctionDef):
-                nodes = list(ast.walk(function))
+                nodes = all_nodes([function])
                 reads = any(isinstance(node, ast.Name) and node.id == self.name for node in nodes)
                 if reads and any(isinstance(node, ast.Return) and node.value for node in nodes):
                     found.append(function.name)
@@ -55,18 +58,59 @@ class WrittenRegistry:
         }
 
 
+def _is_by_platform(node: ast.AST, enum: str) -> TypeGuard[ast.Dict]:
+    if not isinstance(node, ast.Dict):
+        return False
+    keys = [key for key in node.keys if key is not None]
+    by_platform = all(
+        isinstance(key, ast.Attribute) and ast.unparse(key.value).endswith(enum) for key in keys
+    )
+    of_lists = not any(isinstance(value, ast.Constant | ast.Dict) for value in node.values)
+    return bool(keys) and by_platform and of_lists
+
+
+def _literal(unit: Unit, statement: ast.Assign | ast.AnnAssign, enum: str) -> ast.Dict | None:
+    """The dict that a statement assigns: as it stands, passed to a call, or in a function called.
+
+    It only tells the lines and comments, since the entries are evaluated. An empty one stands for
+    a registry that is put together without any.
+    """
+    value = statement.value
+    if not isinstance(value, ast.Call | ast.BinOp | ast.DictComp):
+        return value if value and _is_by_platform(value, enum) else None
+    nodes = all_nodes([value])
+    callees = (getattr(node.func, "id", "") for node in nodes if isinstance(node, ast.Call))
+    groups = filter(None, map(unit.outline.groups.get, callees))
+    functions = [s for group in groups for s in group.statements if isinstance(s, ast.FunctionDef)]
+    nodes += all_nodes(functions)
+    if literal := next((node for node in nodes if _is_by_platform(node, enum)), None):
+        return literal
+    types = [getattr(statement, "annotation", None), *(function.returns for function in functions)]
+    is_declared = any(re.search(rf"\[{enum}, *\w+\[", ast.unparse(t)) for t in types if t)
+    is_filled = any(
+        isinstance(node, ast.Subscript)
+        and isinstance(node.ctx, ast.Store)
+        and ast.unparse(node.slice).startswith(f"{enum}.")
+        for node in nodes
+    )
+    return ast.Dict([], []) if is_declared or is_filled else None
+
+
 def _in_unit(unit: Unit, enum: str) -> Iterator[WrittenRegistry]:
+    registries: dict[str, WrittenRegistry] = {}
     for node in unit.tree.body:
-        if isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Dict):
+        if isinstance(node, ast.Assign | ast.AnnAssign):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            keys = [key for key in node.value.keys if key is not None]
-            by_platform = all(
-                isinstance(key, ast.Attribute) and ast.unparse(key.value).endswith(enum)
-                for key in keys
-            )
-            of_lists = not any(isinstance(v, ast.Constant | ast.Dict) for v in node.value.values)
-            if isinstance(target, ast.Name) and keys and by_platform and of_lists:
-                yield WrittenRegistry(target.id, unit, node, node.value)
+            if isinstance(target, ast.Name) and (literal := _literal(unit, node, enum)):
+                registries.setdefault(target.id, WrittenRegistry(target.id, unit, node, literal))
+    builders = {getattr(n, "id", "") for n in all_nodes(r.statement for r in registries.values())}
+    for node in unit.tree.body:
+        # A function that the selectors call for the lists is a registry too.
+        if isinstance(node, ast.FunctionDef) and not node.args.args and node.name not in builders:
+            result = getattr(node.body[-1], "value", None)
+            if isinstance(node.body[-1], ast.Return) and result and _is_by_platform(result, enum):
+                registries[node.name] = WrittenRegistry(node.name, unit, node, result)
+    return iter(registries.values())
 
 
 def find_registries(home: Home) -> list[WrittenRegistry]:
@@ -97,6 +141,8 @@ def entry_comments(program: Program, registry: WrittenRegistry) -> dict[tuple[st
     import libcst as cst
 
     node = registry.literal
+    if not node.keys:
+        return {}
     lines = (program.reader.text(registry.unit.path) or "").encode().split(b"\n")
     lines = lines[node.lineno - 1 : node.end_lineno]
     lines[-1] = lines[-1][: node.end_col_offset]

@@ -23,6 +23,7 @@ from kbtrack.evaluator import (
 from kbtrack.evaluator.memo import Entry, Memo
 from kbtrack.evaluator.paths import Run
 from kbtrack.evaluator.text import format_value
+from kbtrack.selection.arguments import Inexpressible, fitted_arguments
 from kbtrack.selection.catalog import Scheme
 from kbtrack.selection.machine import Machine
 from kbtrack.selection.observer import Choice, Observation, is_member
@@ -107,28 +108,27 @@ class Trials:
         return runs
 
     def _call(self, scheme: Scheme, seen: Observation) -> Any:
-        vm, module = self._world.vm, scheme.module or self._world.domain.module
-        if "prepare" in self._world.driver.unit.outline.groups:
-            vm.call(self._world.driver.get("prepare"), ())
-        holder = vm.importer.module(module)
-        selector = vm.find_attribute(holder, scheme.selector) if holder else MISSING
+        world, vm = self._world, self._world.vm
+        if "prepare" in world.driver.unit.outline.groups:
+            vm.call(world.driver.get("prepare"), ())
+        holder, name = (
+            vm.importer.module(scheme.module or world.home.selectors),
+            world.selector(scheme),
+        )
+        selector = vm.find_attribute(holder, name) if holder else MISSING
         if selector is MISSING:
-            return _Ending("inexpressible", f"This revision has no {scheme.selector}().")
-        wanted = {**scheme.arguments, **scheme.if_accepted}
+            return _Ending("inexpressible", f"This revision has no {name}().")
         function = selector.function if type(selector) is Cached else selector
         code = function.code if type(function) is Function else None
-        if code and not (code.star or code.double_star):
-            named = code.parameters[len(scheme.positional) :]
-            for name in sorted(scheme.arguments.keys() - named):
-                error = f"{scheme.selector}() has no {name} in this revision."
-                return _Ending("inexpressible", error)
-            for name in sorted(set(named) - wanted.keys() - function.defaults.keys()):
-                reason = f"{scheme.selector}() needs {name}, which the scheme lacks"
-                raise GiveUp(reason, code.where)
-            wanted = {name: text for name, text in wanted.items() if name in named}
         try:
-            args = [self._world.evaluate(text) for text in scheme.positional]
-            kwargs = {name: self._world.evaluate(text) for name, text in wanted.items()}
+            if code and not (code.star or code.double_star):
+                kwargs = fitted_arguments(world, scheme, function)
+            else:
+                wanted = {**scheme.arguments, **scheme.if_accepted}
+                kwargs = {key: world.evaluate(text) for key, text in wanted.items()}
+            args = [world.evaluate(text) for text in scheme.positional]
+        except Inexpressible as error:
+            return _Ending("inexpressible", str(error))
         except Raised as raised:
             if self._is_refusal(raised):
                 raise

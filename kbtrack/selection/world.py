@@ -8,21 +8,25 @@ from typing import Any
 
 from kbtrack.conditions.notation import PLATFORMS, parse
 from kbtrack.evaluator import (
+    MISSING,
     Class,
     GiveUp,
     Interpreter,
     Module,
     NameSets,
+    Native,
     Open,
     Origin,
     Path,
     Table,
     names_touched,
 )
+from kbtrack.evaluator.classes import fields
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.imports import model_unit
 from kbtrack.selection import layout
-from kbtrack.selection.catalog import Catalog, Hardware
+from kbtrack.selection.call_sites import renamed_selectors
+from kbtrack.selection.catalog import Catalog, Hardware, Scheme
 from kbtrack.selection.home import Home
 from kbtrack.selection.machine import Installation, Machine, OpenMachine
 from kbtrack.selection.patches import Patches
@@ -44,11 +48,13 @@ class World:
         self.catalog = catalog
         self.domain = catalog.domain[domain]
         self.home = Home(program, self.domain)
-        self.selector_files = (self.domain.home, *self.domain.refused_in)
+        self.selector_files = (self.home.folder, *self.domain.refused_in)
         self.installation = Installation(catalog, program.reader)
         self.vm = program.interpreter(assumed)
         self.vm.is_inert = self.is_kernel
         self.driver = Module(self.vm, model_unit(f"{domain} driver", self.domain.driver))
+        self.driver.presets["with_unknowns"] = lambda: Native("with_unknowns", _with_unknowns)
+        self.driver.presets["HOME"] = lambda: self.vm.importer.module(self.home.module)
         if "config" in self.driver.unit.outline.groups:
             module, _, name = layout.CURRENT_CONFIG.rpartition(".")
             self.vm.importer.presets[module][name] = partial(self.driver.get, "config")
@@ -89,6 +95,15 @@ class World:
             for name in names
             if (values := self.home.choices(name))
         }
+
+    @cached_property
+    def _renamed(self) -> dict[str, str]:
+        schemes = self.catalog.schemes_of(self.domain.name).values()
+        return renamed_selectors(self.home, self.written, schemes)
+
+    def selector(self, scheme: Scheme) -> str:
+        """The name of a scheme's selector in this revision."""
+        return self._renamed.get(scheme.selector, scheme.selector)
 
     def machine(self, hardware: Hardware, software: str = "default") -> Machine:
         has = dict.fromkeys(self.installation.optional(software, hardware.platform), True)
@@ -215,6 +230,16 @@ def _is_recorded(name: str) -> bool:
     is_table = name == f"{layout.ENVS_MODULE}.{layout.ENVS_TABLE}"
     own = name.startswith(f"{layout.PACKAGE}.")
     return own and not is_table and not name.startswith(layout.UNINTERESTING)
+
+
+def _with_unknowns(vm: Interpreter, cls: Any, given: dict[str, Any]) -> Any:
+    """For drivers: an instance of a dataclass, with an unknown for each field not given."""
+    needed = {
+        name: vm.unknown(name, f"{name}: a field of {cls.name} that the scheme lacks", cls.where)
+        for name, field in (fields(cls).items() if type(cls) is Class else ())
+        if name not in given and field.init and field.default is field.factory is MISSING
+    }
+    return vm.call(cls, (), given | needed)
 
 
 def unknown_from(origin: Origin, subject: str) -> Unknown:

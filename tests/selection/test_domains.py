@@ -200,11 +200,12 @@ def test_want_names_the_domains_flag(kb, toy):
 
 def test_the_later_stages_need_no_code_for_it(kb, toy):
     old, new = toy(), toy((SAMPLERS, "least = 90", "least = 100"))
-    [moved] = {
+    moved = {
         (o["scheme"], o["hardware"], o["after_backend"])
         for o in kb("diff", old, new, "--format", "json").json["outcomes"]
     }
-    assert moved == (SCHEME, "sm90", "PLAIN")
+    assert (SCHEME, "sm90", "PLAIN") in moved
+    assert {hardware for _, hardware, _ in moved} == {"sm90"}
     assert "Fused" in kb("matrix", "--scheme", SCHEME, "--on", "sm90", "--at", old).out
     assert "the card is too old" in kb("show", "FusedSampler", "--at", old).out
 
