@@ -19,7 +19,9 @@ _Extra = tuple[str, str | None]
 
 def _extras(world: World, query: Query, kernel: Kernel) -> list[_Extra]:
     """What the kernel's condition asks for, and the machine may lack."""
-    usual = world.installation.optional(query.software, query.hardware.platform)
+    usual = world.installation.optional(
+        query.software, query.hardware.platform, query.hardware.arch
+    )
     extras: list[_Extra] = []
     for check in Condition(kernel.condition).checks:
         kind, name = check.facts[0] if len(check.facts) == 1 else ("", "")

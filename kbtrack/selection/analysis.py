@@ -104,7 +104,7 @@ class Analysis:
             for hardware in self.catalog.hardware.values():
                 same: dict[frozenset[str], Answer] = {}
                 for software in self.catalog.software:
-                    packages = installation.optional(software, hardware.platform)
+                    packages = installation.optional(software, hardware.platform, hardware.arch)
                     if packages not in same:
                         query = Query(scheme, hardware, software)
                         trials = selector.trials(query)

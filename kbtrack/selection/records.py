@@ -56,6 +56,8 @@ class Unknown(Record, frozen=True):
     line: int
     fact: str | None = None
     """The name to give `--assume`, if an assumption can settle it."""
+    outside: bool = False
+    """Whether the answer lies outside vLLM's source, and so is no failure of kbtrack's."""
 
 
 class Refusal(Record, frozen=True):

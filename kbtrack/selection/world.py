@@ -106,7 +106,9 @@ class World:
         return self._renamed.get(scheme.selector, scheme.selector)
 
     def machine(self, hardware: Hardware, software: str = "default") -> Machine:
-        has = dict.fromkeys(self.installation.optional(software, hardware.platform), True)
+        has = dict.fromkeys(
+            self.installation.optional(software, hardware.platform, hardware.arch), True
+        )
         return Machine(self.installation, hardware, has, hardware.dtype, settings=self._usual)
 
     @cached_property
@@ -228,8 +230,8 @@ _parsed = cache(parse)
 @cache
 def _is_recorded(name: str) -> bool:
     is_table = name == f"{layout.ENVS_MODULE}.{layout.ENVS_TABLE}"
-    own = name.startswith(f"{layout.PACKAGE}.")
-    return own and not is_table and not name.startswith(layout.UNINTERESTING)
+    is_vllms = name.startswith((f"{layout.PACKAGE}.", "csrc."))
+    return is_vllms and not is_table and not name.startswith(layout.UNINTERESTING)
 
 
 def _with_unknowns(vm: Interpreter, cls: Any, given: dict[str, Any]) -> Any:
@@ -244,10 +246,11 @@ def _with_unknowns(vm: Interpreter, cls: Any, given: dict[str, Any]) -> Any:
 
 def unknown_from(origin: Origin, subject: str) -> Unknown:
     return Unknown(
-        expression=origin.expression if ": " in origin.expression else subject,
+        expression=origin.expression if origin.unfollowed else subject,
         file=origin.where.file,
         line=origin.where.line,
         fact=origin.fact or subject,
+        outside=not origin.unfollowed,
     )
 
 

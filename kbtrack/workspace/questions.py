@@ -11,7 +11,7 @@ from msgspec.structs import force_setattr, replace
 
 from kbtrack.conditions.condition import Condition
 from kbtrack.selection.catalog import Table
-from kbtrack.selection.domain import Domain, Setting
+from kbtrack.selection.domain import Domain, Setting, domain_data
 from kbtrack.selection.records import LINEAR, Advice, Answer, Reroute, reroutes
 from kbtrack.snapshot.model import Admission, Cell, Snapshot
 from kbtrack.snapshot.names import find_kernels, require_kernel
@@ -169,9 +169,9 @@ def _base_cell(revision: Revision, request: Request) -> Cell | None:
     return cell if request == base else None
 
 
-def _answer(revision: Revision, snapshot: Snapshot, request: Request) -> Answer:
+def _answer(revision: Revision, snapshot: Snapshot | None, request: Request) -> Answer:
     cell = _base_cell(revision, request)
-    if cell and cell in snapshot.outcomes:
+    if snapshot and cell and cell in snapshot.outcomes:
         return snapshot.outcomes[cell]
     return revision.analysis.select(to_query(revision, request))
 
@@ -193,24 +193,28 @@ def _advice(revision: Revision, request: Request, answer: Answer, want: str) -> 
 def ask(revision: Revision, request: Request, want: str | None = None) -> Selection:
     scheme = revision.catalog.find_scheme(request.scheme)
     hardware = revision.hardware(request.hardware)
-    snapshot = revision.part(scheme.domain)
+    # A snapshot has the loaders. In a domain without any, one answer is not worth making it.
+    has_loaders = bool(domain_data(scheme.domain, "loaders"))
+    snapshot = revision.part(scheme.domain) if has_loaders else revision.known_part(scheme.domain)
     answer = _answer(revision, snapshot, request)
-    if hardware.name in snapshot.hardware:
+    if snapshot and hardware.name in snapshot.hardware:
         capability = snapshot.hardware[hardware.name].capability
     else:
-        capability = revision.analysis.world.capability_of(hardware)
-    is_covered = scheme.name in snapshot.schemes
+        capability = revision.analysis.of(scheme.domain).world.capability_of(hardware)
+    admission, loaders = _NO_ROUTE, snapshot.loaders if snapshot else ()
+    if snapshot and scheme.name in snapshot.schemes:
+        admission = snapshot.admission(scheme.name, capability)
     return Selection(
         revision.name,
         request,
         hardware.name,
         capability,
         answer,
-        snapshot.admission(scheme.name, capability) if is_covered else _NO_ROUTE,
+        admission,
         None if want is None else _advice(revision, request, answer, want),
         {
             reroute: _answer(revision, snapshot, replace(request, scheme=reroute.scheme))
-            for reroute in reroutes(snapshot.loaders, scheme.name, capability)
+            for reroute in reroutes(loaders, scheme.name, capability)
         },
         request.preset or scheme.preset,
     )
@@ -229,6 +233,13 @@ def doubts(revision: Revision, selection: Selection) -> list[str]:
     """Settings that had no effect, and may be misspelt."""
     request, catalog = selection.request, revision.catalog
     domain = catalog.domain[catalog.find_scheme(request.scheme).domain]
+    known = [*catalog.packages, *catalog.programs, "online"]
+    given = (*request.with_packages, *request.without_packages)
+    strangers = [name for name in given if _package(revision, name) not in known]
+    used = {fact.name for fact in selection.answer.assumed if fact.kind == "assumed"}
+    needless = [f"--assume {name} was not needed." for name in request.assume if name not in used]
+    if not request.env and not strangers:
+        return needless
     snapshot, warnings = revision.part(domain.name), []
     for name in _env(request.env).get(domain.disabled_by or "", "").split(","):
         if name and name not in snapshot.kernels:
@@ -238,12 +249,8 @@ def doubts(revision: Revision, selection: Selection) -> list[str]:
     for name in request.env:
         if name not in variables and name.upper().startswith("VLLM"):
             warnings.append(f"No gate or selector reads {name}.{did_you_mean(name, variables)}")
-    known = [*catalog.packages, *catalog.programs, "online"]
-    assumed = selection.answer.assumed
-    for name in (*request.with_packages, *request.without_packages):
-        is_known = _package(revision, name) in known
+    for name in strangers:
         conditions = (Condition(kernel.condition) for kernel in snapshot.kernels.values())
-        if not is_known and not any(name in c.names("package", "program") for c in conditions):
+        if not any(name in condition.names("package", "program") for condition in conditions):
             warnings.append(f"No gate asks for {name}.{did_you_mean(name, known)}")
-    used = {assumption.name for assumption in assumed if assumption.kind == "assumed"}
-    return warnings + [f"--assume {n} was not needed." for n in request.assume if n not in used]
+    return warnings + needless

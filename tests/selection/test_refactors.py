@@ -151,8 +151,7 @@ def test_a_kernel_that_registers_itself_elsewhere_is_never_missed(tree):
         (SELECTORS, "    for kernel in kernels:", "    for kernel in EXTRA + kernels:"),
     )
     answer = ask(rev).answer
-    assert answer.status == "unknown"
-    assert "EXTRA" in answer.unknowns[0].expression
+    assert (answer.status, answer.unknowns[0].file) == ("unknown", SELECTORS)
 
 
 def test_the_directory_may_move_behind_a_re_export(tmp_path, workspace):
