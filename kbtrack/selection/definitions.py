@@ -6,7 +6,7 @@ import ast
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,9 @@ from kbtrack.evaluator.text import structure
 from kbtrack.selection import layout
 from kbtrack.selection.catalog import shipped
 from kbtrack.selection.program import Program
-from kbtrack.selection.records import Definition
+from kbtrack.selection.records import Definition, Kernel
+from kbtrack.selection.survey import Survey
+from kbtrack.selection.trials import Trial
 from kbtrack.selection.registries import WrittenRegistry
 from kbtrack.selection.symbolic import Explorer, Verdict
 from kbtrack.selection.syntax import Located, locate
@@ -30,22 +32,49 @@ _OPEN_FLAG = "True or False"
 
 
 def describe_definitions(
-    explorer: Explorer, names: set[str], gates: set[str], more: Iterable[tuple[str, str]]
+    explorer: Explorer, survey: Survey, kernels: Collection[Kernel], selectors: Iterable[str]
 ) -> dict[str, Definition]:
-    """`more` holds further pairs of a definition and one that it uses."""
+    world = explorer.world
+    trials = list(dict.fromkeys(trial for case in survey.cases for trial in case.trials))
+    gates = {gate.definition for kernel in kernels for gate in kernel.gates}
+    policies = {name for kernel in kernels for name in kernel.policies.values()}
+    names = gates.union(
+        *(gate.uses for kernel in kernels for gate in kernel.gates),
+        *(case.answer.definitions for case in survey.cases),
+        selectors,
+        policies,
+        (kernel.definition for kernel in kernels),
+    )
     uses: dict[str, set[str]] = defaultdict(set)
-    for user, used in (*_written_uses(explorer.world), *more):
+    for user, used in (*_written_uses(world), *_policy_uses(world, trials, policies, names)):
         uses[user].add(used)
-        names = names | {used}
-    for user, used in edges_touched(explorer.touched):
+        names.add(used)
+    for user, used in edges_touched(explorer.touched.union(*(t.path.run.touched for t in trials))):
         if used in names:
             uses[user].add(used)
-    found = {}
-    for name in sorted(names):
-        located = locate(explorer.world.program, name)
-        if located is not None:
-            found[name] = _definition(explorer, name, located, sorted(uses[name]), name in gates)
-    return {**found, **dict(_probes(explorer.world.program))}
+    definitions = {
+        name: _definition(explorer, name, located, sorted(uses[name]), name in gates)
+        for name in sorted(names)
+        if (located := locate(world.program, name))
+    }
+    return definitions | dict(_probes(world.program))
+
+
+def _policy_uses(
+    world: World, trials: Sequence[Trial], policies: set[str], known: set[str]
+) -> Iterator[tuple[str, str]]:
+    """What these methods ran in the outcomes, as far as no gate or selector runs it too."""
+    uses: dict[str, set[str]] = defaultdict(set)
+    touched = (touch for trial in trials if policies for touch in trial.seen.gate_touches)
+    for user, used in edges_touched(set(touched)):
+        uses[user].add(used)
+    pending, seen = list(policies), set(policies)
+    while pending:
+        user = pending.pop()
+        helpers = world.definitions_in(uses[user] - known, "cuda")
+        yield from ((user, used) for used in helpers)
+        pending += helpers - seen
+        seen |= helpers
 
 
 def _written_uses(world: World) -> Iterator[tuple[str, str]]:

@@ -117,6 +117,13 @@ class Inventory:
             name: cls for name, cls in found.items() if cls not in bases and not is_abstract(cls)
         }
 
+    def registries_of(self, kernel: str) -> tuple[str, ...]:
+        return tuple(
+            registry.name
+            for registry in self.registries.values()
+            if any(kernel in registry.order(platform) for platform in registry.platforms)
+        )
+
     def named_by(self, name: str) -> list[str]:
         """The functions and classes that use a name, its own class and subclassing aside."""
         program = self._world.program

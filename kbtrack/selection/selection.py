@@ -78,9 +78,9 @@ class Selector:
     def _tell(self, trials: Sequence[Trial], platform: str) -> Answer:
         first, names = trials[0], self._world.name_sets
         known = first.status != "unknown" and all(t.result == first.result for t in trials)
-        own = names.of(*(trial.path.run.touched for trial in trials))
+        selectors = names.of(*(trial.path.run.touched for trial in trials))
         gates = names.of(*(trial.seen.gate_touches for trial in trials))
-        assumptions = self._assumed(own) | self._assumed(gates)
+        assumptions = self._assumed(selectors) | self._assumed(gates)
         possible = dict.fromkeys(trial.winner.name for trial in trials if trial.winner)
         return Answer(
             status=first.status if known else "unknown",
@@ -89,14 +89,14 @@ class Selector:
             error=first.error if known else None,
             possible=() if known else tuple(possible),
             unknowns=() if known else tuple(dict.fromkeys(_deciding(trials, 0))),
-            registry=self._registry(own),
+            registry=self._registry(selectors),
             order=tuple(choice.kernel.name for choice in first.order),
             reordered_by=tuple(first.seen.reordered_by),
             candidates=_merged(trials),
             assumed=tuple(
                 sorted(assumptions | _facts_assumed(trials, self._world.catalog), key=str)
             ),
-            definitions=self._definitions(own, platform),
+            definitions=self._definitions(selectors, platform),
         )
 
 
@@ -113,8 +113,8 @@ def _deciding(trials: Sequence[Trial], depth: int) -> list[Unknown]:
     atom = trials[0].path.run.forks[depth][0]
     sides = [[t for t in trials if t.path.run.forks[depth][1] is side] for side in (True, False)]
     matters = len({frozenset(trial.result for trial in side) for side in sides}) > 1
-    own = [unknown_from(atom.origin, atom.subject)] if matters and atom.origin else []
-    return own + [unknown for side in sides if side for unknown in _deciding(side, depth + 1)]
+    here = [unknown_from(atom.origin, atom.subject)] if matters and atom.origin else []
+    return here + [unknown for side in sides if side for unknown in _deciding(side, depth + 1)]
 
 
 def _merged(trials: Sequence[Trial]) -> tuple[Candidate, ...]:
@@ -141,33 +141,33 @@ def _merged(trials: Sequence[Trial]) -> tuple[Candidate, ...]:
 
 
 def _facts_assumed(trials: Sequence[Trial], catalog: Catalog) -> set[Assumption]:
-    found = set()
+    assumptions = set()
     facts = {name: a for trial in trials for name, a in trial.path.run.known.items()}
     for fact, answer in facts.items():
         kind, _, name = fact.partition(":")
         if kind == "installed" and name in catalog.packages:
-            found.add(Assumption("installed", name, bool(answer)))
+            assumptions.add(Assumption("installed", name, bool(answer)))
         elif kind == "program" and isinstance(answer, bool):
-            found.add(Assumption("on_path", name, answer))
+            assumptions.add(Assumption("on_path", name, answer))
         elif kind == "output" and isinstance(answer, str):
-            found.add(Assumption("output", name, answer))
+            assumptions.add(Assumption("output", name, answer))
         elif kind == "online":
-            found.add(Assumption("online", "", bool(answer)))
+            assumptions.add(Assumption("online", "", bool(answer)))
         elif kind == "model_type":
-            found.add(Assumption("model_type", "", answer))
+            assumptions.add(Assumption("model_type", "", answer))
         elif kind == "library" and answer is not None:
-            found.add(Assumption("assumed", name, answer))
-    return found
+            assumptions.add(Assumption("assumed", name, answer))
+    return assumptions
 
 
 def _assumed_in(given: Sequence[Assumption], touched: frozenset[str]) -> set[Assumption]:
-    libraries, found = shipped("libraries")["library"], set[Assumption]()
+    libraries, assumptions = shipped("libraries")["library"], set[Assumption]()
     for name in touched:
         kind, _, text = name.partition(":")
         if kind == "assumption" and text.startswith("assumed "):
-            found.update(fact for fact in given if str(fact) == text)
+            assumptions.update(fact for fact in given if str(fact) == text)
         elif kind == "assumption":
-            found.add(Assumption("stated", text))
+            assumptions.add(Assumption("stated", text))
         elif kind == "library" and "assumption" in libraries.get(text, {}):
-            found.add(Assumption("stated", libraries[text]["assumption"]))
-    return found
+            assumptions.add(Assumption("stated", libraries[text]["assumption"]))
+    return assumptions

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.conditions.space import Decisions, Either, Route, Space, Step, atoms_of
 from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe
@@ -65,7 +66,7 @@ class Explorer:
         merging: bool = False,
     ) -> Exploration:
         """`merging` is for a long gate, whose paths would be too many otherwise."""
-        world, found = self.world, Exploration()
+        world, result = self.world, Exploration()
         for platform in platforms:
             world.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
             steps: dict[Run, list[Step]] = {}
@@ -79,15 +80,15 @@ class Explorer:
             uses = world.definitions_in(world.name_sets.of(touched), platform)
             for path in paths:
                 if path.value is not Joined:
-                    self._add(found, platform, path, steps.get(path.run, path.run.forks))
+                    self._add(result, platform, path, steps.get(path.run, path.run.forks))
             self.touched |= touched
-            found.uses |= uses
+            result.uses |= uses
             for name in uses:
                 self.used_on.setdefault(name, set()).add(platform)
             for label, value in list(world.vm.labels.values()):
                 if label not in self._values:
                     self._values[label] = dict(_fields(value, "")), value.home
-        return found
+        return result
 
     def _bounded(self, platform: str, work: Callable[[], Any]) -> list[Path]:
         """Each attempt that has too many paths makes the helper that forked most an unknown."""
@@ -114,45 +115,45 @@ class Explorer:
         finally:
             joins.finish()
 
-    def _add(self, found: Exploration, platform: str, path: Path, steps: Decisions) -> None:
+    def _add(self, result: Exploration, platform: str, path: Path, steps: Decisions) -> None:
         decisions = list(steps)
         verdict = path.value or Verdict(False, _crash(path.raised))
         if path.gave_up is not None:
             unknown = unknown_from_stop(path.gave_up)
             origin = Origin(unknown.expression, Where(unknown.file, unknown.line), None)
             atom = Atom(unknown.expression, origin=origin)
-            found.undecided.append((platform, [*decisions, (atom, False)]))
+            result.undecided.append((platform, [*decisions, (atom, False)]))
             decisions.append((atom, True))
-            found.unknowns[unknown.expression] = unknown
+            result.unknowns[unknown.expression] = unknown
             verdict = Verdict(True)
-        for atom in atoms_of(decisions, found.stretches):
-            if atom.origin is not None and atom.subject not in found.unknowns:
-                found.unknowns[atom.subject] = unknown_from(atom.origin, atom.subject)
-        found.routes.append((platform, decisions))
+        for atom in atoms_of(decisions, result.stretches):
+            if atom.origin is not None and atom.subject not in result.unknowns:
+                result.unknowns[atom.subject] = unknown_from(atom.origin, atom.subject)
+        result.routes.append((platform, decisions))
         if verdict.holds:
-            found.passing.append((platform, decisions))
+            result.passing.append((platform, decisions))
         elif verdict.refusal is not None:
             where = Where(verdict.refusal.file, verdict.refusal.line)
-            found.refusals.setdefault(where, verdict.refusal)
-            found.refusing.setdefault(where, []).append((platform, decisions))
+            result.refusals.setdefault(where, verdict.refusal)
+            result.refusing.setdefault(where, []).append((platform, decisions))
 
     def space(self, explorations: Sequence[Exploration]) -> Space:
-        return Space([route for found in explorations for route in found.routes], self.gfx)
+        return Space([route for result in explorations for route in result.routes], self.gfx)
 
     def condition(self, work: Callable[[], Any], platforms: Iterable[str] = PLATFORMS) -> str:
         """When the work gives a true value."""
-        found = self.explore(lambda: Verdict(bool(work())), platforms)
-        space = self.space([found])
-        return space.text(space.union(found.passing))
+        result = self.explore(lambda: Verdict(bool(work())), platforms)
+        space = self.space([result])
+        return space.text(space.union(result.passing))
 
-    def vocabulary(self, conditions: Iterable[str]) -> Vocabulary:
-        vm, text = self.world.vm, " ".join(conditions)
+    def vocabulary(self, conditions: Iterable[Condition]) -> Vocabulary:
+        vm, terms = self.world.vm, set[str]().union(*(one.terms for one in conditions))
         predicates: dict[str, str] = {}
-        while pending := sorted(p for p in vm.predicates if p in text and p not in predicates):
+        while pending := sorted(terms.intersection(vm.predicates) - predicates.keys()):
             for name in pending:
-                predicates[name] = self.condition(partial_call(self.world, vm.predicates[name]))
-                text += f" {predicates[name]}"
-        values = {label: self._usual(label) for label in sorted(self._values) if label in text}
+                predicates[name] = self.condition(partial(vm.call, vm.predicates[name], ()))
+                terms |= Condition(predicates[name]).terms
+        values = {label: self._usual(label) for label in sorted(terms.intersection(self._values))}
         return Vocabulary(gfx=self.gfx, predicates=predicates, values=values)
 
     def _usual(self, label: str) -> dict[str, str]:
@@ -160,10 +161,6 @@ class Explorer:
         seen, home = self._values[label]
         value = self.world.value(partial(self.world.resolve, home)) if home else None
         return dict(_fields(value, "")) if type(value) is Instance else seen
-
-
-def partial_call(world: World, function: Any) -> Callable[[], Any]:
-    return lambda: world.vm.call(function, ())
 
 
 def _crash(raised: Raised | None) -> Refusal | None:
