@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: update test test-quick lint snapshots bench install
+.PHONY: update test test-quick lint snapshots fingerprints bench install
 
 # The main job, on the newest release.
 update: install
@@ -25,6 +25,10 @@ lint: install
 # The committed snapshots name their analyser, so they are rebuilt after a change to it.
 snapshots: install
 	for path in snapshots/*.json; do $(BIN)/kbtrack snapshot "$$(basename "$$path" .json)" || exit; done
+
+# Confirms the loaders' routes for new routing code: make fingerprints REVISIONS=0.36.0
+fingerprints: install
+	$(BIN)/python -m tests.fingerprints $(REVISIONS)
 
 bench: install
 	$(BIN)/pip install --quiet griffe

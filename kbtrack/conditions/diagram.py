@@ -71,8 +71,8 @@ class Diagram:
         return self._combined[key]
 
     def branches(self, node: int, variable: int) -> Branches:
-        own, branches = self.nodes[node]
-        return branches if own == variable else ((self.full[variable], node),)
+        tested, branches = self.nodes[node]
+        return branches if tested == variable else ((self.full[variable], node),)
 
     def below(self, root: int) -> list[int]:
         """The inner nodes that a root reaches, itself included, from the top down."""

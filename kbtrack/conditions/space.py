@@ -79,8 +79,8 @@ class Space:
         if (platform, atom) not in self._masks:
             if atom is None or atom.subject in _DEVICE_SUBJECTS:
                 chosen = [
-                    own == platform and (atom is None or value in atom.values)
-                    for own, value in self._devices
+                    its_platform == platform and (atom is None or value in atom.values)
+                    for its_platform, value in self._devices
                 ]
             else:
                 chosen = [
@@ -128,7 +128,7 @@ class Space:
     def on(self, node: int, platform: str) -> set[int]:
         """What remains of a condition on each device of a platform."""
         mask = self._mask(platform, None)
-        return {child for own, child in self.diagram.branches(node, _DEVICE) if own & mask}
+        return {child for devices, child in self.diagram.branches(node, _DEVICE) if devices & mask}
 
     def subjects(self, node: int, unknown: bool = False) -> list[str]:
         """The facts besides the device that a condition depends on, or the unknowns."""

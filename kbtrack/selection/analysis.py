@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain, islice
 from typing import Any
 
-from msgspec.structs import replace
-
-from kbtrack.conditions.notation import PLATFORMS
-from kbtrack.evaluator import Class, edges_touched
-from kbtrack.evaluator.paths import Touch
-from kbtrack.selection import protocols
+from kbtrack.conditions.condition import Condition
 from kbtrack.selection.advice import advise
-from kbtrack.selection.catalog import Catalog, Scheme
-from kbtrack.selection.costs import has_compute
-from kbtrack.selection.definitions import attributes_asked, describe_definitions
+from kbtrack.selection.catalog import Catalog
+from kbtrack.selection.definitions import describe_definitions
 from kbtrack.selection.inventory import Inventory
-from kbtrack.selection.kernels import analyse_kernel, policies_of
+from kbtrack.selection.listed import listed_kernels
 from kbtrack.selection.loaders import Loaders
-from kbtrack.selection.observer import Observation
+from kbtrack.selection.observed import observed_kernels
 from kbtrack.selection.program import Program, SharedUnits
 from kbtrack.selection.query import Query
+from kbtrack.selection.reach import reach
 from kbtrack.selection.records import (
     LINEAR,
     Advice,
@@ -32,16 +24,10 @@ from kbtrack.selection.records import (
     Kernel,
     Unknown,
     Vocabulary,
-    ungated_platforms,
 )
-from kbtrack.selection.observed import observed_kernels
-from kbtrack.selection.listed import listed_kernels
-from kbtrack.selection.reach import reach
-from kbtrack.selection.survey import Survey, survey
-from kbtrack.conditions.condition import Condition
 from kbtrack.selection.selection import Selector
+from kbtrack.selection.survey import Survey, survey
 from kbtrack.selection.symbolic import Explorer
-from kbtrack.selection.trials import Trial
 from kbtrack.selection.world import World, unknown_from_stop
 from kbtrack.source.base import Source
 

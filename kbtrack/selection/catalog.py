@@ -127,8 +127,8 @@ class Catalog(Additions, frozen=True):
     def find_hardware(self, name: str) -> Hardware:
         if name in self.hardware:
             return self.hardware[name]
-        if (found := re.fullmatch(r"sm(\d\d\d?)", name)) and int(found[1]) in CAPABILITIES:
-            return Hardware("cuda", name, capability=int(found[1]))
+        if (match := re.fullmatch(r"sm(\d\d\d?)", name)) and int(match[1]) in CAPABILITIES:
+            return Hardware("cuda", name, capability=int(match[1]))
         if re.fullmatch(r"gfx\d{2,3}[0-9a-f]", name):
             return Hardware("rocm", name, gfx=name)
         return _find("hardware", self.hardware, name)

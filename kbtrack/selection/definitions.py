@@ -19,11 +19,11 @@ from kbtrack.selection import layout
 from kbtrack.selection.catalog import shipped
 from kbtrack.selection.program import Program
 from kbtrack.selection.records import Definition, Kernel
-from kbtrack.selection.survey import Survey
-from kbtrack.selection.trials import Trial
 from kbtrack.selection.registries import WrittenRegistry
+from kbtrack.selection.survey import Survey
 from kbtrack.selection.symbolic import Explorer, Verdict
 from kbtrack.selection.syntax import Located, locate
+from kbtrack.selection.trials import Trial
 from kbtrack.selection.world import World
 
 _LONGEST_VALUE = 600
@@ -107,15 +107,15 @@ def attributes_asked(world: World, registry: WrittenRegistry) -> set[str]:
 
 def _named(unit: Unit, definition: str) -> list[str]:
     """The module's own functions and constants, and the variables, that a definition names."""
-    groups, found = unit.outline.groups, set()
+    groups, named = unit.outline.groups, set()
     for node in all_nodes(groups[definition].statements):
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "envs":
-            found.add(f"{layout.ENVS_MODULE}.{node.attr}")
+            named.add(f"{layout.ENVS_MODULE}.{node.attr}")
         elif isinstance(node, ast.Name) and node.id in groups and node.id != definition:
             first = groups[node.id].statements[0]
             is_data = isinstance(getattr(first, "value", None), _LITERALS)
-            found.update([node.id] if is_data or isinstance(first, ast.FunctionDef) else [])
-    return sorted(found)
+            named.update([node.id] if is_data or isinstance(first, ast.FunctionDef) else [])
+    return sorted(named)
 
 
 def _definition(
@@ -185,9 +185,9 @@ def _helper_condition(explorer: Explorer, name: str, node: ast.FunctionDef) -> s
         platform: explorer.explore(lambda: Verdict(bool(call())), [platform])
         for platform in PLATFORMS
     }
-    kept = [found for platform, found in explored.items() if platform in used or not found.unknowns]
+    kept = [paths for platform, paths in explored.items() if platform in used or not paths.unknowns]
     space = explorer.space(kept)
-    return space.text(space.union(route for found in kept for route in found.passing))
+    return space.text(space.union(route for paths in kept for route in paths.passing))
 
 
 def _constant(explorer: Explorer, name: str) -> tuple[str | None, str | None]:
@@ -226,10 +226,10 @@ def _probes(program: Program) -> Iterable[tuple[str, Definition]]:
     for path in program.reader.search("csrc/"):
         text = program.reader.text(path) or ""
         for name in shipped("libraries")["probes"]["names"]:
-            found = re.search(rf"^bool {name}\([^;{{]*\{{.*?^\}}", text, re.MULTILINE | re.DOTALL)
-            if found:
-                code = re.sub(r"//[^\n]*|/\*.*?\*/|\s+", "", found[0], flags=re.DOTALL)
-                line = text.count("\n", 0, found.start()) + 1
+            match = re.search(rf"^bool {name}\([^;{{]*\{{.*?^\}}", text, re.MULTILINE | re.DOTALL)
+            if match:
+                code = re.sub(r"//[^\n]*|/\*.*?\*/|\s+", "", match[0], flags=re.DOTALL)
+                line = text.count("\n", 0, match.start()) + 1
                 yield (
                     f"csrc.{name}",
                     Definition(
@@ -237,7 +237,7 @@ def _probes(program: Program) -> Iterable[tuple[str, Definition]]:
                         short=f"{name} (C++)",
                         file=path,
                         line=line,
-                        end_line=line + found[0].count("\n"),
+                        end_line=line + match[0].count("\n"),
                         fingerprint=hashlib.sha256(code.encode()).hexdigest()[:12],
                     ),
                 )

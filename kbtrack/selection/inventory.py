@@ -36,9 +36,9 @@ class Inventory:
             return world.vm.call(value, ()) if is_function else value
 
         paths = world.vm.explore(machine, read)
-        found = [self._on_path(written, platform, path) for path in paths]
-        if all(names == found[0] for names in found):
-            return found[0]
+        orders = [self._on_path(written, platform, path) for path in paths]
+        if all(names == orders[0] for names in orders):
+            return orders[0]
         self.unknowns.append(
             Unknown(
                 expression=f"the order of {written.name}, which is not the same on every machine",
@@ -50,7 +50,7 @@ class Inventory:
         plain = list(written.names.get(platform, ()))
         # The longest list that keeps the written order gives the places.
         ranked = sorted(
-            filter(None, found),
+            filter(None, orders),
             key=lambda names: ([name for name in names if name in plain] != plain, -len(names)),
         )
         return list(dict.fromkeys(chain.from_iterable(ranked)))
@@ -127,11 +127,11 @@ class Inventory:
     def named_by(self, name: str) -> list[str]:
         """The functions and classes that use a name, its own class and subclassing aside."""
         program = self._world.program
-        found = []
+        users = []
         for path in (*self._world.home.files, *self._world.home.users):
             for top, nodes in program.naming(path, [name]):
-                own = top.name if isinstance(top, ast.FunctionDef | ast.ClassDef) else name
+                holder = top.name if isinstance(top, ast.FunctionDef | ast.ClassDef) else name
                 names = (getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes)
-                if own != name and name in names:
-                    found.append(f"{layout.module_name(path)}.{own}")
-        return found
+                if holder != name and name in names:
+                    users.append(f"{layout.module_name(path)}.{holder}")
+        return users

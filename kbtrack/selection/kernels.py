@@ -52,14 +52,14 @@ def _certain(decisions: Decisions) -> list[tuple[Atom, bool]]:
 
 
 def _capabilities(routes: Iterable[Decisions]) -> Atom:
-    found: set[int] = set()
+    possible: set[int] = set()
     for decisions in routes:
-        own = set(CAPABILITIES)
+        left = set(CAPABILITIES)
         for atom, answer in _certain(decisions):
             if atom.subject == "capability":
-                own = own & atom.values if answer else own - atom.values
-        found |= own
-    return Atom("capability", frozenset(found), frozenset(CAPABILITIES))
+                left = left & atom.values if answer else left - atom.values
+        possible |= left
+    return Atom("capability", frozenset(possible), frozenset(CAPABILITIES))
 
 
 def _is_software(atom: Atom) -> bool:
@@ -68,12 +68,14 @@ def _is_software(atom: Atom) -> bool:
 
 def _machines(routes: Sequence[Route]) -> Machines:
     """What all these routes have in common on each platform."""
-    found: Machines = {}
+    machines: Machines = {}
     for platform in dict.fromkeys(platform for platform, _ in routes):
-        own = [_certain(decisions) for other, decisions in routes if other == platform]
-        common = [d for d in own[0] if _is_software(d[0]) and all(d in route for route in own)]
-        found[platform] = [(_capabilities(own), True), *common] if platform == "cuda" else common
-    return found
+        there = [_certain(decisions) for other, decisions in routes if other == platform]
+        common = [d for d in there[0] if _is_software(d[0]) and all(d in route for route in there)]
+        machines[platform] = (
+            [(_capabilities(there), True), *common] if platform == "cuda" else common
+        )
+    return machines
 
 
 def _current(world: World, cls: Class) -> Any:
@@ -220,7 +222,7 @@ def _min_capability(world: World, cls: Class) -> int | None:
     """The floor that a kernel declares for its own gate to test, by the loaders' convention."""
     if _definer(cls, layout.FLOOR_METHOD) is None:
         return None
-    found = world.value(
+    floor = world.value(
         lambda: world.vm.call(world.vm.attribute(_current(world, cls), layout.FLOOR_METHOD), ())
     )
-    return found if type(found) is int else None
+    return floor if type(floor) is int else None

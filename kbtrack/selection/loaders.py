@@ -36,12 +36,12 @@ class Loaders:
         """The dotted name of each config class that the routes name."""
         reader = self._world.program.reader
         names = [name for loader in self._data.get("loader", ()) for name in loader["configs"]]
-        headers, found = [f"class {name}(" for name in names], {}
+        headers, configs = [f"class {name}(" for name in names], {}
         for path in reader.search(layout.QUANTIZATION_DIR, *headers) if names else ():
             for name in reader.matches(path, r"(?m)^class (\w+)\("):
                 if name in names:
-                    found[name] = f"{layout.module_name(path)}.{name}"
-        return found
+                    configs[name] = f"{layout.module_name(path)}.{name}"
+        return configs
 
     def _floor(self, dotted: str) -> tuple[int | None, Where] | None:
         """A class's minimum capability and its place. None if it declares none."""
@@ -86,22 +86,22 @@ class Loaders:
         for loader, config in self.configs():
             for route in loader["routes"]:
                 for name in route["classes"]:
-                    own = [c for c in self._calls if c.caller == name]
+                    direct = [c for c in self._calls if c.caller == name]
                     via = [c for c in self._calls if c.caller == route.get("via")]
-                    if own or via:
-                        module = (own or via)[0].holder.rpartition(".")[0]
-                        yield loader, config, route, f"{module}.{name}", own + via
+                    if direct or via:
+                        module = (direct or via)[0].holder.rpartition(".")[0]
+                        yield loader, config, route, f"{module}.{name}", direct + via
 
     @cached_property
     def all(self) -> list[Loader]:
-        schemes, found = self._world.catalog.scheme, []
+        schemes, loaders = self._world.catalog.scheme, []
         for loader, config, route, scheme_class, calls in self._routes():
             floors = [floor for floor in map(self._floor, (config, scheme_class)) if floor]
             known = floors and all(value is not None for value, _ in floors)
             value, where = max(floors, key=lambda f: f[0] or 0) if known else (None, calls[0].where)
             called = {call.selector for call in calls}
             checked = domain_data(self._world.domain.name, "loader_code").get(loader["name"], ())
-            found.append(
+            loaders.append(
                 Loader(
                     name=loader["name"],
                     config=config.rpartition(".")[2],
@@ -119,7 +119,7 @@ class Loaders:
                     confirmed=self.routing_fingerprint(config) in checked,
                 )
             )
-        return found
+        return loaders
 
     @cached_property
     def uncovered(self) -> list[Caller]:

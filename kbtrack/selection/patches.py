@@ -54,10 +54,10 @@ class Patches:
         paths = home.program.remembered(
             f"patches of {home.folder}", lambda aside: _Finder(home, aside).files()
         )
-        found = [patch for path in paths for patch in finder.patches_in(path)]
-        found += finder.self_registrations()
-        imported = finder.imported() if found else []
-        for patch in found:
+        patches = [patch for path in paths for patch in finder.patches_in(path)]
+        patches += finder.self_registrations()
+        imported = finder.imported() if patches else []
+        for patch in patches:
             early = [(m, name) for m, name in patch.variables if m not in registry_modules]
             for module, name in early:
                 # Other modules may read it before or after, and that order is not followed.
@@ -154,15 +154,15 @@ class _Finder:
         return None
 
     def _variable(self, dotted: str) -> tuple[str, str] | None:
-        found = self._definition(dotted)
-        is_data = found and found[1] in found[0].outline.groups[found[1]].variables
-        return (found[0].name, found[1]) if found and is_data else None
+        binding = self._definition(dotted)
+        is_data = binding and binding[1] in binding[0].outline.groups[binding[1]].variables
+        return (binding[0].name, binding[1]) if binding and is_data else None
 
     def _written_by(self, function: str) -> list[tuple[str, str]]:
-        found = self._definition(function)
-        if found is None:
+        binding = self._definition(function)
+        if binding is None:
             return []
-        unit, name, _ = found
+        unit, name, _ = binding
         summary = unit.outline.effects.of([ast.Call(ast.Name(name, ast.Load()), [], [])])
         names = (summary.changes | summary.rebinds) & unit.outline.groups.keys()
         return [(unit.name, name) for name in sorted(names)]
@@ -210,14 +210,14 @@ def _imported_by(unit: Unit, node: ast.AST) -> list[str]:
 
 def _imports(unit: Unit, more: Sequence[ast.AST] = ()) -> dict[str, str]:
     """The dotted name behind each name that a module imports."""
-    found = {}
+    imports = {}
     for node in (*own_nodes(unit.tree.body), *more):
         if isinstance(node, ast.Import | ast.ImportFrom):
             for alias, dotted in zip(node.names, _imported_by(unit, node), strict=True):
                 whole = alias.asname or isinstance(node, ast.ImportFrom)
                 top = dotted.partition(".")[0]
-                found[alias.asname or alias.name if whole else top] = dotted if whole else top
-    return found
+                imports[alias.asname or alias.name if whole else top] = dotted if whole else top
+    return imports
 
 
 def _callees(nodes: Sequence[ast.AST]) -> Iterator[ast.expr]:

@@ -31,14 +31,14 @@ class WrittenRegistry:
     @cached_property
     def selectors(self) -> list[str]:
         """The functions beside it that read it and return something."""
-        found = []
+        selectors = []
         for function in self.unit.tree.body:
             if isinstance(function, ast.FunctionDef):
                 nodes = all_nodes([function])
                 reads = any(isinstance(node, ast.Name) and node.id == self.name for node in nodes)
                 if reads and any(isinstance(node, ast.Return) and node.value for node in nodes):
-                    found.append(function.name)
-        return found
+                    selectors.append(function.name)
+        return selectors
 
     @property
     def lists(self) -> dict[str, ast.expr]:
@@ -117,7 +117,7 @@ def find_registries(home: Home) -> list[WrittenRegistry]:
     program, enum = home.program, home.domain.registry_key
     if enum is None:
         return []
-    found: list[WrittenRegistry] = []
+    registries: list[WrittenRegistry] = []
     for path in home.files:
         is_top = path == f"{home.folder}__init__.py"
         if is_top or program.reader.holds(path, f"{enum}."):
@@ -127,13 +127,13 @@ def find_registries(home: Home) -> list[WrittenRegistry]:
                 raise SourceError(
                     f"{stop.where} has {stop.reason}; fix it and try again."
                 ) from None
-            found += _in_unit(unit, enum) if unit else ()
-    if not found:
+            registries += _in_unit(unit, enum) if unit else ()
+    if not registries:
         raise SourceError(
             f"{home.folder} holds no dict from {enum} to a list of kernels; "
             "this layout of vLLM is unsupported."
         )
-    return found
+    return registries
 
 
 def entry_comments(program: Program, registry: WrittenRegistry) -> dict[tuple[str, str], str]:
@@ -155,8 +155,8 @@ def entry_comments(program: Program, registry: WrittenRegistry) -> dict[tuple[st
         """Those on the line that the white space ends, and those on lines of their own."""
         if not isinstance(space, cst.ParenthesizedWhitespace):
             return [], []
-        found = [[space.first_line.comment], [line.comment for line in space.empty_lines]]
-        beside, above = ([c.value.lstrip("# ") for c in group if c] for group in found)
+        groups = [[space.first_line.comment], [line.comment for line in space.empty_lines]]
+        beside, above = ([c.value.lstrip("# ") for c in group if c] for group in groups)
         return beside, above
 
     result = {}

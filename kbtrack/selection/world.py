@@ -199,8 +199,8 @@ class World:
         return None if record is None else self.vm.call(self.vm.attribute(record, "to_int"), ())
 
     def capability_of(self, hardware: Hardware) -> int | None:
-        found = self.value(self.capability, self.machine(hardware))
-        return found if isinstance(found, int) else None
+        capability = self.value(self.capability, self.machine(hardware))
+        return capability if isinstance(capability, int) else None
 
     def detection(self, platform: str) -> frozenset[str]:
         """The definitions that detecting a platform runs. Everything uses them."""

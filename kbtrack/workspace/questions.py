@@ -87,15 +87,15 @@ class Selection:
 
 
 def parse_assumptions(pairs: Sequence[str]) -> dict[str, Any]:
-    found = {}
+    assumed = {}
     for pair in pairs:
         name, equals, text = pair.rpartition("=")
         if not equals or not name:
             raise InputError(f"--assume takes FACT=VALUE, not {pair!r}.")
         words = {"true": True, "yes": True, "false": False, "no": False, "none": None}
         number = ast.literal_eval(text) if text.lstrip("-").isdecimal() and len(text) < 20 else text
-        found[name.strip()] = words.get(text.strip().lower(), number)
-    return found
+        assumed[name.strip()] = words.get(text.strip().lower(), number)
+    return assumed
 
 
 def _package(workspace: Workspace | Revision, name: str) -> str:
