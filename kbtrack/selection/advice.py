@@ -107,11 +107,11 @@ def advise(
     if plain := attempt(lambda same: same):
         return advice([plain])
     final = select(disable_ahead(_with(query, extras)))
-    own = next((c for c in final.candidates if c.kernel == kernel.name), None)
+    candidate = next((c for c in final.candidates if c.kernel == kernel.name), None)
     # No backend can help a kernel that a gate refuses, unless that gate reads the backend.
     reads_backend = domain.backend in Condition(kernel.condition).names("setting", "layer")
     # An enum's members may ask one class about different activations.
-    hopeless = own and own.gate and not reads_backend and len(kernel.backends) < 2
+    hopeless = candidate and candidate.gate and not reads_backend and len(kernel.backends) < 2
     # One backend is enough, and the one that shares the kernel's name is the likeliest.
     backends = sorted(world.backends or (), key=lambda name: -_likeness(name, kernel))
     backends = backends[:1] if quick and kernel.backends else backends
@@ -120,14 +120,14 @@ def advise(
     ways.append(attempt(disable_ahead) if domain.disabled_by else None)
     if any(ways):
         return advice([way for way in ways if way])
-    if own is None or own.verdict == "not reached":
+    if candidate is None or candidate.verdict == "not reached":
         reason = "the selector does not try it for this scheme here"
         reason += f"; it forces {final.kernel}" if final.kernel and not final.order else ""
-        own = Candidate(
+        candidate = Candidate(
             kernel=kernel.name,
             verdict="not reached",
             reason=reason,
             file=kernel.file,
             line=kernel.line,
         )
-    return advice([], own)
+    return advice([], candidate)

@@ -104,17 +104,17 @@ class Inventory:
         """The concrete kernel classes of the directory that are in no registry."""
         world = self._world
         bases = {base for cls in self.listed.values() for base in cls.mro[1:] if base.definition}
-        found: dict[str, Class] = {}
+        derived: dict[str, Class] = {}
         for path in world.home.files if bases else ():
             classes = world.program.reader.matches(path, r"(?m)^class (\w+)\(")
             names = [name for name in classes if name not in self.listed]
             for name in names:
                 cls = world.value(partial(world.resolve, f"{layout.module_name(path)}.{name}"))
                 if isinstance(cls, Class) and world.is_kernel(cls) and bases.intersection(cls.mro):
-                    found[name] = cls
-        bases |= {base for cls in found.values() for base in cls.mro[1:]}
+                    derived[name] = cls
+        bases |= {base for cls in derived.values() for base in cls.mro[1:]}
         return {
-            name: cls for name, cls in found.items() if cls not in bases and not is_abstract(cls)
+            name: cls for name, cls in derived.items() if cls not in bases and not is_abstract(cls)
         }
 
     def registries_of(self, kernel: str) -> tuple[str, ...]:

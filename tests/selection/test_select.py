@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from kbtrack.api import Claims
 from tests.tiny import HELPERS, KERNELS, LOADER, SELECTORS
 
 FAST, PACKED, LOOSE, EMULATION = (
@@ -174,6 +175,14 @@ def test_bad_arguments_are_named(kb, tree, args, message):
     result = kb("select", *args, "--at", tree())
     assert (result.status, result.out) == (2, "")
     assert message in result.err
+
+
+def test_as_claim_prints_claims_that_hold(kb, tree, workspace):
+    rev = tree()
+    lines = kb("select", "nvfp4_w4a4", "--on", "A100", "--as-claim", "--at", rev).out.splitlines()
+    claims = [line.removeprefix("`kb: ").removesuffix("`") for line in lines]
+    assert "Packed" in claims[0]
+    assert {Claims(workspace).check(claim, rev).status for claim in claims} == {"holds"}
 
 
 def test_a_misspelt_setting_gets_a_warning(kb, tree):

@@ -43,6 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--without", action="append", default=[], metavar="PACKAGE", help="take one away")
     add("--assume", action="append", default=[], metavar="FACT=VALUE", help="settle an unknown")
     add("--want", metavar="KERNEL", help="tell what would get this kernel")
+    add("--as-claim", action="store_true", help="print the answer as claims to paste into a note")
     add("--batch", metavar="FILE", help="answer each JSON line of FILE; - is standard input")
 
 
@@ -106,7 +107,20 @@ def _require_backend(revision: Revision, selection: Selection) -> None:
             raise InputError(f"vLLM {revision.name} has no backend {query.backend!r}.{hint}")
 
 
+def _claims(args: argparse.Namespace, selection: Selection) -> int:
+    from kbtrack.wiki.claims.writing import claims_for
+
+    claims = claims_for(selection)
+    if args.format == "json":
+        print_json({**selection_json(selection), "claims": claims})
+    else:
+        print("\n".join(f"`kb: {claim}`" for claim in claims))
+    return 0
+
+
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
+    if args.batch and args.as_claim:
+        raise InputError("--as-claim is for one question, not for --batch.")
     if args.batch:
         return _batch(args, workspace)
     selection = select(workspace, _request(args, workspace), args.at, args.want)
@@ -114,5 +128,7 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
     _require_backend(revision, selection)
     for doubt in doubts(revision, selection):
         workspace.notify(doubt)
+    if args.as_claim:
+        return _claims(args, selection)
     emit(args, lambda: selection_blocks(selection), lambda: selection_json(selection))
     return 0
