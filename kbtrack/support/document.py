@@ -141,7 +141,7 @@ def _markdown_span(span: Span, in_table: bool) -> str:
         fence, pad = _fence(text, 1), " " * ("`" in text)
         text = _defused(text).replace("|", "\\|") if in_table else _defused(text)
         return f"{fence}{pad}{text}{pad}{fence}"
-    text = _SPECIAL.sub(lambda found: f"\\{found[0]}", text).replace("<!--", "<\\!--")
+    text = _SPECIAL.sub(lambda mark: f"\\{mark[0]}", text).replace("<!--", "<\\!--")
     if isinstance(span, Link):
         return f"[{text}]({_NOT_IN_TARGET.sub(lambda mark: quote(mark[0]), span.target)})"
     return f"**{text}**" if isinstance(span, Strong) and text else text

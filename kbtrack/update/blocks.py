@@ -36,7 +36,7 @@ from kbtrack.support.document import (
 )
 from kbtrack.support.errors import InputError, KbtrackError, did_you_mean
 from kbtrack.wiki.notes.markers import Generated
-from kbtrack.wiki.notes.model import Note
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.options import Options, domain_option, parse_options
 from kbtrack.wiki.notes.wording import note_link, shorten
 from kbtrack.workspace.revision import Revision

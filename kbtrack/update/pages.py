@@ -14,7 +14,7 @@ from kbtrack.support.document import inline_markdown
 from kbtrack.support.errors import InputError
 from kbtrack.wiki.notes.folder import Folder
 from kbtrack.wiki.notes.markers import block_kind, new_block
-from kbtrack.wiki.notes.model import Note
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.options import parse_options
 from kbtrack.wiki.notes.text import Content
 from kbtrack.wiki.notes.wording import note_link

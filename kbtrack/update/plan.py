@@ -16,7 +16,8 @@ from kbtrack.wiki.notes.checker import NoteChecker
 from kbtrack.wiki.notes.folder import Folder
 from kbtrack.wiki.notes.items import block_fault, form_item
 from kbtrack.wiki.notes.markers import Generated, fill
-from kbtrack.wiki.notes.model import Note, NoteResult, Notice, Review
+from kbtrack.wiki.notes.model import NoteResult, Notice, Review
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.parse import same_blocks
 from kbtrack.wiki.notes.text import NEWLINE, Edit
 from kbtrack.wiki.notes.writing import FileChange, may_annotate, why_refused

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from kbtrack.drift.diff import Diff, diff_between
 from kbtrack.drift.history import blame_diff
 from kbtrack.snapshot import format
+from kbtrack.support.cache import BACKUPS
 from kbtrack.support.errors import InputError, KbtrackError
 from kbtrack.support.files import read_if_there, write_atomically
 from kbtrack.update.blocks import Renderer
@@ -18,7 +19,7 @@ from kbtrack.update.model import Update
 from kbtrack.update.plan import Plan, plan_notes
 from kbtrack.update.report import commit_message
 from kbtrack.wiki.notes.check import review
-from kbtrack.wiki.notes.checker import NoteChecker
+from kbtrack.wiki.notes.checker import NoteChecker, require_comparable
 from kbtrack.wiki.notes.folder import Folder
 from kbtrack.wiki.notes.model import NoteResult, Review
 from kbtrack.wiki.notes.writing import FileChange, locked, require_writable, writable, write_changes
@@ -93,13 +94,7 @@ class _Run:
 
     def _pinned(self, pin: str) -> Revision:
         old = self.workspace.revision(pin)
-        was, now = old.snapshot, self.new.snapshot
-        if (was.analyser, was.machine_data) != (now.analyser, now.machine_data):
-            # Their differences would be kbtrack's, and would read as vLLM's.
-            raise InputError(
-                "The two snapshots come from different versions of kbtrack or of the machine data, "
-                "and the source to rebuild the older one is not at hand."
-            )
+        require_comparable(old.snapshot, self.new.snapshot)
         return old
 
     def _compare(self, old: Revision) -> Diff:
@@ -157,11 +152,8 @@ class _Run:
         name, file = self.old.name, self.workspace.store.path(self.old.name)
         needed = name in self.checker.stamps.ledger.revisions()
         needed = needed or any(_rests_on(result, name) for result in plan.review.notes)
-        return (
-            [self._path(file)]
-            if self.old.id.kind == "commit" and file.exists() and not needed
-            else []
-        )
+        is_spare = self.old.id.kind == "commit" and file.exists() and not needed
+        return [self._path(file)] if is_spare else []
 
     def _keep_replaced(self, plan: Plan, changes: list[FileChange], dry_run: bool) -> None:
         for change in changes:
@@ -171,7 +163,7 @@ class _Run:
                     self.workspace.notify(f"{message}, which would be replaced.")
                     continue
                 name = hashlib.sha256(change.old).hexdigest()[:12] + Path(change.path).suffix
-                copy = self.workspace.sources.cache / "replaced" / name
+                copy = self.workspace.sources.cache / BACKUPS / name
                 write_atomically(copy, change.old)
                 self.workspace.notify(f"{message}; the note as it was is kept in {copy}.")
 

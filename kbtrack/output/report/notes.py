@@ -21,7 +21,8 @@ from kbtrack.support.document import (
     bullets,
 )
 from kbtrack.support.words import count, listing
-from kbtrack.wiki.notes.model import RELATIONS, STATUSES, Item, Note, NoteResult, Review
+from kbtrack.wiki.notes.model import STATUSES, Item, NoteResult, Review
+from kbtrack.wiki.notes.note import RELATIONS, Note
 from kbtrack.wiki.notes.wording import by_place, excerpt, explanation, note_link, shorten
 from kbtrack.wiki.notes.writing import FileChange
 
@@ -34,6 +35,7 @@ _VERDICTS = {
     "untracked": "untracked",
 }
 _LONGEST_SENTENCE = 300
+_MOST_MOVED = 3
 
 
 def tally(review: Review) -> str:
@@ -50,7 +52,7 @@ def tally(review: Review) -> str:
 def fix_counts(review: Review) -> tuple[int, int]:
     """How many moved citations and how many other things `check --fix` would mend."""
     fixes = {(r.path, item.fix): item for r in review.notes for item in r.fixable}.values()
-    moved = sum(item.kind == "citation" and not item.needs_person for item in fixes)
+    moved = sum(item.only_moved for item in fixes)
     return moved, len(fixes) - moved
 
 
@@ -76,7 +78,8 @@ def _details(item: Item, status: str) -> list[Text | Listing]:
 def entry(result: NoteResult, items: Sequence[Item], short: bool = False) -> document.Item:
     """One sentence, claim or citation. `short` gives only the place and the worst evidence."""
     item = items[0]
-    head = [*_place(result, item.line, item.field), " ", Strong(item.verdict), ": "]
+    verdict = "moved" if item.only_moved else item.verdict
+    head = [*_place(result, item.line, item.field), " ", Strong(verdict), ": "]
     if short or not item.text:
         return document.Item([*head, explanation(item)])
     details = [detail for each in items for detail in _details(each, item.status)]
@@ -106,18 +109,20 @@ def _facts(result: NoteResult) -> list[str]:
 
 
 def note_blocks(result: NoteResult, everything: bool = False) -> list[Block]:
-    # No command mends a record, so a person has to see what moved in it.
+    moved = sum(item.only_moved for item in result.items)
+    # No command mends a record, so a person has to see all that moved in it.
+    lists_moved = everything or result.note.is_record or moved <= _MOST_MOVED
     shown = (
         item
         for item in result.items
-        if everything or item.status != "holds" or (item.fix and result.note.is_record)
+        if everything or item.status != "holds" or (item.only_moved and lists_moved)
     )
     entries = [entry(result, items) for items in by_place(shown)]
     entries += (
         document.Item([*_place(result, w.line, w.field), f" warning: {w.message}"])
         for w in result.warnings
     )
-    facts = _facts(result)
+    facts = _facts(result) + [f"{moved:,} citations only moved."] * (not lists_moved)
     if not (entries or facts or everything):
         return []
     verdict = "generated" if result.is_generated else result.verdict

@@ -7,7 +7,8 @@ from typing import Any
 
 from kbtrack.output.report.notes import fix_counts
 from kbtrack.wiki.citations import Citation
-from kbtrack.wiki.notes.model import Item, Note, NoteResult, Review
+from kbtrack.wiki.notes.model import Item, NoteResult, Review
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.wording import explanation, sentence_of
 
 

@@ -4,20 +4,16 @@ from kbtrack.wiki.notes.accept import Acceptance, accept_notes
 from kbtrack.wiki.notes.check import check_notes
 from kbtrack.wiki.notes.fixes import fix_notes, offered_patch
 from kbtrack.wiki.notes.model import (
-    RELATIONS,
     STATUSES,
-    Claim,
     Coverage,
     Item,
-    Link,
     Mention,
-    Note,
     NoteResult,
     Notice,
     Review,
-    Sentence,
     Stamp,
 )
+from kbtrack.wiki.notes.note import RELATIONS, Claim, Link, Note, Sentence
 
 __all__ = [
     "RELATIONS",

@@ -12,7 +12,8 @@ from kbtrack.wiki.notes.callouts import callout_edits
 from kbtrack.wiki.notes.check import require_pin, review
 from kbtrack.wiki.notes.checker import NoteChecker
 from kbtrack.wiki.notes.folder import Folder
-from kbtrack.wiki.notes.model import Item, Note, NoteResult, Review
+from kbtrack.wiki.notes.model import Item, NoteResult, Review
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.properties import property_edits, quoted, read_properties
 from kbtrack.wiki.notes.text import Content
 from kbtrack.wiki.notes.writing import (

@@ -16,7 +16,8 @@ from kbtrack.support.document import (
     to_markdown,
 )
 from kbtrack.wiki.notes.markers import Generated, new_block
-from kbtrack.wiki.notes.model import Item, Note, NoteResult
+from kbtrack.wiki.notes.model import Item, NoteResult
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.text import Edit
 from kbtrack.wiki.notes.wording import by_place, excerpt, explanation, note_link
 

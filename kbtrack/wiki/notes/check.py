@@ -12,7 +12,8 @@ from kbtrack.wiki.notes.checker import NoteChecker
 from kbtrack.wiki.notes.folder import Folder
 from kbtrack.wiki.notes.items import item_at
 from kbtrack.wiki.notes.links import Resolver
-from kbtrack.wiki.notes.model import Link, NoteResult, Review
+from kbtrack.wiki.notes.model import NoteResult, Review
+from kbtrack.wiki.notes.note import Link
 from kbtrack.workspace.workspace import Workspace
 
 _LONGEST_CHAIN = 8

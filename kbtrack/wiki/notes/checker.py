@@ -8,15 +8,17 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from kbtrack.selection.records import LINEAR
+from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import find_definitions
-from kbtrack.support.errors import KbtrackError
+from kbtrack.support.errors import KbtrackError, SourceError
 from kbtrack.support.files import read_if_there
 from kbtrack.wiki.citations import Citations, CitingNote
 from kbtrack.wiki.claims import ClaimResult, Claims
 from kbtrack.wiki.history import breaking_commit
 from kbtrack.wiki.notes.cited import citation_item, citing_note
 from kbtrack.wiki.notes.items import form_item, form_items, item_at, notice_at
-from kbtrack.wiki.notes.model import Claim, Coverage, Item, Mention, Note, NoteResult, Stamp
+from kbtrack.wiki.notes.model import Coverage, Item, Mention, NoteResult, Stamp
+from kbtrack.wiki.notes.note import Claim, Note
 from kbtrack.wiki.notes.sentences import SentenceChecker, add_readings
 from kbtrack.wiki.notes.stamps import Stamps
 from kbtrack.wiki.notes.text import Edit
@@ -25,6 +27,15 @@ from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
 _ONLY_UNCHANGED = re.compile(r"(?:unchanged\([^()]*\)(?:\s+and\s+|\s*$))+")
+
+
+def require_comparable(old: Snapshot, new: Snapshot) -> None:
+    """Otherwise their differences would be kbtrack's, and would read as vLLM's."""
+    if (old.analyser, old.machine_data) != (new.analyser, new.machine_data):
+        raise SourceError(
+            "The two snapshots come from different versions of kbtrack or of the machine data, "
+            "and the source to rebuild the outdated one is not at hand."
+        )
 
 
 def _has_text(note: Note) -> bool:
@@ -68,7 +79,7 @@ class NoteChecker:
         if name not in self._opened:
             try:
                 self._opened[name] = revision = self.workspace.revision(name)
-                revision.part(LINEAR)
+                require_comparable(revision.part(LINEAR), self.revision.part(LINEAR))
             except KbtrackError as error:
                 self._opened[name] = f"Cannot compare with its stamp, {name}. {error}"
         return self._opened[name]
@@ -171,8 +182,8 @@ class NoteChecker:
             if name in snapshot.kernels or name in snapshot.registries:
                 kind = "kernel" if name in snapshot.kernels else "registry"
                 self._named[name] = kind, name, f"{kind}:{name}"
-            elif len(found := find_definitions(snapshot, name)) == 1:
-                self._named[name] = "helper", found[0], f"helper:{found[0]}"
+            elif len(dotted := find_definitions(snapshot, name)) == 1:
+                self._named[name] = "helper", dotted[0], f"helper:{dotted[0]}"
             else:
                 self._named[name] = "helper", name, None
         return self._named[name]

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from kbtrack.wiki.citations import Citation, CitingNote, Fragment
 from kbtrack.wiki.notes.items import item_at
-from kbtrack.wiki.notes.model import Item, Note, Stamp
+from kbtrack.wiki.notes.model import Item, Stamp
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.text import Content, Edit
 
 _QUOTE_MARKS = re.compile(r"^(?:[ \t]*>)+", re.MULTILINE)

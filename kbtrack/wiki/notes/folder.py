@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.wiki.notes.listing import is_excluded, is_note, list_files
-from kbtrack.wiki.notes.model import Note, Problem
+from kbtrack.wiki.notes.note import Note, Problem
 from kbtrack.wiki.notes.text import Content
 from kbtrack.workspace.workspace import Workspace
 

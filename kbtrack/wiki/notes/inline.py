@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from kbtrack.wiki.notes.model import Link
+from kbtrack.wiki.notes.note import Link
 from kbtrack.wiki.notes.text import Span
 
 _TICKS = re.compile(r"\\.|`+")
@@ -69,15 +69,15 @@ def markdown_link(
 def find_links(text: str, masked: str, offset: int) -> Iterator[Link]:
     """`masked` is the text with its code overwritten."""
     if "[[" in masked:
-        for found in _WIKILINK.finditer(masked):
-            inside = text[slice(*found.span(2))]
+        for match in _WIKILINK.finditer(masked):
+            inside = text[slice(*match.span(2))]
             # A list of lists, not a link.
             if not re.fullmatch(r"[-\d\s.]*,[-\d\s,.]*|\s*", inside):
-                yield wikilink(offset + found.start(), offset + found.end(), inside, bool(found[1]))
+                yield wikilink(offset + match.start(), offset + match.end(), inside, bool(match[1]))
     if "](" in masked:
-        for found in _MARKDOWN_LINK.finditer(masked):
-            start, end = offset + found.start(), offset + found.end()
-            label, destination = text[slice(*found.span(2))], found[3] or found[4]
-            link = markdown_link(start, end, destination, label, bool(found[1]))
+        for match in _MARKDOWN_LINK.finditer(masked):
+            start, end = offset + match.start(), offset + match.end()
+            label, destination = text[slice(*match.span(2))], match[3] or match[4]
+            link = markdown_link(start, end, destination, label, bool(match[1]))
             if link and not label.startswith(("^", "[")):
                 yield link

@@ -8,7 +8,8 @@ from typing import Any
 
 from kbtrack.support.errors import InputError
 from kbtrack.wiki.notes.markers import Generated
-from kbtrack.wiki.notes.model import Item, ItemKind, ItemStatus, Note, Notice
+from kbtrack.wiki.notes.model import Item, ItemKind, ItemStatus, Notice
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.options import check_names, parse_options
 from kbtrack.wiki.notes.text import Span
 from kbtrack.workspace.revision import Revision

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from kbtrack.wiki.notes.comments import Comment, find_comments, may_have_comments
 from kbtrack.wiki.notes.markers import Fault, Generated, find_blocks
-from kbtrack.wiki.notes.model import has_indented_code
+from kbtrack.wiki.notes.note import has_indented_code
 from kbtrack.wiki.notes.outline import Outline, emptying, outline
 from kbtrack.wiki.notes.text import Content, Edit, Span, blank_lines, merged
 

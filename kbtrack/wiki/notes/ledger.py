@@ -14,7 +14,7 @@ import msgspec
 
 from kbtrack.support.errors import InputError
 from kbtrack.support.files import read_if_there, read_text
-from kbtrack.wiki.notes.model import Note
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.properties import quoted
 from kbtrack.wiki.notes.text import NEWLINE, Content
 from kbtrack.wiki.notes.writing import FileChange

@@ -12,7 +12,8 @@ from kbtrack.support.errors import did_you_mean
 from kbtrack.support.words import listing
 from kbtrack.wiki.notes.folder import Folder
 from kbtrack.wiki.notes.listing import is_note
-from kbtrack.wiki.notes.model import Link, Note, Notice
+from kbtrack.wiki.notes.model import Notice
+from kbtrack.wiki.notes.note import Link, Note
 
 _MOST_SUGGESTIONS = 50
 """Each one compares a name with every note's."""
@@ -44,8 +45,8 @@ class Resolver:
 
     def _at(self, folder: str, target: str) -> list[str]:
         path = posixpath.normpath(posixpath.join(folder, target))
-        found = self._exact.get(_fold(path), [])
-        return [own for own in found if own in (path, f"{path}.md")] or found
+        paths = self._exact.get(_fold(path), [])
+        return [exact for exact in paths if exact in (path, f"{path}.md")] or paths
 
     def candidates(self, note: Note, link: Link) -> list[str]:
         paths, notes = self._by_place(note, link), self.folder.notes
@@ -69,8 +70,8 @@ class Resolver:
         else:
             bases = [here, self.folder.prefix]
         for base in bases:
-            if found := self._at(base, target):
-                return found
+            if paths := self._at(base, target):
+                return paths
         if not link.wiki:
             path = posixpath.normpath(posixpath.join("" if link.target[0] == "/" else here, target))
             if "\0" not in path and os.path.lexists(self.folder.root / path):
@@ -95,14 +96,14 @@ class Resolver:
             self._hints[target] = hint or did_you_mean(target, map(posixpath.basename, names))
         return self._hints.get(target, "")
 
-    def _fault(self, link: Link, found: list[str]) -> str | None:
+    def _fault(self, link: Link, paths: list[str]) -> str | None:
         written = f"{link.target}#{link.anchor}" if link.anchor else link.target
         shown = f"[[{written}]]" if link.wiki else f"({written})"
-        if not found:
+        if not paths:
             return f"Dead link {shown}.{self._hint(link.target)}"
-        if len(found) > 1:
-            return f"Ambiguous link {shown}: it may be {listing(found, 4, 'or')}."
-        other = self.folder.notes.get(found[0])
+        if len(paths) > 1:
+            return f"Ambiguous link {shown}: it may be {listing(paths, 4, 'or')}."
+        other = self.folder.notes.get(paths[0])
         if other and link.anchor and not other.errors and not self._has_anchor(other, link.anchor):
             what = "block" if link.anchor.startswith("^") else "heading"
             return f"Dead link {shown}: {other.name} has no such {what}."
@@ -111,8 +112,8 @@ class Resolver:
     def resolve(self, note: Note, warn: bool = True) -> tuple[list[Link], list[Notice]]:
         links, warnings = [], []
         for link in note.links:
-            found = self.candidates(note, link)
-            links.append(replace(link, resolved=found[0]) if len(found) == 1 else link)
-            if warn and not link.generated and (fault := self._fault(link, found)):
+            paths = self.candidates(note, link)
+            links.append(replace(link, resolved=paths[0]) if len(paths) == 1 else link)
+            if warn and not link.generated and (fault := self._fault(link, paths)):
                 warnings.append(Notice(note.line_at(link.start), fault, note.field_at(link.start)))
         return links, warnings

@@ -81,27 +81,27 @@ def find_blocks(content: Content, ignored: Container[int]) -> tuple[list[Generat
     opening: re.Match[str] | None = None
     sealed = False
 
-    def unclosed(found: re.Match[str], until: int) -> None:
-        end = until if _SEAL.search(text, found.end(), until) else found.end()
-        faults.append((found.start(), end, f"This block is never closed; add {CLOSING} after it."))
+    def unclosed(marker: re.Match[str], until: int) -> None:
+        end = until if _SEAL.search(text, marker.end(), until) else marker.end()
+        faults.append((marker.start(), end, f"This block is never closed; add {CLOSING} after it."))
 
     for index, (start, end) in enumerate(content.lines):
-        found = _MARKER.fullmatch(text, start, end)
+        marker = _MARKER.fullmatch(text, start, end)
         # Generated text holds no marker, so it ends at the next, whatever Markdown makes of that.
-        if found is None or (index in ignored and not (found["closes"] and sealed)):
+        if marker is None or (index in ignored and not (marker["closes"] and sealed)):
             sealed = sealed or bool(opening and _SEAL.search(text, start, end))
             continue
         sealed = False
-        if found["rest"].strip() or found["prefix"].strip(" \t>"):
+        if marker["rest"].strip() or marker["prefix"].strip(" \t>"):
             faults.append((start, start, "A block's marker must be alone on its line."))
-        elif not found["closes"]:
+        elif not marker["closes"]:
             if opening:
                 unclosed(opening, start)
-            opening = found
+            opening = marker
         elif opening is None:
             faults.append((start, end, "This marker closes no block; remove it."))
         else:
-            blocks.append(_block(text, opening, found))
+            blocks.append(_block(text, opening, marker))
             opening = None
     if opening:
         unclosed(opening, len(text))

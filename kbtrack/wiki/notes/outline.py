@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
 
-from kbtrack.wiki.notes.model import Fence
+from kbtrack.wiki.notes.note import Fence
 from kbtrack.wiki.notes.text import NEWLINE, Content, Edit, Span, merged
 from kbtrack.wiki.prose import Role
 
@@ -78,10 +78,10 @@ class _Nesting:
             self._role = "header" if token.type == "thead_open" else "row"
 
     def place(self, index: int) -> tuple[Role, int | None]:
-        found = self._role, self._last[-1]
+        position = self._role, self._last[-1]
         if self._role != "row":
             self._role, self._last[-1] = "text", index
-        return found
+        return position
 
 
 @dataclass

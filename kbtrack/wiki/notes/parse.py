@@ -13,7 +13,7 @@ from kbtrack.wiki.notes.comments import without_comments
 from kbtrack.wiki.notes.inline import code_spans, find_links, markdown_link
 from kbtrack.wiki.notes.layout import Layout, lay_out
 from kbtrack.wiki.notes.markers import Generated
-from kbtrack.wiki.notes.model import Claim, Link, Note, Problem, Sentence
+from kbtrack.wiki.notes.note import Claim, Link, Note, Problem, Sentence
 from kbtrack.wiki.notes.outline import Passage
 from kbtrack.wiki.notes.properties import Properties, read_properties
 from kbtrack.wiki.notes.relations import property_links, typed
@@ -75,7 +75,7 @@ class _Parts:
         self.claims += [_claim(passage, c, end, backed(c.start())) for c, end in claims]
         self.links += typed(list(find_links(text, masked, offset)), masked, offset, spans)
         self.headings += [_heading(passage)] if passage.heading else []
-        self.block_ids.update(found[1].lower() for found in ids)
+        self.block_ids.update(match[1].lower() for match in ids)
         for cited in citations:
             place = offset + cited.start(), backed(cited.start())
             self.citations.setdefault(cited[1].lower(), []).append(place)
@@ -86,11 +86,11 @@ class _Parts:
         self.headings += (heading.strip() for heading in _GENERATED_HEADING.findall(text))
         if "[[" in text or "](" in text:
             masked = blank(text, code_spans(text), "`")
-            found = find_links(text, masked, block.inner_start)
-            self.links += [replace(link, generated=True) for link in found]
+            links = find_links(text, masked, block.inner_start)
+            self.links += [replace(link, generated=True) for link in links]
 
     def cited(self, claim: Claim) -> Claim:
-        citing = [i for _, own in self.citations.get(claim.footnote or "", ()) for i in own]
+        citing = [i for _, backed in self.citations.get(claim.footnote or "", ()) for i in backed]
         return (
             replace(claim, backs=tuple(dict.fromkeys([*citing, *claim.backs]))) if citing else claim
         )

@@ -56,8 +56,8 @@ class Properties:
         return {fold_key(entry.key): entry for entry in self.entries}
 
     def value(self, key: str) -> str | None:
-        found = self.by_key.get(key)
-        return found.values[-1].strip(" \xa0“”‘’") or None if found and found.values else None
+        entry = self.by_key.get(key)
+        return entry.values[-1].strip(" \xa0“”‘’") or None if entry and entry.values else None
 
 
 def fold_key(key: str) -> str:

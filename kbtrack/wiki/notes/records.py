@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from kbtrack.wiki.notes.comments import may_have_comments, without_comments
 from kbtrack.wiki.notes.layout import Layout, lay_out
-from kbtrack.wiki.notes.model import RELATIONS, FieldLine, Note, Problem, WrittenStamp
+from kbtrack.wiki.notes.note import RELATIONS, FieldLine, Note, Problem, WrittenStamp
 from kbtrack.wiki.notes.outline import outline
 from kbtrack.wiki.notes.parse import note_from_layout
 from kbtrack.wiki.notes.properties import Properties, Property, fold_key

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from kbtrack.wiki.notes.comments import without_comments
 from kbtrack.wiki.notes.inline import find_links, wikilink
-from kbtrack.wiki.notes.model import RELATIONS, Link
+from kbtrack.wiki.notes.note import RELATIONS, Link
 from kbtrack.wiki.notes.properties import Properties, fold_key
 from kbtrack.wiki.notes.text import Content
 

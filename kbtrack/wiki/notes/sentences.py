@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from kbtrack.wiki import prose
 from kbtrack.wiki.claims import ClaimResult, Claims
 from kbtrack.wiki.notes.items import item_at, notice_at
-from kbtrack.wiki.notes.model import Item, Mention, Note, NoteResult, Sentence, Suggestion
+from kbtrack.wiki.notes.model import Item, Mention, NoteResult, Suggestion
+from kbtrack.wiki.notes.note import Note, Sentence
 from kbtrack.wiki.notes.text import Edit
 from kbtrack.workspace.config import Config
 from kbtrack.workspace.revision import Revision

@@ -14,7 +14,8 @@ from kbtrack.source.base import RevisionId
 from kbtrack.source.spelling import commit_hash, is_local_name, release_name
 from kbtrack.support.errors import InputError, KbtrackError
 from kbtrack.wiki.notes.ledger import Ledger
-from kbtrack.wiki.notes.model import Note, Stamp, WrittenStamp
+from kbtrack.wiki.notes.model import Stamp
+from kbtrack.wiki.notes.note import Note, WrittenStamp
 from kbtrack.wiki.notes.options import parse_options
 from kbtrack.wiki.notes.written_stamps import stamp_named
 from kbtrack.workspace.workspace import Workspace

@@ -50,16 +50,16 @@ class Content:
 
     @cached_property
     def newline(self) -> str:
-        found = NEWLINE.search(self.text)
-        return found[0] if found else "\n"
+        line_end = NEWLINE.search(self.text)
+        return line_end[0] if line_end else "\n"
 
     @cached_property
     def lines(self) -> list[tuple[int, int]]:
         """Each line's span without its line end. Lines are counted as Markdown counts them."""
         spans, start = [], 0
-        for found in NEWLINE.finditer(self.text):
-            spans.append((start, found.start()))
-            start = found.end()
+        for line_end in NEWLINE.finditer(self.text):
+            spans.append((start, line_end.start()))
+            start = line_end.end()
         return [*spans, (start, len(self.text))]
 
     def line_at(self, offset: int) -> int:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from bisect import bisect_left
 from collections.abc import Iterable
 
 from kbtrack.support.document import Code, Link, Span
-from kbtrack.wiki.notes.model import STATUSES, Item, Note
+from kbtrack.wiki.notes.model import STATUSES, Item
+from kbtrack.wiki.notes.note import Note
 
 
 def shorten(text: str, most: int) -> str:
@@ -20,7 +22,8 @@ def sentence_of(note: Note, item: Item) -> str:
     if not item.backs:
         return item.text
     index = bisect_left(note.sentences, item.backs[0][0], key=lambda sentence: sentence.start)
-    return " ".join(note.sentences[index].prose.split())
+    # A claim that stood before the full stop leaves a gap there.
+    return re.sub(r" (?=[.,;:!?]$)", "", " ".join(note.sentences[index].prose.split()))
 
 
 def excerpt(note: Note, item: Item, most: int) -> str:

@@ -12,7 +12,7 @@ from kbtrack.support import cache
 from kbtrack.support.errors import InputError
 from kbtrack.support.files import TEMPORARY_SUFFIX, ChangedMeanwhileError, write_atomically
 from kbtrack.wiki.notes.listing import is_note
-from kbtrack.wiki.notes.model import Note
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.patches import unified_diff
 from kbtrack.workspace.workspace import Workspace
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kbtrack.wiki.notes.model import Problem, Sentence, WrittenStamp
+from kbtrack.wiki.notes.note import Problem, Sentence, WrittenStamp
 from kbtrack.wiki.notes.properties import Properties
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
