@@ -51,7 +51,7 @@ def test_a_glob_stays_in_its_layer(snapshot, patterns, layer, schemes):
 def test_the_plain_matrix_is_linear(snapshot):
     cells = matrix_json(snapshot, [], ["sm90"], "default")["cells"]
     assert {cell["domain"] for cell in cells} == {"linear"}
-    with pytest.raises(InputError, match="only linear, moe and attention"):
+    with pytest.raises(InputError, match="'experts' is not covered"):
         chosen_schemes(snapshot, [], "experts")
 
 
@@ -92,4 +92,6 @@ def test_the_configured_software_is_the_default(kb, tree, tmp_path):
     args = "matrix", "--at", tree(), "--scheme", NVFP4, "--on", "B200", "--format", "json"
     [cell] = kb(*args).json["cells"]
     assert (cell["software"], cell["kernel"]) == ("bare", "PackedNvFp4LinearKernel")
+    assert "choose linear, moe, attention or all" in kb(*args, "--layer", "experts").err
+    assert "'moe' is not covered" in kb(*args, "--layer", "moe").err
     assert "needs --layer moe" in kb(*args, "--preset", "gpt_oss").err

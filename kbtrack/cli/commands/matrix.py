@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from kbtrack.cli.output import add_at, emit
 from kbtrack.output.report.matrix import chosen_schemes, matrix_blocks, matrix_json
-from kbtrack.selection.records import domain_of
+from kbtrack.selection.records import LINEAR, domain_of
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.errors import InputError
+from kbtrack.support.words import listing
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
@@ -54,7 +55,12 @@ def _with_preset(
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
     software = workspace.catalog.software_name(args.software or workspace.config.default_software)
     revision, layer = workspace.revision(args.at), args.layer and args.layer.strip().lower()
-    snapshot, hardware = revision.snapshot_on(args.on)
+    # One domain costs a third of the analysis.
+    domain = layer or (None if any(":" in pattern for pattern in args.scheme) else LINEAR)
+    if layer not in (None, "all", *workspace.catalog.domain):
+        choices = listing([*workspace.catalog.domain, "all"], last="or")
+        raise InputError(f"Unknown layer {layer!r}; choose {choices}.")
+    snapshot, hardware = revision.snapshot_on(args.on, None if domain == "all" else domain)
     if args.preset:
         schemes = chosen_schemes(snapshot, args.scheme, layer)
         snapshot = _with_preset(revision, snapshot, schemes, hardware, software, args.preset)

@@ -33,10 +33,7 @@ _LAYERS = {
 def chosen_schemes(snapshot: Snapshot, patterns: Sequence[str], layer: str | None) -> list[str]:
     """A glob without a domain's prefix looks in `layer`, which is linear unless it is given."""
     if layer not in (None, "all", *snapshot.domains):
-        raise InputError(
-            f"The snapshot of vLLM {snapshot.revision.name} doesn't cover the layer {layer!r}, "
-            f"only {listing(snapshot.domains)}."
-        )
+        raise InputError(f"The layer {layer!r} is not covered for vLLM {snapshot.revision.name}.")
     inside = [s for s in snapshot.schemes if layer == "all" or domain_of(s) == (layer or LINEAR)]
     reachable = inside if layer else list(snapshot.schemes)
     chosen: set[str] = set()
@@ -113,6 +110,8 @@ def matrix_blocks(
         for scheme, name in marks
         for route in rerouted(snapshot, (scheme, name, software))
     )
+    if layer == "all" and (missing := [d for d in _LAYERS if d not in snapshot.domains]):
+        blocks.append(Paragraph(f"Not covered for this revision: {listing(missing)}."))
     layers = {**_LAYERS, **({"moe": f"the experts of {preset}"} if preset else {})}
     conditions = [f"the {software} software", "no flags", *filter(None, map(layers.get, domains))]
     return [
