@@ -2,38 +2,76 @@
 
 from __future__ import annotations
 
-import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
-from kbtrack.deployments import explain, upgrades
+from kbtrack.deployments import upgrades
 from kbtrack.deployments.records import CheckpointReport, DeploymentDiff
 from kbtrack.support.errors import InputError, KbtrackError, did_you_mean
+from kbtrack.support.words import listing
+from kbtrack.workspace.config import Deployment
 from kbtrack.workspace.questions import Request
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from kbtrack.deployments.commands import Invocation
 
 
 class Deployments:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._configured = {entry.name: entry for entry in workspace.config.deployment}
+        self._entries = workspace.config.deployment
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(self._configured)
+        return tuple(dict.fromkeys(entry.name for entry in self._entries))
+
+    def entry(self, name: str) -> Deployment:
+        entries = [entry for entry in self._entries if entry.name == name]
+        if not entries:
+            raise InputError(f"No deployment is named {name!r}.{did_you_mean(name, self.names)}")
+        if entries[1:]:
+            raise InputError(f"{len(entries)} deployments are named {name!r}.")
+        return entries[0]
+
+    def starts(self, name: str, env: Mapping[str, str]) -> list[Invocation]:
+        """Its starts of vLLM. Of a file with several, those that have the deployment's name."""
+        from kbtrack.deployments import inputs
+
+        entry, root = self.entry(name), self._workspace.require_root()
+        if entry.command and not entry.file:
+            starts = inputs.read_command(entry.command, root, env)
+        elif entry.file and not entry.command:
+            starts = inputs.read_deployment(root / entry.file, entry.file, env)
+        else:
+            raise InputError(f"The deployment {name} needs either `command` or `file`.")
+        chosen = [start for start in starts if start.name == name] or starts
+        if len(chosen) == 1:
+            return [replace(chosen[0], name=name)]
+        return chosen
 
     def answer(self, name: str, revision: Revision) -> CheckpointReport:
-        if name not in self._configured:
-            raise InputError(f"No deployment is named {name!r}.{did_you_mean(name, self.names)}")
-        entry = self._configured[name]
-        words = shlex.split(entry.command or "")
-        if len(words) != 3 or words[:2] != ["vllm", "serve"]:
-            raise InputError("Only `vllm serve MODEL` is read.")
-        model = str(self._workspace.require_root() / words[2])
-        report = explain(self._workspace, model, Request("", entry.on or ""), revision.name)
-        assert isinstance(report, CheckpointReport)
-        return replace(report, name=name, gpu=entry.on or "")
+        """At this revision, whatever its image's tag says."""
+        from kbtrack.deployments import answers, inputs
+
+        start, *others = self.starts(name, {})
+        if others:
+            names = listing(list(dict.fromkeys(each.name for each in (start, *others))), 6)
+            raise InputError(
+                f"Its file starts vLLM {1 + len(others)} times ({names}); name the deployment "
+                "after one of them, or give its `command`."
+            )
+        on = self.entry(name).on
+        gpu, *more = [on] if on else inputs.gpus_of(revision.catalog, start) or [""]
+        if more or not gpu:
+            raise InputError(f"It names {'several GPUs' if more else 'no GPU'}; give it an `on`.")
+        machine = Request("", gpu, self._workspace.config.default_software)
+        root, offline = self._workspace.require_root(), self._workspace.sources.offline
+        return answers.for_start(
+            revision, start, answers.Question(machine, {}, None, root, offline)
+        )
 
     def compare(self, before: Revision, after: Revision) -> tuple[DeploymentDiff, ...]:
         """One record for each deployment. One that can't be read says so, and stops nothing."""
@@ -42,5 +80,6 @@ class Deployments:
     def _compare(self, name: str, before: Revision, after: Revision) -> DeploymentDiff:
         try:
             return upgrades.compared(name, self.answer(name, before), self.answer(name, after))
-        except KbtrackError as error:
-            return upgrades.unreadable(name, self._configured[name].on or "", str(error))
+        except (KbtrackError, OSError) as error:
+            gpu = next(entry.on for entry in self._entries if entry.name == name)
+            return upgrades.unreadable(name, gpu or "", str(error))

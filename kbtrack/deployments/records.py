@@ -7,7 +7,8 @@ from typing import Literal
 from kbtrack.selection.records import LINEAR, Candidate, Cost, CostKind, Hazard, Record, Unknown
 
 LayerStatus = Literal["selected", "bypassed", "unquantized", "refused", "crashes", "unknown"]
-Agreement = Literal["as predicted", "depends on the scheme", "differs", "unknown"]
+Agreement = Literal["as predicted", "depends on the scheme", "differs", "unknown", "crashed"]
+Outcome = Literal["started", "failed", "crashed", "unknown"]
 
 
 class LoaderStep(Record, frozen=True):
@@ -88,7 +89,7 @@ class CheckpointReport(Record, frozen=True, tag="checkpoint", tag_field="kind"):
     model_type: str
     method: str | None
     loads: bool | None
-    """Whether every layer gets through its loader and its selector."""
+    """Whether it starts, as far as flags, loaders, selectors and known hazards tell."""
     layers: tuple[Layer, ...]
     not_covered: tuple[str, ...]
     assumptions: tuple[str, ...]
@@ -102,6 +103,15 @@ class CheckpointReport(Record, frozen=True, tag="checkpoint", tag_field="kind"):
     obstacles: tuple[Obstacle, ...] = ()
     summary: str = ""
     """Whether it starts and what falls back, in one line."""
+    model: str | None = None
+    image: str | None = None
+    """As a deployment names them."""
+    unresolved: tuple[str, ...] = ()
+    """What could change the answer, and is not known. With any, `loads` is not true."""
+    uncovered_parts: tuple[str, ...] = ()
+    """The domains in which the model has layers that the answer lacks. `not_covered` says why."""
+    unused_flags: tuple[str, ...] = ()
+    """A deployment's flags that the revision accepts, and that are no part of the prediction."""
 
     @property
     def domains(self) -> dict[str, tuple[Layer, ...]]:
@@ -116,7 +126,7 @@ class CheckpointReport(Record, frozen=True, tag="checkpoint", tag_field="kind"):
 
 
 class DeploymentChange(Record, frozen=True):
-    kind: Literal["start", "kernel", "cost", "hazard", "undecided"]
+    kind: Literal["start", "kernel", "cost", "undecided"]
     text: str
     domain: str | None = None
     before: str | None = None
@@ -146,13 +156,14 @@ class Prediction(Record, frozen=True):
     status: str
     causes: tuple[str, ...] = ()
     """Each of these, on its own, gives what the log shows instead."""
+    backend: str | None = None
+    matches: bool = False
+    """Whether it is what the log shows: the same choice, or a refusal for the same reasons."""
 
-    def shows(self, layer: LoggedLayer) -> bool:
-        return (self.kernel, self.status) == (layer.kernel, layer.status)
-
-    def fits(self, layer: LoggedLayer) -> bool:
+    @property
+    def fits(self) -> bool:
         """Whether the log's line can be about this scheme."""
-        return self.shows(layer) or bool(self.causes) or self.status == "unknown"
+        return self.matches or bool(self.causes) or self.status == "unknown"
 
 
 class Reason(Record, frozen=True):
@@ -176,6 +187,15 @@ class LoggedLayer(Record, frozen=True):
     reasons: tuple[Reason, ...] = ()
     """What the log says of each kernel when none was found."""
     remark: str | None = None
+    backend: str | None = None
+    """For experts and attention: the enum member's name."""
+    hazards: tuple[Hazard, ...] = ()
+    options: tuple[Option, ...] = ()
+    """What gets another kernel, if this one crashed, can't run or was refused."""
+
+    @property
+    def choice(self) -> str | None:
+        return self.backend or self.kernel
 
 
 class Message(Record, frozen=True):
@@ -198,3 +218,19 @@ class LogReport(Record, frozen=True, tag="log", tag_field="kind"):
     layers: tuple[LoggedLayer, ...]
     messages: tuple[Message, ...]
     warnings: tuple[str, ...]
+    experts: tuple[LoggedLayer, ...] = ()
+    attention: tuple[LoggedLayer, ...] = ()
+    outcome: Outcome = "unknown"
+    """Of the last start. `crashed` is for a server that had started."""
+    error: Message | None = None
+    """The first error of a start that failed or crashed."""
+    summary: str = ""
+
+
+class Several(Record, frozen=True, tag="several", tag_field="kind"):
+    """A report for each GPU, and for each start of vLLM in a file."""
+
+    reports: tuple[CheckpointReport | LogReport, ...]
+
+
+Report = CheckpointReport | LogReport | Several

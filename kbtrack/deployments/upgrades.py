@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kbtrack.deployments.records import CheckpointReport, DeploymentChange, DeploymentDiff, Layer
-from kbtrack.deployments.wording import PARTS, outcome_of, why_it_stops
+from kbtrack.deployments.wording import PARTS, outcome_of, why_it_stops, why_unknown
 from kbtrack.support.words import listing
 
 
@@ -32,9 +32,6 @@ def _layer_change(domain: str, old: Layer, new: Layer) -> DeploymentChange | Non
             before, after = f"{before} ({old.kernel})", f"{after} ({new.kernel})"
         cost = f", now {_cost(new)}" if _cost(new) not in (None, _cost(old)) else ""
         return DeploymentChange(kind="kernel", text=f"{part}: {before} → {after}{cost}", **sides)
-    if bool(old.hazards) != bool(new.hazards):
-        text = f"{part}: {after} {'can no longer' if new.hazards else 'can now'} run"
-        return DeploymentChange(kind="hazard", text=text, **sides)
     if _cost(old) and _cost(new) and _cost(old) != _cost(new):
         text = f"{part}: {after} goes from {_cost(old)} to {_cost(new)}"
         return DeploymentChange(kind="cost", text=text, **sides)
@@ -61,7 +58,7 @@ def _changes(before: CheckpointReport, after: CheckpointReport) -> Iterator[Depl
                 yield change
     if None in (before.loads, after.loads) and not undecided:
         unsure = after if after.loads is None else before
-        yield DeploymentChange(kind="undecided", text=f"undecided: {unsure.summary}")
+        yield DeploymentChange(kind="undecided", text=f"undecided: {why_unknown(unsure)}")
 
 
 def compared(name: str, before: CheckpointReport, after: CheckpointReport) -> DeploymentDiff:
@@ -69,8 +66,8 @@ def compared(name: str, before: CheckpointReport, after: CheckpointReport) -> De
     summary = "; ".join(change.text for change in changes) or "no change"
     if not changes and after.loads is False:
         summary += f"; it still won't start: {why_it_stops(after)}"
-    elif stuck := [outcome_of(x) for part in after.domains.values() for x in part if x.hazards]:
-        summary += f"; {listing(list(dict.fromkeys(stuck)))} is selected, but can't run"
+    elif not changes and after.uncovered_parts:
+        summary += f"; not covered: {listing([PARTS[part] for part in after.uncovered_parts])}"
     return DeploymentDiff(
         name=name,
         loads_before=before.loads,

@@ -73,8 +73,21 @@ def matches(catalog: Catalog, name: str) -> dict[str, str]:
             return dict.fromkeys(own, "")
     for pattern, usual in _REWORDINGS:
         text = pattern.sub(usual, text)
-    found = dict.fromkeys(_by_architecture(catalog, text), "") or _by_product(fold(text))
-    return found or _by_parts(catalog, text)
+    return _by_name(catalog, text) or _by_parts(catalog, text) or _side_by_side(catalog, text)
+
+
+def _side_by_side(catalog: Catalog, text: str) -> dict[str, str]:
+    """Two names that agree, as in "DGX Spark GB10" or "Hopper H100"."""
+    words = text.split()
+    for at in range(1, len(words)):
+        first, second = (_by_name(catalog, " ".join(part)) for part in (words[:at], words[at:]))
+        if shared := {hardware: first[hardware] for hardware in first if hardware in second}:
+            return shared
+    return {}
+
+
+def _by_name(catalog: Catalog, text: str) -> dict[str, str]:
+    return dict.fromkeys(_by_architecture(catalog, text), "") or _by_product(fold(text))
 
 
 def _by_parts(catalog: Catalog, text: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from kbtrack.deployments import inputs
 from kbtrack.deployments.checkpoints.blocks import reduced, sorts_of_blocks
 from kbtrack.deployments.checkpoints.files import assemble
 from kbtrack.deployments.checkpoints.layers import Architecture
-from kbtrack.deployments.logs.reader import Log
+from kbtrack.deployments.logs.contents import Log
 from kbtrack.support.errors import InputError
 from tests.deployments.checkpoints import CHECKPOINTS, LLAMA_8B, quantized, write
 
@@ -125,7 +125,7 @@ def test_a_hybrid_model_with_experts_and_a_vision_tower():
         ("self_attn.qkv_proj", (4096, 128, 64, 8), (1, 3)),
         ("mlp.shared_expert.gate_up_proj", (4096, [512, 512]), (0, 1, 2, 3)),
     ]
-    assert len(found.not_covered) == 4
+    assert len(found.not_covered) == 3
 
 
 @pytest.mark.parametrize("value", ["4096", -1, 1.5, True, [1, 2]])
@@ -134,10 +134,10 @@ def test_a_size_must_be_a_whole_number(value):
         architecture(LLAMA_8B | {"hidden_size": value})
 
 
-def test_entries_for_single_experts_are_left_out():
+def test_entries_for_experts_after_the_first_are_left_out():
     experts = [f"layers.0.mlp.experts.{n}.up_proj" for n in range(3)]
     found = reduced({"mixed": ["lm_head", *experts], "only": experts})
-    assert found == {"mixed": ["lm_head"], "only": experts[:1]}
+    assert found == {"mixed": ["lm_head", experts[0]], "only": experts[:1]}
 
 
 @pytest.mark.parametrize(
@@ -170,8 +170,8 @@ def test_attention_of_an_unknown_design_is_not_made_up():
     ignored = ["model.layers.0.self_attn.wq_a", "model.layers.0.mlp.gate"]
     found = architecture(quantized(LLAMA_8B | sizes, ignore=ignored)["config.json"])
     assert found.linears == []
-    assert found.not_covered[1:3] == [
-        "The attention or other mixer of 32 blocks.",
+    assert found.not_covered[:2] == [
+        "The linear layers in the attention or other mixer of 32 blocks.",
         "Other layers that the checkpoint names: self_attn.wq_a.",
     ]
 

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kbtrack.deployments.logs.contents import Log, Named, Run
 from kbtrack.deployments.logs.lines import CHUNK
-from kbtrack.deployments.logs.reader import MOST, Log, Named, Run, read_log
+from kbtrack.deployments.logs.reader import MOST, read_log
 from kbtrack.deployments.logs.surroundings import release_of
 from tests.deployments.logs import FAILURE, MARLIN_FP4, NO_FP4, TABLE, environment, log, start
 
@@ -31,8 +32,10 @@ def test_what_a_log_says():
     assert found == {"dtype": "bfloat16", "model": "a/b", "tensor_parallel_size": "1"}
     assert named == [
         Named("NVFP4 GEMM", "MarlinNvFp4LinearKernel"),
+        Named("model.layers.{0-31}.self_attn.attn", "FLASH_ATTN", 32, True, "attention"),
         Named("model.layers.{0-31}.mlp", "MarlinNvFp4LinearKernel", 128, True),
         Named("lm_head", "unquantized", 1, True),
+        Named("model.layers.{0-3}.experts", "MarlinExperts", 4, True, "moe"),
     ]
     assert reasons["WNA16"] == {
         "MacheteLinearKernel": "requires capability 90, current compute capability is 70",
@@ -76,7 +79,7 @@ def test_collect_env():
     found = read_log([text.encode()])
     assert (list(found.gpus), found.version) == (["NVIDIA GB10"], "0.19.2rc1.dev21+g89")
     assert found.packages["flashinfer-python"] == "0.7.0"
-    assert (found.env, found.nvcc) == ({"VLLM_X": "1"}, True)
+    assert (found.env, found.nvcc) == ({"VLLM_X": "1"}, "13.0.88")
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,8 @@ def test_shapes_on_one_rank(ask):
     assert found["self_attn.kv_b_proj"] == ((4096, 512), 61)
     assert found["mlp.down_proj"] == ((7168, 2304), 3)
     assert found["mlp.shared_experts.gate_up_proj"] == ((512, 7168), 58)
-    assert "256 routed MoE experts" in report.not_covered[0]
+    assert [(x.scheme, len(x.blocks)) for x in report.experts] == [("moe:fp8_block", 58)]
+    assert [(x.scheme, len(x.blocks)) for x in report.attention] == [("attention:mla", 61)]
 
 
 def test_mixed_precision(ask):
@@ -155,7 +156,7 @@ def test_ignore_lists(ask):
     }
     report = ask("modelopt-experts-only", "B200")
     assert {own.status for own in report.layers} == {"unquantized"}
-    assert "None of the layers that are covered is quantized." in text_of(report)
+    assert [own.status for own in report.experts] == ["unknown"]  # It names no scoring_func.
 
 
 def test_gptq_with_settings_for_single_layers(ask):
@@ -180,6 +181,7 @@ def test_an_unquantized_model(ask):
     report = ask({"config.json": LLAMA_8B}, "H100")
     assert (report.method, {own.status for own in report.layers}) == (None, {"unquantized"})
     assert "not quantized" in report.not_covered[0]
+    assert "None of the layers that are covered is quantized." in text_of(report)
 
 
 def test_the_flag_that_is_offered_gets_its_kernel(ask):
@@ -295,18 +297,17 @@ def test_the_small_projection_of_linear_attention(ask):
 
 
 @pytest.mark.parametrize(
-    ("base", "entry", "in_doubt"),
+    ("entry", "is_ignored"),
     [
-        (made.QWEN3_5, "re:model.language_model.layers.*o_proj", True),
-        (made.QWEN3_5, "model.layers.1.self_attn.o_proj", True),
-        (made.QWEN3_5, "re:.*o_proj", False),
-        (LLAMA_8B, "re:model.layers.*o_proj", False),
+        ("model.language_model.layers.1.self_attn.o_proj", True),  # The mapper renames it.
+        ("re:language_model.model.layers.*o_proj", True),
+        ("re:model.language_model.layers.*o_proj", False),  # A pattern is not renamed.
     ],
 )
-def test_entries_that_depend_on_how_vllm_renames_layers(ask, base, entry, in_doubt):
-    report = ask(compressed(base, "float-quantized", *made.FP8_DYNAMIC, [entry]), "H100")
-    assert report.layout_in_doubt is in_doubt
-    assert any(entry in warning for warning in report.warnings) is in_doubt
+def test_entries_match_the_names_that_vllm_gives_the_layers(ask, entry, is_ignored):
+    report = ask(compressed(made.QWEN3_5, "float-quantized", *made.FP8_DYNAMIC, [entry]), "H100")
+    [layer] = [own for own in report.layers if own.name == "self_attn.o_proj"]
+    assert (layer.status == "unquantized", report.layout_in_doubt) == (is_ignored, False)
 
 
 def test_a_long_ignore_list_in_a_models_own_names(ask):
@@ -451,7 +452,7 @@ def test_a_kernel_that_was_selected_and_cannot_run(read):
 
 
 def test_a_package_that_the_loader_requires_is_offered(ask):
-    report = ask("quark-mxfp4", "MI355X", "0.24.0")
+    report = ask("quark-mxfp4", "MI355X", "0.24.0", without_packages=("aiter",))
     assert report.loads is False
     assert report.warnings == ("The refusal is for a machine without aiter; try --with aiter.",)
 

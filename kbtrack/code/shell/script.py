@@ -120,7 +120,7 @@ class Script:
     def _assign(self, node: Node, variables: Variables) -> str:
         name = text_of(node.child_by_field_name("name"))
         value = node.child_by_field_name("value")
-        before = variables.values.get(name, []) if text_of(node.child(1)) == "+=" else []
+        before = variables.values.get(name, []) if "+=" in map(text_of, node.children) else []
         if value and value.type == "array":
             items = (item for item in value.named_children if item.type != "comment")
             variables.assign(name, [*before, *(w for i in items for w in variables.words(i))])
@@ -180,7 +180,8 @@ class Script:
     def _truth(self, node: Node) -> bool | None:
         """The result of a test of known texts, or None."""
         parts = node.named_children
-        operator = text_of(node.child_by_field_name("operator") or node.child(1))
+        signs = (text_of(part) for part in node.children if part.type in ("&&", "||"))
+        operator = text_of(node.child_by_field_name("operator")) or next(signs, "")
         if node.type == "test_command" and len(parts) == 1:
             return self._truth(parts[0])
         if operator in ("&&", "||") and len(parts) == 2:

@@ -14,6 +14,8 @@ _OPEN, _CLOSE = "\ue000", "\ue001"
 _GAP = re.compile(f"{_OPEN}(.*?){_CLOSE}")
 _BREAK = "\ue002"
 """Where an expansion is split into words."""
+_SYNTAX, _INERT = " $()", "\ue003\ue004\ue005\ue006"
+"""A gap's name must stay one word when its text is parsed again, as by `bash -c`."""
 _LONGEST_VALUE = 1 << 16
 _OWN_FOLDER = re.compile(r"\$\(pwd\)|`pwd`|\$\((?!.*\.\.).*dirname .*(?:\$\{?0|BASH_SOURCE).*\)")
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*")
@@ -21,11 +23,11 @@ _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*")
 
 def gap(name: str) -> str:
     """Stands in a word for something that only running the script would tell."""
-    return f"{_OPEN}{name.replace(' ', chr(0xA0))}{_CLOSE}"
+    return f"{_OPEN}{name.translate(str.maketrans(_SYNTAX, _INERT))}{_CLOSE}"
 
 
 def gaps_in(text: str) -> list[str]:
-    return [name.replace("\xa0", " ") for name in _GAP.findall(text)]
+    return [shown(match[0]) for match in _GAP.finditer(text)]
 
 
 def without_gaps(text: str) -> str:
@@ -33,7 +35,7 @@ def without_gaps(text: str) -> str:
 
 
 def shown(text: str) -> str:
-    return _GAP.sub(lambda match: match[1].replace("\xa0", " "), text)
+    return _GAP.sub(lambda match: match[1].translate(str.maketrans(_INERT, _SYNTAX)), text)
 
 
 def text_of(node: Node | None) -> str:

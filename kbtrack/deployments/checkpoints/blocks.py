@@ -13,7 +13,8 @@ import regex
 from kbtrack.deployments.checkpoints.layers import Architecture, strings_in
 
 _NUMBER = re.compile(r"(?<=\.)\d{1,9}(?=\.)")
-_ONE_EXPERT = re.compile(r"\.experts\.\d+\.")
+_LATER_EXPERT = re.compile(r"\.experts\.[1-9]\d*\.")
+_OTHER_PARTS = ("mlp.experts", "mlp.experts.0.gate_proj", "mixer.experts", "self_attn.attn")
 _VERSION = re.compile(r"\d+\.\d+\.\d[\w.+-]*")
 _PLAIN = re.compile(r"[\w.-]*\*?")
 _TELLS_NUMBERS = re.compile(r"(?<![A-Za-z0-9])\d|[\[?{]|\\[dwDWS]|\.\.|^(?:re|[+-]):.*\d")
@@ -71,9 +72,10 @@ def sorts_of_blocks(settings: Sequence[Any], architecture: Architecture) -> dict
     blocks, patterns = architecture.sizes.blocks, _patterns(settings)
     mentions: dict[int, set[str]] = defaultdict(set)
     for entry in _entries(settings):
-        for number in set(_NUMBER.findall(entry)):
+        for number in set(_NUMBER.findall(entry.replace(".experts.0.", ".experts."))):
             mentions[int(number)].add(entry.replace(f".{number}.", ".N."))
     inner = {name for linear in architecture.linears for name in architecture.names(linear)}
+    inner.update(_OTHER_PARTS)
     ends = ["", *(f".{name}" for name in sorted(inner | {n.partition(".")[0] for n in inner}))]
     prefixes = dict.fromkeys((architecture.prefix, *_PREFIXES))
 
@@ -91,7 +93,7 @@ def sorts_of_blocks(settings: Sequence[Any], architecture: Architecture) -> dict
 
 
 def reduced(value: Any, blocks: Collection[int] | None = None) -> Any:
-    """A copy without the entries for single experts, which can be 100,000 and are not covered.
+    """A copy without the entries for experts after the first. There can be 100,000.
 
     With `blocks`, entries that name another block go too: a loader reads a list once a layer.
     """
@@ -100,7 +102,9 @@ def reduced(value: Any, blocks: Collection[int] | None = None) -> Any:
         if not isinstance(item, str):
             return True
         numbers = _NUMBER.findall(item) if blocks is not None and _PLAIN.fullmatch(item) else ()
-        return not (_ONE_EXPERT.search(item) or (numbers and int(numbers[0]) not in (blocks or ())))
+        return not (
+            _LATER_EXPERT.search(item) or (numbers and int(numbers[0]) not in (blocks or ()))
+        )
 
     def kept(items: Any) -> list[Any]:
         # One stays, since a loader may require the list not to be empty.

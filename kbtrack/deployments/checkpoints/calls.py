@@ -36,22 +36,24 @@ def expression(value: Any) -> str:
             return name
         names = value.attrs if value.cls.flavour == "tuple" else value.fields
         if names:
-            fields = ", ".join(f"{name}={expression(value.attrs[name])}" for name in names)
+            fields = ", ".join(
+                f"{name}={expression(value.cls.vm.attribute(value, name))}" for name in names
+            )
             return f"{expression(value.cls)}({fields})"
     origin = getattr(value, "origin", None)
     reason = origin.expression if origin else describe(value)
     raise GiveUp(f"an argument of the selector: {reason}", origin.where if origin else None)
 
 
-def _field(value: Any, path: str) -> Any:
+def field_of(value: Any, path: str) -> Any:
     for name in path.split("."):
         value = getattr(value, "attrs", {}).get(name)
     return value
 
 
 def _integer_scheme(config: Any) -> tuple[str, str | None]:
-    weights = expression(_field(config, "weight_type")).rpartition(".")[2]
-    activations = expression(_field(config, "act_type"))
+    weights = expression(field_of(config, "weight_type")).rpartition(".")[2]
+    activations = expression(field_of(config, "act_type"))
     if "float8" in activations:
         return "w4a8_fp8" if weights == "int4" else f"{weights}_fp8", "fp8"
     if "int8" in activations:
@@ -59,20 +61,20 @@ def _integer_scheme(config: Any) -> tuple[str, str | None]:
     return _INTEGER_SCHEMES.get(weights, f"{weights}_a16"), None
 
 
-def _fp8_scales(key: Any) -> str:
-    rows, columns = (_field(key, f"scale.group_shape.{side}") for side in ("row", "col"))
+def fp8_scales(key: Any) -> str:
+    rows, columns = (field_of(key, f"scale.group_shape.{side}") for side in ("row", "col"))
     return "tensor" if rows == columns == -1 else "block" if min(rows, columns) > 0 else "channel"
 
 
 def _name(catalog: Catalog, selector: str, given: Mapping[str, Any]) -> tuple[str, str | None]:
     """The nearest scheme of the catalogue, and the precision in which the layer multiplies."""
-    if _field(given.get("config"), "weight_type") is not None:
+    if field_of(given.get("config"), "weight_type") is not None:
         return _integer_scheme(given["config"])
     related = [s for s in catalog.scheme.values() if s.selector == selector and not s.loaders_of]
     if not related:
         return selector.removeprefix("init_").removesuffix("_linear_kernel"), None
     if related[0].compute == "fp8":
-        return f"fp8_{_fp8_scales(given['weight_quant_key'])}", "fp8"
+        return f"fp8_{fp8_scales(given['weight_quant_key'])}", "fp8"
     weight_only = bool(given.get("use_a16")) or given.get("activation_quant_key", True) is None
     nearest = next((s for s in related if (s.compute is None) == weight_only), related[0])
     return nearest.name, None if weight_only else nearest.compute

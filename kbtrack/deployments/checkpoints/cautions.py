@@ -7,19 +7,21 @@ from collections.abc import Iterator, Sequence
 from kbtrack.deployments.checkpoints import rules
 from kbtrack.deployments.checkpoints.files import MODELOPT, Checkpoint
 from kbtrack.deployments.checkpoints.layers import Architecture
-from kbtrack.deployments.checkpoints.routes import Route
+from kbtrack.deployments.checkpoints.traces import Route
 from kbtrack.deployments.records import Layer
 from kbtrack.selection.program import Program
 from kbtrack.support.words import listing
 
 
-def about_files(program: Program, checkpoint: Checkpoint, start: Route) -> Iterator[str]:
+def about_files(
+    program: Program, checkpoint: Checkpoint, start: Route, flag: str | None
+) -> Iterator[str]:
     if MODELOPT in checkpoint.files and not checkpoint.config:
         yield (
             f"vLLM reads {MODELOPT} only if config.json has no quantization_config, and "
             "accepts fewer algorithms from it. Give the folder that has both."
         )
-    if checkpoint.flag:
+    if checkpoint.flag and not flag:
         yield (
             f"Only {next(iter(checkpoint.files))} describes the quantization, so this holds if "
             f"vLLM is started with --quantization {checkpoint.flag}."
@@ -28,6 +30,16 @@ def about_files(program: Program, checkpoint: Checkpoint, start: Route) -> Itera
         yield "quantization_config has no quant_method, so vLLM takes the model as unquantized."
     if MODELOPT in checkpoint.files:
         yield from rules.side_file_doubts(program)
+
+
+def about_ignored_file(checkpoint: Checkpoint, start: Route) -> Iterator[str]:
+    side = checkpoint.files.get(MODELOPT, {}).get("quantization")
+    if start.method is None and start.end == "built" and isinstance(side, dict):
+        yield (
+            f"{MODELOPT} says {side.get('quant_algo') or 'that it is quantized'}, but vLLM ignores "
+            "that file, which names no `producer` of ModelOpt, and takes the model as unquantized. "
+            "Reading quantized weights is then likely to fail."
+        )
 
 
 def about_weights(

@@ -50,6 +50,15 @@ class Checkpoint:
         """All that describes the quantization."""
         return [self.embedded, *self.files.values()]
 
+    def overridden(self, overrides: Json) -> Checkpoint:
+        """With the settings of `--hf-overrides`, which reach into inner configurations."""
+        inner = {
+            key: self.config[key] | value
+            for key, value in overrides.items()
+            if key.endswith("text_config") and type(value) is type(self.config.get(key)) is dict
+        }
+        return assemble(self.name, {CONFIG: self.config | overrides | inner, **self.files})
+
     def algorithm_of(self, layer: str) -> str | None:
         """What a ModelOpt checkpoint of mixed precision says of one layer."""
         found = self.embedded or self.files.get(MODELOPT, {}).get("quantization")
@@ -148,5 +157,5 @@ def from_path(path: Path, name: str) -> Checkpoint:
 
 
 def is_model_id(name: str) -> bool:
-    is_file = re.search(r"\.(jsonl?|log|txt|out|err|gz)$", name, re.IGNORECASE)
+    is_file = re.search(r"\.(jsonl?|ya?ml|sh|log|txt|out|err|gz)$", name, re.IGNORECASE)
     return not is_file and bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?", name, re.ASCII))

@@ -13,7 +13,7 @@ from kbtrack.deployments.checkpoints.sizes import Sizes
 from kbtrack.support.words import count, listing
 
 _OTHER_TOWERS = re.compile(r"vis|audio|mtp|encoder|[*\\]|^re:")
-_BY_WEIGHT_FILES = re.compile(r"(?i)(?:auto[_-])?(?:awq|gptq|round)(?:_marlin)?|inc")
+_BY_WEIGHT_FILES = re.compile(r"(?i)(?:auto[_-])?(?:awq|gptq)(?:_marlin)?")
 _STEM_IN_PATTERN = re.compile(r"(?:re|[+-]):.*(?:language_model|backbone|model\\?\.layers)")
 _LOOKS_LINEAR = re.compile(r"proj|\b(?:fc\d?|dense\w*|w[\dqkvo]\w*)$")
 
@@ -38,6 +38,8 @@ class Architecture:
         self._left_out = [x.name for x in linears if by_files and x.name.endswith("in_proj_ba")]
         self.linears = [linear for linear in linears if linear.name not in self._left_out]
         self.prefix = self._prefix()
+        self.stem: str | None = None
+        """The same in vLLM's names, once the model's constructor has shown it."""
 
     def _prefix(self) -> str:
         """What stands before a block's number, as the checkpoint's own lists of layers spell it."""
@@ -51,7 +53,9 @@ class Architecture:
     def renamed_entries(self) -> list[str]:
         """Entries that match or not depending on how vLLM renames this model's layers."""
         wrapped = "text_config" in self._checkpoint.config
-        if not (wrapped or self.prefix != "model.layers" or self.sizes.model_type == "nemotron_h"):
+        if self.stem or not (
+            wrapped or self.prefix != "model.layers" or self.sizes.model_type == "nemotron_h"
+        ):
             return []
         patterns = [
             name
@@ -61,7 +65,7 @@ class Architecture:
         return patterns + [n for n in self._named if wrapped and n.startswith("model.layers.")]
 
     def path(self, linear: Linear, block: int) -> str:
-        return f"{self.prefix}.{block}.{linear.name}"
+        return f"{self.stem or self.prefix}.{block}.{linear.name}"
 
     def names(self, linear: Linear) -> list[str]:
         """Within a block: the layer's own name, and those of its parts."""
@@ -79,17 +83,14 @@ class Architecture:
     @property
     def not_covered(self) -> list[str]:
         found = []
-        if self.sizes.experts:
-            found.append(
-                f"The {self.sizes.experts} routed MoE experts, which hold most of the weights: "
-                "vLLM picks their kernels with other selectors."
-            )
         if blocks := len(self._unknown_mixers):
-            found.append(f"The attention or other mixer of {count(blocks, 'block')}.")
+            found.append(
+                f"The linear layers in the attention or other mixer of {count(blocks, 'block')}."
+            )
         if self._left_out:
             found.append(f"{listing(self._left_out)}, which only the weight files can tell of.")
         if strangers := self._strangers():
             found.append(f"Other layers that the checkpoint names: {listing(strangers, 6)}.")
         if self._checkpoint.config.keys() & {"vision_config", "audio_config"}:
             found.append("The vision and audio encoders.")
-        return [*found, "The embeddings, lm_head and the KV cache."]
+        return [*found, "The embeddings and lm_head."]

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
+from kbtrack.deployments.checkpoints.leniency import Leniency
 from kbtrack.deployments.data import data
-from kbtrack.evaluator import Instance, Interpreter, Module, Native
+from kbtrack.evaluator import (
+    Class,
+    GiveUp,
+    Instance,
+    Interpreter,
+    Module,
+    Native,
+    classes,
+    describe,
+)
 from kbtrack.evaluator.imports import model_unit
 from kbtrack.selection.analysis import Analysis
 from kbtrack.selection.machine import Machine
+from kbtrack.selection.query import Query
 from kbtrack.selection.world import World
 
 _FOLDER = "/checkpoint"
@@ -53,7 +65,40 @@ def _fnmatch(vm: Interpreter, name: Any, pattern: Any) -> Any:
     return vm.host(fnmatchcase, name, pattern)
 
 
+def _section(vm: Interpreter, cls: Any, **values: Any) -> Instance:
+    """An instance of one of vLLM's configuration classes, with its defaults and no checks."""
+    if type(cls) is not Class or cls.node is None:
+        raise GiveUp(f"the configuration class {describe(cls)}")
+    section = Instance(cls)
+    for node in cls.node.body:
+        if isinstance(node, ast.AnnAssign) and isinstance(node.value, ast.Call):
+            name, call = ast.unparse(node.target), node.value
+            default = next((k.value for k in call.keywords if k.arg == "default"), None)
+            is_plain = isinstance(default, ast.Constant)
+            section.attrs[name] = (
+                getattr(default, "value", None) if is_plain else vm.unknown(f"{cls.name}.{name}")
+            )
+    section.attrs.update(values)
+    return section
+
+
+def _fields(vm: Interpreter, record: Any) -> Any:
+    cls = record.cls if type(record) is Instance else record
+    namespace = vm.attribute(vm.importer.module("types"), "SimpleNamespace")
+    return tuple(vm.call(namespace, (), {"name": name}) for name in classes.fields(cls))
+
+
+def _delattr(vm: Interpreter, owner: Any, name: Any) -> None:
+    if type(owner) is not Instance or name not in owner.attrs:
+        raise GiveUp(f"the deletion of {name} from {describe(owner)}")
+    vm.mutate(owner.attrs)
+    del owner.attrs[name]
+
+
 _NATIVES: dict[str, Callable[..., Any]] = {
+    "kbtrack.section": _section,
+    "builtins.delattr": _delattr,
+    "dataclasses.fields": _fields,
     "copy.deepcopy": _deepcopy,
     "fnmatch.fnmatch": _fnmatch,
     "fnmatch.fnmatchcase": _fnmatch,
@@ -63,13 +108,21 @@ _NATIVES: dict[str, Callable[..., Any]] = {
 class LoadingWorld(World):
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis.program, analysis.catalog)
-        self._driver = Module(self.vm, model_unit("loading", data("loading")["text"]))
-        for target, name in data("loading")["stand_ins"].items():
+        loading, building = data("loading"), data("building")
+        self.vm.budget = self.leniency = Leniency()
+        self.vm.spend = self.leniency.spend
+        self._driver = Module(self.vm, model_unit("loading", loading["text"] + building["text"]))
+        for target, name in (loading["stand_ins"] | building["stand_ins"]).items():
             self.preset(target, partial(self._stand_in, name))
         for target, function in _NATIVES.items():
             self.preset(target, partial(lambda native: native, Native(target, function)))
         for target, name in data("loading")["modules"].items():
             self.preset(target, partial(self.vm.importer.module, name))
+
+    def machine_with(self, query: Query, facts: Mapping[str, Any]) -> LoadingMachine:
+        usual = self.machine_for(query)
+        values = {spec.name: getattr(usual, spec.name) for spec in fields(usual)}
+        return LoadingMachine(**values, checkpoint=facts)
 
     def preset(self, target: str, value: Any) -> None:
         module, _, name = target.rpartition(".")
@@ -78,6 +131,6 @@ class LoadingWorld(World):
     def _stand_in(self, name: str) -> Any:
         return self.step(name[:-2]) if name.endswith("()") else self._driver.get(name)
 
-    def step(self, name: str, *args: Any) -> Any:
+    def step(self, name: str, *args: Any, **options: Any) -> Any:
         """Call a function of the driver's text, on the current path."""
-        return self.vm.call(self._driver.get(name), args)
+        return self.vm.call(self._driver.get(name), args, options)

@@ -1,275 +1,112 @@
-"""What vLLM would do with each linear layer of a checkpoint on one machine."""
+"""What vLLM would do with a checkpoint on one machine: linear layers, experts and attention."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-
-from msgspec.structs import replace as changed
+from typing import Any
 
 from kbtrack.deployments.checkpoints import cautions
+from kbtrack.deployments.checkpoints.assembly import Assembly
 from kbtrack.deployments.checkpoints.files import Checkpoint
 from kbtrack.deployments.checkpoints.layers import Architecture
-from kbtrack.deployments.checkpoints.linears import Linear
-from kbtrack.deployments.checkpoints.routes import Route, Router
-from kbtrack.deployments.records import CheckpointReport, Layer, LayerStatus, LoaderStep, Option
-from kbtrack.selection import layout
-from kbtrack.selection.advice import advise
-from kbtrack.selection.catalog import Hardware
-from kbtrack.selection.costs import fallback_reason
-from kbtrack.selection.records import Answer, Cost, Way
-from kbtrack.selection.selection import Query
-from kbtrack.snapshot.model import Snapshot
-from kbtrack.workspace.workspace import Workspace
+from kbtrack.deployments.checkpoints.linear_layers import LinearLayers, is_ungated
+from kbtrack.deployments.checkpoints.routes import Router
+from kbtrack.deployments.engine import NOT_FOLLOWED
+from kbtrack.deployments.records import CheckpointReport, Layer, Obstacle
+from kbtrack.selection.query import Query
+from kbtrack.workspace.revision import Revision
 
-_NEWEST = Hardware("cuda", "sm100", capability=100)
-"""Hardware on which no loader gives up a checkpoint's activation format."""
+__all__ = ["is_ungated", "predict"]
+
 _STORED_DTYPES = ("bfloat16", "float16", "float32")
-_BACKENDS_KERNELS = f"{layout.KERNELS_MODULE}._LINEAR_BACKEND_KERNEL_MAP"
-_UNQUANTIZED = "UnquantizedLinearMethod"
 
 
-def varied(query: Query, way: Way) -> Query:
-    return replace(
-        query,
-        linear_backend=way.linear_backend or query.linear_backend,
-        env={**query.env, **way.env},
-        packages={**query.packages, **dict.fromkeys(way.install, True)},
-    )
+def _auto_dtype(router: Router, checkpoint: Checkpoint, query: Query) -> str | None:
+    text = checkpoint.text
+    stored = str(text.get("dtype") or text.get("torch_dtype")).lower().removeprefix("torch.")
+    return router.auto_dtype(query, stored) if stored in _STORED_DTYPES else None
 
 
-def is_ungated(snapshot: Snapshot, kernel: str | None, platform: str) -> bool:
-    """Whether a kernel accepts any GPU of this platform, and is no portable fallback."""
-    if kernel not in snapshot.kernels or platform not in ("cuda", "rocm"):
-        return False
-    return platform in snapshot.ungated_on(kernel) and not fallback_reason(kernel)
-
-
-class Predictor:
-    def __init__(
-        self, workspace: Workspace, rev: str | None, checkpoint: Checkpoint, query: Query, tp: int
-    ) -> None:
-        self._checkpoint, self._tp = checkpoint, tp
-        self._architecture = Architecture(checkpoint, tp)
-        self._snapshot = workspace.snapshot(rev)
-        self._analysis = workspace.analysis(rev)
-        self._router = Router(self._analysis, checkpoint, self._architecture, tp)
-        self._capability = self._analysis.world.capability_of(query.hardware)
-        self._answers: dict[str, Answer] = {}
-        self._useful: dict[tuple[str | None, ...], dict[str, Query]] = {}
-        """The settings that changed the first layer of each sort. Only they are tried again."""
-        self._lacking: dict[str, str] = {}
-        self._assumptions: dict[str, None] = {}
-        query = replace(query, model_type=self._architecture.sizes.model_type)
-        self._query = replace(query, dtype=query.dtype or self._dtype(query))
-
-    def _dtype(self, query: Query) -> str:
-        text = self._checkpoint.text
-        stored = str(text.get("dtype") or text.get("torch_dtype")).lower().removeprefix("torch.")
-        found = self._router.auto_dtype(query, stored) if stored in _STORED_DTYPES else None
-        if found is None:
-            self._assumptions[f"the model's dtype is {query.hardware.dtype}"] = None
-        return found or query.hardware.dtype
-
-    def _select(self, query: Query) -> Answer:
-        key = repr(query)
-        if key not in self._answers:
-            self._answers[key] = self._analysis.select(query)
-        return self._answers[key]
-
-    def _groups(self, linear: Linear) -> dict[str, tuple[Route, list[int]]]:
-        """The blocks by their route. Of those that the settings treat alike, one is followed."""
-        groups: dict[str, tuple[Route, list[int]]] = {}
-        for blocks in self._router.alike(linear):
-            route = self._router.route(self._query, linear, blocks[0])
-            key = repr(route).replace(f".{blocks[0]}.", ".")
-            groups.setdefault(key, (route, []))[1].extend(blocks)
-        return groups
-
-    def _outcome(self, query: Query, linear: Linear, route: Route) -> Layer:
-        floor = route.floor
-        step = LoaderStep(name=route.holder)
-        if floor:
-            admits = self._capability is None or self._capability >= floor.capability
-            step = changed(step, min_capability=floor.capability, admits=admits)
-            step = changed(step, file=floor.where.file, line=floor.where.line)
-        scheme = route.scheme
-        file, line = route.where or ("", 0)
-        layer = Layer(
-            name=linear.name,
-            scheme=scheme.name if scheme else None,
-            kernel=None,
-            status=_status(route),
-            blocks=(),
-            shape=route.shape,
-            loader=step,
-            error=route.error,
-            file=file,
-            line=line,
-            unknowns=route.unknowns,
-        )
-        if layer.status == "bypassed":
-            return changed(layer, kernel=route.kernel)
-        if layer.status != "selected" or scheme is None:
-            return layer
-        layer = _with_answer(layer, route, self._select(replace(query, scheme=scheme)))
-        return changed(
-            layer, ungated=is_ungated(self._snapshot, layer.kernel, query.hardware.platform)
-        )
-
-    def _rerouted(self, layer: Layer, linear: Linear, route: Route) -> Layer:
-        """A weight-only scheme is a fallback if the checkpoint asks for more."""
-        if layer.status != "selected" or route.scheme is None or route.scheme.compute:
-            return layer
-        newest = Query(route.scheme, _NEWEST, dtype=self._query.dtype)
-        wanted = self._router.route(newest, linear, layer.blocks[0]).scheme
-        if wanted is None or wanted.compute is None:
-            return layer
-        why = f"The loader turns {wanted.name} into {route.scheme.name} here"
-        if floor := route.passed_over:
-            place = f"{floor.where.file.removeprefix(layout.QUANTIZATION_DIR)}:{floor.where.line}"
-            why += f": {floor.owner} needs capability {floor.capability} ({place})"
-        layer = changed(layer, loader=changed(layer.loader, rerouted=f"{why}."))
-        if layer.cost and layer.cost.kind == "native":
-            return changed(layer, cost=Cost(kind="weight-only", evidence=f"{why}."))
-        return layer
-
-    def _ways(self, layer: Layer, route: Route) -> Iterator[Way]:
-        yield from (Way(linear_backend=name) for name in self._snapshot.backends)
-        if route.scheme is None:
-            if layer.status != "bypassed":  # A loader can require a package, too.
-                yield from (Way(install=(name,)) for name in self._analysis.catalog.packages)
-            return
-        query = replace(self._query, scheme=route.scheme)
-        if layer.kernel:
-            off = filter(None, (query.env.get(layout.DISABLED_KERNELS), layer.kernel))
-            yield Way(env={layout.DISABLED_KERNELS: ",".join(off)})
-        for candidate in layer.candidates:
-            kernel = self._snapshot.kernels.get(candidate.kernel)
-            if kernel and candidate.verdict in ("refused", "skipped"):
-                yield from advise(self._select, self._analysis.world, query, kernel).ways
-
-    def _settings(self, layer: Layer, route: Route) -> dict[str, Query]:
-        tried = {str(way): varied(self._query, way) for way in self._ways(layer, route)}
+def _obstacles(layers: Sequence[Layer]) -> Iterator[Obstacle]:
+    for layer in layers:
         if layer.status in ("refused", "crashes"):
-            tried |= {f"--dtype {d}": replace(self._query, dtype=d) for d in _STORED_DTYPES[:2]}
-        return tried
+            message = (layer.error or layer.status).removesuffix(" Reasons:")
+            yield Obstacle(message, layer.file, layer.line)
+        for hazard in layer.hazards:
+            yield Obstacle(f"{layer.choice} is selected, and can't run. {hazard.message}")
 
-    def _options(self, layer: Layer, linear: Linear, route: Route) -> tuple[Option, ...]:
-        """Each setting goes through the loader again, since it can change the route too."""
-        alike = (layer.scheme, layer.status, layer.kernel, *(c.reason for c in layer.candidates))
-        tried = self._useful[alike] if alike in self._useful else self._settings(layer, route)
-        found: dict[str, Option] = {}
-        for way, query in tried.items():
-            other = self._outcome(query, linear, self._router.route(query, linear, layer.blocks[0]))
-            name = other.kernel or other.loader.name
-            if layer.status == "refused" and other.status == "unknown":
-                for package in query.packages.keys() - self._query.packages.keys():
-                    self._lacking[package] = (
-                        f"The refusal is for a machine without {package}; try --with {package}."
-                    )
-            fine = other.status in ("selected", "bypassed")
-            if fine and name and (other.status, other.kernel) != (layer.status, layer.kernel):
-                cost = other.cost.kind if other.cost else None
-                if layer.loader.rerouted and other.scheme == layer.scheme and cost == "native":
-                    cost = "weight-only"
-                ways = found[name].ways if name in found else ()
-                found[name] = Option(
-                    kernel=name, cost=cost, ways=(*ways, way), ungated=other.ungated
-                )
-        found = {name: self._plainest(option, tried) for name, option in found.items()}
-        self._useful.setdefault(alike, {w: tried[w] for own in found.values() for w in own.ways})
-        return tuple(found.values())
 
-    def _plainest(self, option: Option, tried: dict[str, Query]) -> Option:
-        """Another kernel's backend can get this one by accident, as the selector falls back."""
-        world = self._analysis.world
-        table = world.value(lambda: world.resolve(_BACKENDS_KERNELS))
-        if not isinstance(table, dict):
-            return option
+def predict(
+    revision: Revision, checkpoint: Checkpoint, query: Query, options: Mapping[str, Any]
+) -> CheckpointReport:
+    """`options` holds the flags of engine.py."""
+    if isinstance(overrides := options.get("hf_overrides"), dict):
+        checkpoint = checkpoint.overridden(overrides)
+    analysis, tp = revision.analysis, options.get("tensor_parallel_size", 1)
+    model = Architecture(checkpoint, tp)
+    router = Router(analysis, checkpoint, model, options)
+    query = replace(query, model_type=model.sizes.model_type)
+    dtype = query.dtype or _auto_dtype(router, checkpoint, query)
+    assumptions = [] if dtype else [f"the model's dtype is {query.hardware.dtype}"]
+    query = replace(query, dtype=dtype or query.hardware.dtype)
 
-        def is_meant(way: str) -> bool:
-            backend = tried[way].linear_backend
-            kernels = (getattr(kernel, "name", None) for kernel in table.get(backend, ()))
-            return backend == self._query.linear_backend or option.kernel in kernels
+    assembly = Assembly(analysis, router, checkpoint, model, query)
+    per_scheme = options.get("kernel_config", {}).get("linear_backend_per_quant")
+    linear = LinearLayers(
+        revision, router, model, query, per_scheme if type(per_scheme) is dict else {}
+    )
+    layers, experts = tuple(linear.layers()), assembly.layers("moe")
+    attention = assembly.layers("attention")
+    everything, start = (*layers, *experts, *attention), router.start(query)
 
-        return changed(option, ways=tuple(filter(is_meant, option.ways)) or option.ways[:1])
-
-    def _layers(self) -> Iterator[Layer]:
-        for linear in self._architecture.linears:
-            for route, blocks in self._groups(linear).values():
-                layer = changed(
-                    self._outcome(self._query, linear, route), blocks=(*sorted(blocks),)
-                )
-                layer = self._rerouted(layer, linear, route)
-                if route.scheme and layer.candidates:
-                    answer = self._select(replace(self._query, scheme=route.scheme))
-                    self._assumptions |= dict.fromkeys(answer.assumptions)
-                if layer.status not in ("unquantized", "unknown"):
-                    layer = changed(layer, options=self._options(layer, linear, route))
-                yield layer
-
-    def report(self) -> CheckpointReport:
-        query, start = self._query, self._router.start(self._query)
-        program, checkpoint, model = self._analysis.program, self._checkpoint, self._architecture
-        layers = tuple(self._layers())
-        statuses = {layer.status for layer in layers}
-        not_covered = self._architecture.not_covered
-        if start.method is None and start.end == "built":
-            not_covered.insert(0, "The model is not quantized, so no kernel selector is asked.")
-        if self._router.reads_weights:
-            self._assumptions["the weight files hold every block's layers quantized"] = None
-        if "Unknown quantization method" in (start.error or ""):
-            self._assumptions["no plug-in registers the quantization method"] = None
-        # What is refused before any layer is built does not depend on the layers.
-        doubts = cautions.about_layout(program, checkpoint, model)
-        guessed = tuple(doubts) if start.end == "built" else ()
-        warnings = (
-            *self._lacking.values(),
-            *cautions.about_files(program, checkpoint, start),
-            *cautions.about_weights(checkpoint, model, layers),
+    obstacles = [*assembly.obstacles, *_obstacles(everything)]
+    if start.end in ("refused", "crashes"):
+        obstacles.insert(0, Obstacle(start.error or start.end, *(start.where or ("", 0))))
+    not_covered = [
+        *assembly.not_covered.values(),
+        *model.not_covered,
+        *(text for name, text in NOT_FOLLOWED.items() if name in options),
+    ]
+    if start.method is None and start.end == "built":
+        not_covered.insert(0, "The model is not quantized, so no linear selector is asked.")
+    if router.reads_weights:
+        assumptions.append("the weight files hold every block's layers quantized")
+    if "Unknown quantization method" in (start.error or ""):
+        assumptions.append("no plug-in registers the quantization method")
+    # What is refused before any layer is built does not depend on the layers.
+    doubts = cautions.about_layout(analysis.program, checkpoint, model)
+    guessed = tuple(doubts) if start.end == "built" else ()
+    misfits = (
+        *cautions.about_ignored_file(checkpoint, start),
+        *cautions.about_weights(checkpoint, model, layers),
+    )
+    is_known = everything and all(layer.status != "unknown" for layer in everything)
+    return CheckpointReport(
+        name=checkpoint.name,
+        revision=revision.name,
+        hardware=query.hardware.name,
+        software=query.software,
+        tp=tp,
+        dtype=query.dtype or query.hardware.dtype,
+        model_type=query.model_type,
+        method=start.method,
+        loads=False if obstacles else True if is_known else None,
+        layers=layers,
+        experts=experts,
+        attention=attention,
+        obstacles=tuple(dict.fromkeys(obstacles)),
+        unresolved=(*assembly.doubts, *misfits),
+        not_covered=tuple(not_covered),
+        uncovered_parts=tuple(assembly.not_covered),
+        assumptions=tuple(
+            dict.fromkeys((*assumptions, *linear.assumptions, *assembly.assumptions))
+        ),
+        warnings=(
+            *linear.lacking.values(),
+            *cautions.about_files(analysis.program, checkpoint, start, options.get("quantization")),
+            *misfits,
             *guessed,
-        )
-        fails = statuses & {"refused", "crashes"} or start.end in ("refused", "crashes")
-        return CheckpointReport(
-            name=self._checkpoint.name,
-            revision=self._snapshot.revision.name,
-            hardware=query.hardware.name,
-            software=query.software,
-            tp=self._tp,
-            dtype=query.dtype or query.hardware.dtype,
-            model_type=query.model_type,
-            method=start.method,
-            loads=False if fails else None if "unknown" in statuses or not layers else True,
-            layers=layers,
-            not_covered=tuple(not_covered),
-            assumptions=tuple(self._assumptions),
-            warnings=warnings,
-            layout_in_doubt=bool(guessed),
-        )
-
-
-def _status(route: Route) -> LayerStatus:
-    if route.end in ("refused", "crashes", "unknown"):
-        return route.end
-    if route.scheme:
-        return "selected"
-    return "unquantized" if route.holder in (None, _UNQUANTIZED) else "bypassed"
-
-
-def _with_answer(layer: Layer, route: Route, answer: Answer) -> Layer:
-    assert route.scheme is not None
-    layer = changed(layer, selector=route.scheme.selector, arguments=route.scheme.arguments)
-    if route.kernel and answer.kernel and route.kernel != answer.kernel:
-        error = f"The selector gives {answer.kernel}, but the loader keeps {route.kernel}."
-        return changed(layer, status="unknown", error=error, possible=(route.kernel, answer.kernel))
-    return changed(
-        layer,
-        status="unknown" if answer.status == "inexpressible" else answer.status,
-        kernel=answer.kernel,
-        cost=answer.cost,
-        error=answer.error,
-        possible=answer.possible,
-        unknowns=answer.unknowns,
-        candidates=tuple(c for c in answer.candidates if c.verdict != "not reached"),
+        ),
+        layout_in_doubt=bool(guessed),
     )

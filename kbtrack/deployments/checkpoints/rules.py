@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kbtrack.code.fingerprints import fingerprint
+from kbtrack.deployments.checkpoints.registry import model_entry
 from kbtrack.deployments.data import data
 from kbtrack.selection.program import Program
 from kbtrack.selection.syntax import locate
@@ -29,15 +30,16 @@ def described_code(program: Program, rule: Mapping[str, Any]) -> list[ast.AST]:
     return [found for place in places for node in place.nodes for found in _matching(node, rule)]
 
 
-def _served_by(program: Program, rule: Mapping[str, Any]) -> str | None:
-    """The module that vLLM's model registry names for the rule's architecture."""
-    unit = program.unit_at(f"{rule['registry'].replace('.', '/')}.py")
-    tables = (node for node in ast.walk(unit.tree) if isinstance(node, ast.Dict)) if unit else ()
-    for table in tables:
-        for key, value in zip(table.keys, table.values, strict=True):
-            if getattr(key, "value", None) == rule["architecture"] and isinstance(value, ast.Tuple):
-                return ast.unparse(value.elts[0]).strip("'") if value.elts else None
-    return None
+def _layout(model_type: str) -> dict[str, Any] | None:
+    return next(
+        (rule for rule in data("rules")["layout"] if model_type in rule["model_types"]), None
+    )
+
+
+def usual_architecture(model_type: str) -> list[str]:
+    """For a configuration without `architectures`."""
+    rule = _layout(model_type)
+    return [rule["architecture"]] if rule else []
 
 
 def _doubt(program: Program, rule: Mapping[str, Any]) -> str | None:
@@ -50,15 +52,16 @@ def _doubt(program: Program, rule: Mapping[str, Any]) -> str | None:
 def layout_doubts(program: Program, model_type: str) -> Iterator[str]:
     """A sentence, unless the code that builds such a model is one that was checked."""
     rules = data("rules")
-    own = next((rule for rule in rules["layout"] if model_type in rule["model_types"]), None)
-    if own is None:
+    described = _layout(model_type)
+    if described is None:
         yield (
             f"The layers of model type {model_type} are taken to be named and sized in the usual "
             "way; that was not checked against its code."
         )
         return
-    rule = rules["layouts"] | own
-    module = _served_by(program, rule)
+    rule = rules["layouts"] | described
+    entry = model_entry(program, [rule["architecture"]])
+    module = entry and entry.short_module
     if module == "transformers" and module in rule["modules"]:
         why = _doubt(program, rules["layouts"] | rules["transformers"])
     elif module in rule["modules"]:

@@ -2,173 +2,208 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from msgspec.structs import replace as changed
 
-from kbtrack.deployments.checkpoints.prediction import varied
+from kbtrack.deployments.checkpoints.alternatives import other_backends
+from kbtrack.deployments.checkpoints.linear_layers import varied
+from kbtrack.deployments.logs.surroundings import Setting
 from kbtrack.deployments.records import Agreement, LoggedLayer, Prediction
-from kbtrack.selection import layout
-from kbtrack.selection.analysis import Analysis
-from kbtrack.selection.catalog import Hardware
-from kbtrack.selection.records import Answer, Cost
-from kbtrack.selection.selection import Query
-from kbtrack.snapshot.model import Snapshot
+from kbtrack.selection.catalog import Scheme
+from kbtrack.selection.query import Query
+from kbtrack.selection.records import LINEAR, Answer
+from kbtrack.workspace.revision import Revision
 
-_SWITCHES = ("VLLM_BATCH_INVARIANT", "VLLM_STRICT_QUANT_SCHEME")
+_SWITCHES = ("VLLM_BATCH_INVARIANT", "VLLM_STRICT_QUANT_SCHEME", "VLLM_ROCM_USE_AITER")
 _ODD_SHAPES = ((4104, 4096), (4096, 4160), (96, 4096))
 _OTHER_GROUP_SIZES = (32, 64, -1)
-_FAILING_SELECTORS = {
-    "ScaledMM": ("fp8", "int8"),
-    "WNA16": ("_mp_",),
+_FLAGS = {
+    "tp": "tensor_parallel_size",
+    "expert_parallel": "enable_expert_parallel",
+    "kv_cache_dtype": "kv_cache_dtype",
+    "block_size": "block_size",
+    "quantization": "quantization",
 }
-"""Words in the names of the selectors that fail with each label. Others use the label itself."""
+"""The flag behind each parameter of a domain."""
 
 
-def schemes_for(snapshot: Snapshot, layer: LoggedLayer) -> list[str]:
-    """The schemes that a line of the log can be about."""
-    if layer.kernel is None:
-        words = _FAILING_SELECTORS.get(layer.name, (layer.name.lower(),))
-        return [
-            name
-            for name, scheme in snapshot.schemes.items()
-            if any(
-                f"_{word.strip('_')}_" in scheme.selector.replace("wfp8", "fp8") for word in words
-            )
+def folded(name: str) -> str:
+    """The log prints a member's value, such as "ROCm AITER" for AITER."""
+    return re.sub(r"[\W_]", "", name.removeprefix("ROCm ")).lower()
+
+
+def _words(reason: str) -> set[str]:
+    """Without numbers: the log's are for the real layer's shape."""
+    return set(re.findall(r"[a-z_]+(?:\d+[a-z]*)*", reason.lower()))
+
+
+def _gives_reasons(answer: Answer, layer: LoggedLayer) -> bool:
+    def gives(name: str, reason: str) -> bool:
+        tried = [
+            c for c in answer.candidates if folded(name) in map(folded, (c.kernel, c.backend or ""))
         ]
-    kernel = snapshot.kernels.get(layer.kernel)
-    listed = {
-        cell[0]
-        for cell, answer in snapshot.outcomes.items()
-        if kernel and (answer.registry in kernel.registries or answer.kernel == kernel.name)
-    }
-    served = {s for own in snapshot.loaders if own.scheme_class == layer.name for s in own.schemes}
-    return [name for name in snapshot.schemes if name in (listed & served or listed)]
+        told = _words(" ".join([answer.error or "", *(c.reason for c in tried)]))
+        return bool(tried) and _words(reason) <= told | _WRAPPING
+
+    return all(gives(logged.kernel, logged.reason) for logged in layer.reasons)
 
 
-def usual_cost(snapshot: Snapshot, kernel: str | None, schemes: Sequence[str]) -> Cost | None:
-    """The kernel's cost where the snapshot has it win, for when the machine is not known."""
-    costs = (
-        answer.cost
-        for scheme in sorted(schemes, key=lambda name: snapshot.schemes[name].weight_only)
-        for cell, answer in snapshot.outcomes.items()
-        if cell[0] == scheme and answer.kernel == kernel
-    )
-    return next((cost for cost in costs if cost and cost.kind != "unclassified"), None)
+_WRAPPING = _words(
+    "kernel does not support is supported due to requires capability current compute"
+)
+"""Words that a selector puts around a gate's reason."""
 
 
-def reroute_remark(snapshot: Snapshot, layer: LoggedLayer, hardware: Hardware | None) -> str | None:
-    """A weight-only class may stand in for a sibling whose floor is above the GPU."""
-    capability = hardware.capability if hardware else None
-    own = next((one for one in snapshot.loaders if one.scheme_class == layer.name), None)
-    scheme = snapshot.schemes.get(layer.scheme or "")
-    if not (own and capability and scheme and scheme.weight_only and layer.scheme):
-        return None
-    weights = f"{layer.scheme.partition('_')[0]}_"
-    for other in snapshot.loaders:
-        fuller = [s for s in other.schemes if s.startswith(weights) and s not in own.schemes]
-        if other.name == own.name and fuller and (other.min_capability or 0) > capability:
-            return (
-                f"{other.scheme_class} needs capability {other.min_capability}, so a checkpoint "
-                "that quantizes activations may have been turned into this weight-only scheme."
-            )
-    return None
+def shows(answer: Answer, layer: LoggedLayer) -> bool:
+    if layer.status == "refused":
+        return answer.status == "refused" and _gives_reasons(answer, layer)
+    if layer.kernel:
+        return answer.kernel == layer.kernel
+    return folded(answer.backend or "") == folded(layer.backend or "?")
 
 
 class Comparison:
-    def __init__(
-        self, analysis: Analysis, snapshot: Snapshot, query: Query, settings: Mapping[str, str]
-    ) -> None:
-        self._settings = settings
-        self._overridden = any(name.startswith("linear_backend[") for name in settings)
-        self._analysis, self._snapshot, self._query = analysis, snapshot, query
+    """For the lines of one domain."""
 
-    def _changes(self, query: Query) -> Iterator[tuple[str, Query]]:
+    def __init__(self, revision: Revision, domain: str, setting: Setting) -> None:
+        self._revision, self._analysis = revision, revision.analysis.of(domain)
+        self._domain, self._catalog = self._analysis.domain, revision.catalog
+        self._query, self._flags = setting.query, setting.flags
+        per_scheme = any(name.startswith(f"{self._domain.backend}[") for name in self._flags)
+        self._backend_is_stated = self._domain.backend in self._flags and not per_scheme
+
+    def _query_for(self, scheme: Scheme, layer: Mapping[str, Any]) -> Query:
+        domain, flags, model_type = self._domain, self._flags, self._query.model_type
+        backend = flags.get(f"{domain.backend}[{scheme.name}]") or flags.get(domain.backend or "")
+        stated = {name: flags[flag] for name, flag in _FLAGS.items() if flag in flags} | dict(layer)
+        settings = {name: value for name, value in stated.items() if name in domain.parameters}
+        if settings.get("expert_parallel"):
+            settings["tp"] = settings.get("tp", 1) * flags.get("data_parallel_size", 1)
+        preset = model_type if model_type in domain.presets else None
+        if domain.presets and model_type != Query.model_type:
+            settings["model_type"] = model_type
+        return replace(
+            self._query,
+            scheme=scheme,
+            backend=str(backend or "auto"),
+            settings=settings,
+            preset=preset,
+        )
+
+    def _machines(self, query: Query) -> Iterator[tuple[str, Query]]:
         """Single things in which the real machine may differ from the described one."""
-        catalog, installation = self._analysis.catalog, self._analysis.world.installation
+        catalog, installation = self._catalog, self._analysis.world.installation
         usual = installation.optional(query.software, query.hardware.platform)
         programs = [name for name, program in catalog.programs.items() if program.optional]
         for name in (*catalog.packages, *programs):
-            has = query.packages.get(name, name in usual)
-            text = f"{name} is {'missing or unusable' if has else 'installed'}"
-            yield text, replace(query, packages=query.packages | {name: not has})
+            if name not in query.packages:  # The log or the user has told.
+                text = f"{name} is {'missing or unusable' if name in usual else 'installed'}"
+                yield text, replace(query, packages=query.packages | {name: name not in usual})
         lacking = catalog.software["no-nvcc"].remove
-        if all(query.packages.get(name, name in usual) for name in lacking):
+        if all(name in usual and name not in query.packages for name in lacking):
             without = query.packages | dict.fromkeys(lacking, False)
             yield f"{' and '.join(lacking)} are both missing", replace(query, packages=without)
-        for backend in self._snapshot.backends:
-            yield f"--linear-backend {backend}", replace(query, linear_backend=backend)
         for name in _SWITCHES:
-            yield f"{name}=1", replace(query, env=query.env | {name: "1"})
+            if name not in query.env:
+                yield f"{name}=1", replace(query, env=query.env | {name: "1"})
         if query.dtype is None and query.hardware.dtype != "float16":
             yield "--dtype float16", replace(query, dtype="float16")
-        for shape in _ODD_SHAPES:
-            yield "a layer whose shape the earlier kernels refuse", replace(query, shape=shape)
-        if "_mp_" in query.scheme.selector:
-            for size in _OTHER_GROUP_SIZES:
+
+    def _layers(self, query: Query) -> Iterator[tuple[str, Query]]:
+        """Single things in which the real layer may differ from the usual one."""
+        if self._domain.name == LINEAR:
+            for shape in _ODD_SHAPES:
+                yield "a layer whose shape the earlier kernels refuse", replace(query, shape=shape)
+            for size in _OTHER_GROUP_SIZES if "_mp_" in query.scheme.selector else ():
                 yield f"group size {size}", replace(query, group_size=size)
-
-    def _causes(self, query: Query, kernel: str | None) -> dict[str, Answer]:
-        tried = list(self._changes(query))
-        if record := self._snapshot.kernels.get(kernel or ""):
-            ways = self._analysis.advise(query, record).ways
-            tried += [
-                (str(way), varied(query, way)) for way in ways if way.env or way.linear_backend
-            ]
-        if "linear_backend" in self._settings and not self._overridden:
-            tried = [own for own in tried if own[1].linear_backend == query.linear_backend]
-        answers = ((text, self._analysis.select(other)) for text, other in tried)
-        found = {text: answer for text, answer in answers if _shows(answer, kernel)}
-        # Disabling everything ahead of a kernel explains any log, so it comes last.
-        return dict(sorted(found.items(), key=lambda item: layout.DISABLED_KERNELS in item[0]))
-
-    def compare(self, layer: LoggedLayer, schemes: Sequence[str]) -> LoggedLayer:
-        predictions, matching, explained = [], {}, {}
-        for name in schemes:
-            query = replace(self._query, scheme=self._analysis.catalog.scheme[name])
-            if backend := self._settings.get(f"linear_backend[{name}]"):
-                query = replace(query, linear_backend=backend)
-            answer = self._analysis.select(query)
-            if answer.status == "inexpressible":
-                continue
-            causes = {} if _shows(answer, layer.kernel) else self._causes(query, layer.kernel)
-            if _shows(answer, layer.kernel):
-                matching[name] = answer
-            elif causes:
-                explained[name] = next(iter(causes.values()))
-            predictions.append(
-                Prediction(
-                    scheme=name, kernel=answer.kernel, status=answer.status, causes=tuple(causes)
-                )
+        for preset in self._domain.presets if query.preset is None else ():
+            yield f"a model like the preset {preset}", replace(query, preset=preset)
+        if "kv_cache_dtype" in self._domain.parameters.keys() - query.settings.keys():
+            yield (
+                "an fp8 KV cache",
+                replace(query, settings=query.settings | {"kv_cache_dtype": "fp8"}),
             )
-        layer = changed(
-            layer, predictions=tuple(predictions), agreement=_agreement(predictions, len(matching))
+
+    def _requests(self, query: Query, layer: LoggedLayer) -> Iterator[tuple[str, Query]]:
+        """Flags and variables that ask for the logged kernel."""
+        names = [layer.backend] if layer.backend else [logged.kernel for logged in layer.reasons]
+        for backend in self._analysis.world.backends or ():
+            if self._domain.name != "attention" or folded(backend) in map(folded, names):
+                yield f"{self._domain.flag} {backend}", replace(query, backend=backend)
+        if self._domain.name == LINEAR and layer.kernel:
+            kernel = self._revision.part(LINEAR).kernels[layer.kernel]
+            for way in self._analysis.advise(query, kernel).ways:
+                yield from [(str(way), varied(query, way))] if way.env or way.linear_backend else ()
+
+    def _causes(self, query: Query, layer: LoggedLayer) -> dict[str, Answer]:
+        tried = [*self._machines(query), *self._layers(query), *self._requests(query, layer)]
+        if self._backend_is_stated:
+            tried = [pair for pair in tried if pair[1].backend == query.backend]
+        answers = ((text, self._analysis.select(other)) for text, other in tried)
+        causes = {text: answer for text, answer in answers if shows(answer, layer)}
+        # Disabling everything ahead of a kernel explains any log, so it comes last.
+        return dict(sorted(causes.items(), key=lambda c: f"{self._domain.disabled_by}=" in c[0]))
+
+    def compare(
+        self, layer: LoggedLayer, schemes: Sequence[str], settings: Mapping[str, Any], crashed: bool
+    ) -> LoggedLayer:
+        """`settings` is what the line itself says of the layer."""
+        queries = {name: self._query_for(self._catalog.scheme[name], settings) for name in schemes}
+        answers = {name: self._analysis.select(query) for name, query in queries.items()}
+        answers = {name: a for name, a in answers.items() if a.status != "inexpressible"}
+        matching = {name: answer for name, answer in answers.items() if shows(answer, layer)}
+        if matching and (layer.reasons or self._domain.name != LINEAR):
+            answers = matching  # The reasons, or the backend's many formats, tell the scheme.
+        elif layer.kernel and self._domain.name != LINEAR:
+            answers = {name: a for name, a in answers.items() if layer.kernel in a.order}
+        causes = {n: {} if n in matching else self._causes(queries[n], layer) for n in answers}
+        predictions = tuple(
+            Prediction(name, a.kernel, a.status, tuple(causes[name]), a.backend, name in matching)
+            for name, a in answers.items()
         )
-        fitting = matching | explained
-        if not fitting or layer.kernel is None:
-            return layer
+        layer = changed(layer, predictions=predictions, agreement=_agreement(predictions))
+        explained = {name: next(iter(found.values())) for name, found in causes.items() if found}
+        fitting = matching or explained
         # A weight-only scheme makes any kernel native, so the others say more about the cost.
-        telling = min(fitting, key=lambda name: self._snapshot.schemes[name].weight_only)
-        cost = fitting[telling].cost
-        if cost and cost.kind == "weight-only" and (own := self._weight_only(matching)):
-            evidence = f"{cost.evidence} That is no loss if the checkpoint is {own}."
+        telling = min(matching | explained, key=self._is_weight_only, default=None)
+        if telling and layer.status != "refused":
+            layer = self._with_cost(layer, (matching | explained)[telling], matching, telling)
+        if crashed or layer.hazards or layer.status == "refused":
+            name = next(iter(fitting or answers), None)
+            if name and (fitting or crashed):
+                layer = changed(
+                    layer, options=other_backends(self._analysis, queries[name], layer.kernel)
+                )
+        return changed(layer, agreement="crashed") if crashed else layer
+
+    def _is_weight_only(self, scheme: str) -> bool:
+        return self._catalog.scheme[scheme].compute is None
+
+    def _with_cost(
+        self, layer: LoggedLayer, answer: Answer, matching: Mapping[str, Answer], scheme: str
+    ) -> LoggedLayer:
+        cost, harmless = answer.cost, next(filter(self._is_weight_only, matching), None)
+        if cost and cost.kind == "weight-only" and harmless:
+            evidence = f"{cost.evidence} That is no loss if the checkpoint is {harmless}."
             cost = changed(cost, evidence=evidence)
-        told = min(matching, key=lambda name: name != telling, default=None)
-        candidates = matching[told].candidates if told else ()
-        reached = tuple(c for c in candidates if c.verdict != "not reached")
-        return changed(layer, cost=cost, candidates=reached)
+        told = matching.get(scheme) or next(iter(matching.values()), None)
+        reached = tuple(c for c in told.candidates if c.verdict != "not reached") if told else ()
+        return changed(
+            layer,
+            cost=cost,
+            hazards=answer.hazards,
+            candidates=reached,
+            kernel=answer.kernel,
+            backend=answer.backend,
+        )
 
-    def _weight_only(self, matching: dict[str, Answer]) -> str | None:
-        return next((name for name in matching if self._snapshot.schemes[name].weight_only), None)
 
-
-def _shows(answer: Answer, kernel: str | None) -> bool:
-    return answer.kernel == kernel if kernel else answer.status == "refused"
-
-
-def _agreement(predictions: Sequence[Prediction], matching: int) -> Agreement:
-    if matching:
+def _agreement(predictions: Sequence[Prediction]) -> Agreement:
+    if matching := sum(prediction.matches for prediction in predictions):
         return "as predicted" if matching == len(predictions) else "depends on the scheme"
     undecided = not predictions or any(p.status == "unknown" for p in predictions)
     return "unknown" if undecided else "differs"

@@ -15,6 +15,9 @@ _OVERLAP = 1 << 12
 """A line longer than a chunk is read in pieces that share this much, so that no message is cut."""
 _COLOUR = re.compile(r"(?:\x1b|\ufffd|␛|\^\[|#033|\\(?:033|x1b|u001b))\[[0-9;?]{0,40}[A-Za-z]")
 JSON_TEXT = ("log", "message", "msg", "MESSAGE", "textPayload")
+_RECORD = re.compile(r'\{ ?"')
+_JSON = json.JSONDecoder(strict=False)
+_RAY_REMARK = re.compile(r" ?\[repeated \d+x across cluster\].*")
 
 
 def _encoding(start: bytes) -> tuple[bytes, str]:
@@ -55,11 +58,17 @@ def _passages(chunks: Iterable[bytes]) -> Iterator[str]:
 
 
 def _unwrapped(line: str) -> str:
-    """The message of a JSON record, as container runtimes and structured loggers write them."""
-    if line.startswith(('{"', '{ "')):
+    """The message of a JSON record, behind any prefix. A runtime's record may hold a logger's."""
+    if start := _RECORD.search(line):
         with contextlib.suppress(ValueError, RecursionError):
-            record = json.loads(line)
-            return next((record[k] for k in JSON_TEXT if isinstance(record.get(k), str)), line)
+            record, _ = _JSON.raw_decode(line, start.start())
+            if key := next((k for k in JSON_TEXT if isinstance(record.get(k), str)), None):
+                level = record.get("levelname") or record.get("level")
+                error = record.get("exc_info") or record.get("exception")
+                text = f"{record[key]}\n{error}" if isinstance(error, str) else record[key]
+                if _RECORD.search(text) or not isinstance(level, str):
+                    return _unwrapped(text)
+                return "\n".join(f"{level.upper()} [] {part}" for part in text.splitlines())
     return line
 
 
@@ -73,5 +82,5 @@ def numbered_lines(
             for offset, line in enumerate(passage.split("\n")):
                 if line and matters(line):
                     for part in _unwrapped(line).splitlines():
-                        yield number + offset, _COLOUR.sub("", part).rstrip()
+                        yield number + offset, _RAY_REMARK.sub("", _COLOUR.sub("", part)).rstrip()
         number += passage.count("\n")

@@ -1,15 +1,18 @@
-"""What a vLLM log, or the output of collect_env, says about kernels and the machine."""
+"""Reads a log line by line, with the patterns of data/log.toml."""
 
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TypeVar
 
+from kbtrack.code.shell.secrets import hidden, is_secret
 from kbtrack.deployments.data import data
+from kbtrack.deployments.logs.contents import Error, Log, Named, Refusal, Run
 from kbtrack.deployments.logs.lines import numbered_lines
+from kbtrack.selection.records import LINEAR
 
 MOST = 200
 """Different entries that are kept of each kind. A real log has about ten."""
@@ -17,57 +20,12 @@ _LONGEST = 400
 _REASON_LINES = 60
 _KERNEL = r"[A-Z]\w{0,80}Kernel"
 _TAG = re.compile(r"\[(?:[\w/.]{0,200}/)?(\w{1,80}\.py):(\d{1,6})\] ")
-Tag = tuple[str, int] | None
-"""The file and line of the call that wrote a message."""
+_HARMLESS_LEVEL = re.compile(r"\b(?:WARNING|INFO|DEBUG)\b.{0,80}?\] ")
+_ONLY_PASSED_ON = re.compile(
+    r"initialization failed|EngineDeadError|failed to start|See (?:root|stack)"
+)
 K = TypeVar("K")
 V = TypeVar("V")
-
-
-@dataclass(frozen=True)
-class Named:
-    """A choice that the log names, and what it was made for."""
-
-    label: str
-    backend: str
-    count: int | None = None
-    from_table: bool = False
-
-
-@dataclass
-class Run:
-    """One start of the engine."""
-
-    version: str | None = None
-    settings: dict[str, str] = field(default_factory=dict)
-    named: dict[Named, int] = field(default_factory=dict)
-    failures: dict[str, tuple[int, dict[str, str]]] = field(default_factory=dict)
-    messages: dict[tuple[str, str, Tag], int] = field(default_factory=dict)
-
-
-@dataclass
-class Log:
-    run: Run = field(default_factory=Run)
-    earlier_runs: int = 0
-    installed_version: str | None = None
-    flags: dict[str, str] = field(default_factory=dict)
-    gpus: dict[str, int] = field(default_factory=dict)
-    packages: dict[str, str] = field(default_factory=dict)
-    env: dict[str, str] = field(default_factory=dict)
-    nvcc: bool | None = None
-    overflowed: bool = False
-
-    @property
-    def version(self) -> str | None:
-        return self.run.version or self.installed_version
-
-    @property
-    def settings(self) -> dict[str, str]:
-        return self.flags | self.run.settings
-
-    @property
-    def is_empty(self) -> bool:
-        run = self.run
-        return not (self.version or self.gpus or run.named or run.failures or run.messages)
 
 
 @cache
@@ -81,6 +39,7 @@ class _Reader:
         self._number, self._line = 0, ""
         self._reasons: dict[str, str] = {}
         self._reason_lines = 0
+        self._frames: deque[str] = deque(maxlen=6)
         formats = data("log")
         self._rules: list[tuple[list[str], re.Pattern[str], Callable[..., None]]] = [
             (rule["words"], _pattern(rule["pattern"]), getattr(self, f"_{rule['take']}"))
@@ -112,45 +71,139 @@ class _Reader:
         elif key not in kept:
             self.log.overflowed = True
 
-    def _named(self, backend: str, label: str) -> None:
+    def _note(self, named: Named) -> None:
         self._reason_lines = 0
-        self._keep(self.log.run.named, Named(label[:_LONGEST], backend[:_LONGEST]), self._number)
+        self._keep(self.log.run.named, named, self._number)
+        self.log.run.last_line = self._number
 
-    def _row(self, kind: str, count: str, backend: str, modules: str) -> None:
-        backend, modules = backend[:_LONGEST], modules[:_LONGEST]
-        if kind == "linear":
-            self._keep(self.log.run.named, Named(modules, backend, int(count), True), self._number)
-        else:
-            self._message(kind, f"{backend} for {modules}")
+    def _named(self, backend: str, label: str) -> None:
+        self._note(Named(label[:_LONGEST], backend[:_LONGEST]))
+
+    def _row(self, domain: str, count: str, backend: str, details: str, modules: str) -> None:
+        self._note(Named(modules[:_LONGEST], backend, int(count), True, domain))
+        if domain != LINEAR:
+            self._message(domain, f"{backend} for {modules}")
+        if cache := re.search(r"kv_cache=(\w+)", details):
+            self._stated("kv_cache_dtype", cache[1])
+
+    def _experts(self, backend: str, label: str | None) -> None:
+        self._note(Named(f"{label or ''} MoE".strip(), backend, domain="moe"))
+        self._message("moe", f"Using {backend} {label or ''} MoE backend")
+
+    def _attention(self, backend: str) -> None:
+        self._note(Named("Attention", backend, domain="attention"))
+        self._message("attention", f"Using {backend} attention backend")
+
+    def _asked_attention(self, *spellings: str | None) -> None:
+        backend = next(filter(None, spellings))
+        self._stated("attention_backend", backend)
+        self._attention(backend)
+
+    def _refuse(self, domain: str, refusal: Refusal) -> None:
+        self.log.run.refusals.setdefault(domain, refusal)
+        self._fail(Error(f"No backend for {refusal.label} was found", self._number, is_cause=False))
+
+    def _no_attention(self, backend: str, reasons: str) -> None:
+        self._stated("attention_backend", backend)
+        text = reasons.replace("', '", "; ").strip("'")
+        self._refuse("attention", Refusal("Attention", self._number, {backend: text}))
+
+    def _no_attention_at_all(self, layer: str, reasons: str) -> None:
+        by_backend = dict(re.findall(r"([A-Z_0-9]{3,60}): \[(.{1,400}?)\](?=, [A-Z]|\})", reasons))
+        settings = dict(re.findall(r"(\w+)=(?:torch\.)?([\w.]+)", layer))
+        self._refuse("attention", Refusal("Attention", self._number, by_backend, settings))
+
+    def _no_experts(self, label: str, backend: str | None, reason: str | None) -> None:
+        reasons = {backend: (reason or "").rstrip(".")} if backend else {}
+        self._refuse("moe", Refusal(f"{label} MoE", self._number, reasons))
+
+    def _stated(self, name: str, value: str) -> None:
+        self.log.run.stated[name.replace("-", "_")] = self._number, value
+
+    def _cache(self, dtype: str) -> None:
+        self._stated("kv_cache_dtype", dtype)
+
+    def _expert_parallel(self, text: str) -> None:
+        self._stated("enable_expert_parallel", "True")
+
+    def _ready(self, text: str) -> None:
+        """An error before this line did not stop the start."""
+        run = self.log.run
+        if not run.is_ready and not (run.failures or run.refusals):
+            run.is_ready, run.error = True, None
+
+    def _frame(self, file: str, function: str) -> None:
+        self._frames.append(f"{file}:{function}")
+
+    def _fail(self, error: Error) -> None:
+        run = self.log.run
+        if run.error is None or (error.is_cause and not run.error.is_cause):
+            run.error = error
+        run.last_line = self._number
+
+    def _error(self, text: str) -> None:
+        """A server outlives a request's error, so there it counts only after a fatal line."""
+        frames, run = tuple(self._frames), self.log.run
+        self._frames.clear()
+        is_cause = not _ONLY_PASSED_ON.search(text)
+        if not _HARMLESS_LEVEL.search(self._line) and (
+            run.error or not run.is_ready or not is_cause
+        ):
+            shown = text.partition("unrecognized arguments:")
+            flags = " ".join(re.findall(r"(?<!\S)--?[a-z][\w-]*", shown[2]))
+            self._fail(
+                Error(
+                    hidden(f"{shown[0]}{shown[1]} {flags}".strip()), self._number, frames, is_cause
+                )
+            )
+
+    def _fatal(self, text: str) -> None:
+        self._fail(Error(text, self._number, is_cause=False))
 
     def _message(self, kind: str, text: str) -> None:
-        text = " ".join(text[:_LONGEST].replace("', '", "").split())
+        text = hidden(" ".join(text[:_LONGEST].replace("', '", "").split()))
         found = _TAG.search(self._line) if kind == "no-native-support" else None
         tag = (found[1], int(found[2])) if found else None
         self._keep(self.log.run.messages, (kind, text, tag), self._number)
+        if kind in ("floor", "refusal", "cannot-run") and not _HARMLESS_LEVEL.search(self._line):
+            self._fail(Error(text, self._number, is_cause=False))
 
     def _failure(self, label: str) -> None:
         failures = self.log.run.failures
         self._keep(failures, label, (self._number, {}))
         if label in failures:
             self._reasons, self._reason_lines = failures[label][1], _REASON_LINES
+        self._fail(Error(f"No kernel for {label} layers was found", self._number, is_cause=False))
+
+    def _restart(self) -> Run:
+        """The server's lines since the last engine's end belong to the new start."""
+        old = self.log.run
+        self.log.run = Run(
+            stated={name: at for name, at in old.stated.items() if at[0] > old.last_line},
+            messages={key: line for key, line in old.messages.items() if line > old.last_line},
+        )
+        self.log.earlier_runs += 1
+        self._reason_lines = 0
+        return self.log.run
 
     def _start(self, version: str, config: str) -> None:
-        settings = _settings(config)
-        run = self.log.run
-        if run.version and (run.version, run.settings) != (version, settings):
-            self.log.run = run = Run()
-            self.log.earlier_runs += 1
-        run.version, run.settings = version, settings
+        """The engines of one server's replicas each log the same start."""
+        settings, run = _settings(config), self.log.run
+        differs = run.version and (run.version, run.settings) != (version, settings)
+        if differs or run.error or run.is_ready:
+            run = self._restart()
+        run.version, run.settings, run.last_line = version, settings, self._number
 
     def _flags(self, text: str) -> None:
+        if self.log.run.version or self.log.run.error:
+            self._restart()
         self.log.flags = _settings(text)
 
     def _version(self, version: str) -> None:
         self.log.installed_version = version.rstrip(".")
 
-    def _nvcc(self, first: str) -> None:
-        self.log.nvcc = first.isdigit()
+    def _nvcc(self, version: str) -> None:
+        self.log.nvcc = version
 
     def _gpu(self, name: str) -> None:
         name = re.sub(r" *\(UUID.*", "", name).strip()
@@ -158,10 +211,11 @@ class _Reader:
             self._keep(self.log.gpus, name, self._number)
 
     def _package(self, name: str, version: str) -> None:
-        self._keep(self.log.packages, name.lower().replace("_", "-"), version)
+        self._keep(self.log.packages, name.lower().replace("_", "-"), hidden(version))
 
     def _variable(self, name: str, value: str) -> None:
-        self._keep(self.log.env, name, value)
+        if not is_secret(name, value):
+            self._keep(self.log.env, name, hidden(value))
 
 
 def _settings(text: str) -> dict[str, str]:
@@ -170,7 +224,7 @@ def _settings(text: str) -> dict[str, str]:
     for listed in _pattern(data("log")["overrides"]).findall(text)[:1]:
         pairs = re.findall(r"(\w+)'?: '?(\w+)", listed)
         found |= {f"linear_backend[{scheme}]": backend for scheme, backend in pairs}
-    return {name: value for name, value in sorted(found.items()) if value != "None"}
+    return {name: hidden(value) for name, value in sorted(found.items()) if value != "None"}
 
 
 def read_log(chunks: Iterable[bytes]) -> Log:

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from msgspec.structs import replace as changed
 
-from kbtrack.deployments.checkpoints.prediction import is_ungated
-from kbtrack.deployments.logs import origins
-from kbtrack.deployments.logs.comparison import Comparison, reroute_remark, schemes_for, usual_cost
-from kbtrack.deployments.logs.reader import MOST, Log, Run
-from kbtrack.deployments.logs.surroundings import Warn, hardware_of, query_of, release_of
+from kbtrack.deployments.answers import Question
+from kbtrack.deployments.checkpoints.linear_layers import is_ungated
+from kbtrack.deployments.logs import endings, origins, schemes
+from kbtrack.deployments.logs.comparison import Comparison
+from kbtrack.deployments.logs.contents import Log, Named, Run
+from kbtrack.deployments.logs.reader import MOST
+from kbtrack.deployments.logs.surroundings import Setting, Warn, hardware_of, release_of, setting_of
 from kbtrack.deployments.records import LoggedLayer, LogReport, Message, Reason
-from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.program import Program
-from kbtrack.support.errors import SourceError
+from kbtrack.selection.records import LINEAR
+from kbtrack.support.errors import InputError, SourceError
 from kbtrack.support.words import count
-from kbtrack.workspace.questions import Request
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
+Lines = list[tuple[str, LoggedLayer]]
+"""What the log names, each with its domain."""
+_GENERAL = "mixed-precision linear"
 _MEANINGS = {
     "floor": "The loader refuses this GPU before any kernel is selected, and no flag changes that.",
     "refusal": "vLLM refuses the checkpoint before any kernel is selected.",
@@ -29,36 +35,41 @@ _MEANINGS = {
     "cannot-run": "A kernel was selected that this GPU or build can't run. If it is a linear one, "
     "--linear-backend or VLLM_DISABLED_KERNELS gets another.",
     "backend": "The flag does not apply to some layers.",
-    "moe": "MoE experts have selectors of their own, which are not covered.",
-    "attention": "Attention has a selector of its own, which is not covered.",
+    "moe": "See `experts`.",
+    "attention": "See `attention`.",
 }
 
 
-def _layers(run: Run) -> Iterator[LoggedLayer]:
+def _chosen(named: Named, line: int) -> LoggedLayer:
+    name = named.backend
+    layer = LoggedLayer(named.label, None, name, "selected", line, named.count)
+    if named.domain != LINEAR:
+        is_class = (
+            named.domain == "moe" and not name.isupper() and ("Experts" in name or named.from_table)
+        )
+        backend = (
+            None
+            if is_class
+            else name.upper().replace(" ", "_").removeprefix("ROCM_" * (" " in name))
+        )
+        return changed(layer, kernel=name if is_class else None, backend=backend)
+    if name == "unquantized":
+        return changed(layer, kernel=None, status="unquantized")
+    return layer if name.endswith("Kernel") else changed(layer, status="bypassed")
+
+
+def _lines(run: Run) -> Iterator[tuple[str, LoggedLayer]]:
     tabled = {named.backend for named in run.named if named.from_table}
-    labelled = {n.backend for n in run.named if n.label != "mixed-precision linear"}
+    labelled = {named.backend for named in run.named if named.label != _GENERAL}
     for named, line in run.named.items():
-        general = named.label == "mixed-precision linear" and named.backend in labelled
-        if general or (not named.from_table and named.backend in tabled):
-            continue  # The same choice, logged twice.
-        plain, listed = named.backend == "unquantized", named.backend.endswith("Kernel")
-        yield LoggedLayer(
-            name=named.label,
-            scheme=None,
-            kernel=None if plain else named.backend,
-            status="unquantized" if plain else "selected" if listed else "bypassed",
-            line=line,
-            count=named.count,
-        )
-    for label, (line, reasons) in run.failures.items():
-        yield LoggedLayer(
-            name=label,
-            scheme=None,
-            kernel=None,
-            status="refused",
-            line=line,
-            reasons=tuple(Reason(kernel=k, reason=reason) for k, reason in reasons.items()),
-        )
+        general = named.label == _GENERAL and named.backend in labelled
+        if not general and (named.from_table or named.backend not in tabled):  # Else logged twice.
+            yield named.domain, _chosen(named, line)
+    failed = [(LINEAR, label, *failure) for label, failure in run.failures.items()]
+    failed += [(domain, r.label, r.line, r.reasons) for domain, r in run.refusals.items()]
+    for domain, label, line, reasons in failed:
+        told = tuple(Reason(kernel, reason) for kernel, reason in reasons.items())
+        yield domain, LoggedLayer(label, None, None, "refused", line, reasons=told)
 
 
 def _messages(
@@ -70,55 +81,92 @@ def _messages(
         yield Message(kind=kind, text=shown, line=line, meaning=meaning)
 
 
+def _only_scheme(layer: LoggedLayer, possible: Sequence[str]) -> tuple[LoggedLayer, Sequence[str]]:
+    fitting = [prediction.scheme for prediction in layer.predictions if prediction.fits] or possible
+    return changed(layer, scheme=fitting[0] if len(fitting) == 1 else None), fitting
+
+
+def _linear(
+    revision: Revision, layer: LoggedLayer, setting: Setting | None, crashed: bool, warn: Warn
+) -> LoggedLayer:
+    snapshot, hardware = revision.part(LINEAR), setting.query.hardware if setting else None
+    if layer.status == "selected" and layer.kernel not in snapshot.kernels:
+        warn(f"vLLM {revision.name} has no kernel {layer.kernel}.")
+    elif layer.status in ("selected", "refused"):
+        possible = schemes.linear_schemes(snapshot, layer)
+        if setting:
+            layer = Comparison(revision, LINEAR, setting).compare(layer, possible, {}, crashed)
+        layer, fitting = _only_scheme(layer, possible)
+        layer = changed(
+            layer,
+            cost=layer.cost or schemes.usual_cost(snapshot, layer.kernel, fitting),
+            remark=schemes.reroute_remark(snapshot, layer, hardware),
+        )
+    ungated = hardware is not None and is_ungated(snapshot, layer.kernel, hardware.platform)
+    return changed(layer, ungated=ungated)
+
+
+def _other(
+    revision: Revision, domain: str, layer: LoggedLayer, setting: Setting, run: Run, crashed: bool
+) -> LoggedLayer:
+    catalog, refusal = revision.catalog, run.refusals.get(domain)
+    told: dict[str, Any] = {}
+    if domain == "moe":
+        possible = schemes.expert_schemes(catalog, layer.name, setting.flags)
+    else:
+        backends = [layer.backend or "", *(reason.kernel for reason in layer.reasons)]
+        possible = schemes.attention_schemes(catalog, backends, setting.query.model_type)
+        stated = refusal.settings if refusal and layer.status == "refused" else {}
+        told = {k: v.rpartition(".")[2] for k, v in stated.items() if v != "None"}
+    layer = Comparison(revision, domain, setting).compare(layer, possible, told, crashed)
+    return _only_scheme(layer, possible)[0]
+
+
 def _judged(
-    workspace: Workspace,
-    rev: str | None,
-    log: Log,
-    request: Request,
-    hardware: Hardware | None,
-    warn: Warn,
-) -> Iterator[LoggedLayer]:
-    snapshot, comparison = workspace.snapshot(rev), None
-    if hardware:
-        analysis = workspace.analysis(rev)
-        query = query_of(workspace, analysis, log, request, hardware)
-        comparison = Comparison(analysis, snapshot, query, log.settings)
-    for layer in _layers(log.run):
-        if layer.status == "selected" and layer.kernel not in snapshot.kernels:
-            warn(f"vLLM {snapshot.revision.name} has no kernel {layer.kernel}.")
-        elif layer.status in ("selected", "refused"):
-            schemes = schemes_for(snapshot, layer)
-            layer = comparison.compare(layer, schemes) if comparison else layer
-            schemes = [own.scheme for own in layer.predictions if own.fits(layer)] or schemes
-            cost = layer.cost or usual_cost(snapshot, layer.kernel, schemes)
-            layer = changed(layer, scheme=schemes[0] if len(schemes) == 1 else None, cost=cost)
-            layer = changed(layer, remark=reroute_remark(snapshot, layer, hardware))
-        ungated = hardware is not None and is_ungated(snapshot, layer.kernel, hardware.platform)
-        yield changed(layer, ungated=ungated)
+    revision: Revision, lines: Lines, setting: Setting | None, run: Run, warn: Warn
+) -> Iterator[tuple[str, LoggedLayer]]:
+    suspects = endings.suspects(run.error, lines)
+    for domain, layer in lines:
+        crashed = layer in suspects
+        try:
+            if domain == LINEAR:
+                layer = _linear(revision, layer, setting, crashed, warn)
+            elif setting and revision.analysis.of(domain).is_covered:
+                layer = _other(revision, domain, layer, setting, run, crashed)
+        except InputError as error:  # A value in the log that no question can take.
+            warn(f"Line {layer.line} is not predicted: {error}")
+        yield domain, changed(layer, agreement="crashed") if crashed else layer
 
 
 def review(
-    workspace: Workspace, log: Log, name: str, request: Request, rev: str | None
+    workspace: Workspace, log: Log, name: str, question: Question, rev: str | None
 ) -> LogReport:
     warnings: list[str] = []
-    warn = warnings.append
-    layers, revision, program = list(_layers(log.run)), None, None
-    tagged = any(tag for _, _, tag in log.run.messages)
-    hardware = hardware_of(workspace, log, request.hardware, warn)
-    if layers or tagged:
+    warn, run = warnings.append, log.run
+    lines, revision, program = list(_lines(run)), None, None
+    suspects = endings.suspects(run.error, lines)
+    tagged = any(tag for _, _, tag in run.messages)
+    hardware = hardware_of(workspace, log, question.machine.hardware, warn)
+    if lines or tagged:
         chosen = rev or release_of(log, warn)
         try:
-            layers = list(_judged(workspace, chosen, log, request, hardware, warn))
-            revision = workspace.snapshot(chosen).revision.name
-            program = workspace.analysis(chosen).program if tagged else None
+            at = workspace.revision(chosen)
+            setting = setting_of(at, log, question, hardware) if hardware else None
+            lines = list(_judged(at, lines, setting, run, warn))
+            revision, program = at.name, at.analysis.program if tagged else None
         except SourceError as error:
             if rev:
                 raise
             warn(f"Nothing is predicted. {error}")
         if revision and not chosen:
             warn(f"The log names no release, so {revision} is assumed; --at gives another.")
-    if not layers:
-        warn("The log names no linear kernel. Those lines come while the model loads.")
+    layers = [layer for _, layer in lines]
+    linear, experts, attention = (
+        tuple(layer for domain, layer in lines if domain == wanted)
+        for wanted in (LINEAR, "moe", "attention")
+    )
+    if not lines:
+        warn("The log names no kernel. Those lines come while the model loads.")
     if any(layer.agreement == "differs" for layer in layers):
         warn(
             "A log gives no shapes or group size, so usual ones are assumed. "
@@ -136,7 +184,12 @@ def review(
         hardware=hardware.name if hardware else None,
         settings=log.settings | log.env,
         packages=log.packages,
-        layers=tuple(layers),
-        messages=tuple(_messages(log.run, layers, program)),
+        layers=linear,
+        experts=experts,
+        attention=attention,
+        messages=tuple(_messages(run, linear, program)),
         warnings=tuple(dict.fromkeys(warnings)),
+        outcome=endings.outcome_of(run),
+        error=Message("error", run.error.text, run.error.line) if run.error else None,
+        summary=endings.summary_of(run, suspects, layers),
     )

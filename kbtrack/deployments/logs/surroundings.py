@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 from msgspec.structs import replace as changed
 
-from kbtrack.deployments.logs.reader import Log
+from kbtrack.deployments.answers import Question
+from kbtrack.deployments.data import data
+from kbtrack.deployments.logs.contents import Log
 from kbtrack.selection.analysis import Analysis
 from kbtrack.selection.catalog import Hardware
-from kbtrack.selection.selection import Query
+from kbtrack.selection.query import Query
 from kbtrack.support.errors import InputError
 from kbtrack.support.words import listing
-from kbtrack.workspace.questions import Request, to_query
+from kbtrack.workspace.questions import to_query
+from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
 Warn = Callable[[str], None]
 _VERSION = re.compile(r"(\d{1,3})\.(\d{1,3})\.(\d{1,3})((?:\.post\d+)?)([^+]*)(?:\+.*)?")
 _LISTED_PACKAGES = "vllm.collect_env.DEFAULT_PIP_PATTERNS"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The machine, and the flags that the log or the user states."""
+
+    query: Query
+    flags: Mapping[str, Any]
 
 
 def release_of(log: Log, warn: Warn) -> str | None:
@@ -79,23 +91,43 @@ def _packages(analysis: Analysis, log: Log) -> dict[str, bool]:
     return found
 
 
-def query_of(
-    workspace: Workspace, analysis: Analysis, log: Log, request: Request, hardware: Hardware
-) -> Query:
+def _flags(log: Log) -> dict[str, Any]:
+    """The log's settings, with the types that a deployment's flags have."""
+    values = {"True": True, "False": False}
+    return {k: int(v) if v.isdecimal() else values.get(v, v) for k, v in log.settings.items()}
+
+
+def setting_of(revision: Revision, log: Log, question: Question, hardware: Hardware) -> Setting:
     """What the log says of the machine, with what the user gave on top."""
-    query = to_query(workspace, changed(request, hardware=hardware.name))
-    settings = log.settings
-    packages = _packages(analysis, log)
-    if log.nvcc is not None and hardware.platform == "cuda":
-        packages["nvcc"] = log.nvcc
+    request = changed(question.request(revision.catalog), hardware=hardware.name)
+    query = to_query(revision, request)
+    flags = _flags(log) | dict(question.options)
+    packages, assume = _packages(revision.analysis, log), dict(query.assume)
+    if log.nvcc and hardware.platform == "cuda":
+        packages["nvcc"] = True
+        release = ".".join(log.nvcc.split(".")[:2])
+        assume["nvcc --version"] = f"Cuda compilation tools, release {release}, V{log.nvcc}"
     if any(kind == "no-flashinfer" for kind, _, _ in log.run.messages):
         packages["flashinfer"] = False
-    dtype = settings.get("dtype")
-    backend = settings.get("linear_backend", "auto")
-    return replace(
+    dtype = flags.get("dtype")
+    query = replace(
         query,
         dtype=query.dtype or (dtype if dtype in ("float16", "bfloat16", "float32") else None),
-        linear_backend=backend if query.linear_backend == "auto" else query.linear_backend,
         env=log.env | query.env,
         packages=packages | query.packages,
+        assume=assume,
+        model_type=str(flags.get("model_type") or _model_type(flags) or query.model_type),
     )
+    return Setting(query, flags)
+
+
+def _model_type(flags: Mapping[str, Any]) -> str | None:
+    """From the architecture, for the models that rules.toml knows."""
+    name = str(flags.get("architecture", ""))
+    for rule in data("rules")["layout"]:
+        family = rule["architecture"].partition("For")[0]
+        if name.startswith(f"{family}For"):
+            return str(rule["model_types"][0])
+        if name.startswith(f"{family}MoeFor"):
+            return next((str(kind) for kind in rule["model_types"] if "moe" in kind), None)
+    return None

@@ -1,13 +1,17 @@
-"""Named deployments as blocks: what an upgrade does to them, and what each of them gets."""
+"""Named deployments as blocks, and the pieces that the reports of `explain` share."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from kbtrack.deployments.records import CheckpointReport, DeploymentDiff, Layer
+from kbtrack.deployments.records import CheckpointReport, DeploymentDiff, Layer, LoggedLayer, Option
 from kbtrack.deployments.wording import PARTS, outcome_of
-from kbtrack.support.document import Block, Heading, Paragraph, Strong, Table, Text, bullets
+from kbtrack.output.report.selection import candidate_text
+from kbtrack.selection.records import Candidate
+from kbtrack.support.document import Block, Code, Heading, Paragraph, Strong, Table, Text, bullets
 from kbtrack.support.words import listing
+
+_UNGATED = "It has no hardware gate, so it is selected whether or not it can run on this GPU."
 
 
 def comparison_blocks(diffs: Sequence[DeploymentDiff]) -> list[Block]:
@@ -21,6 +25,37 @@ def comparison_blocks(diffs: Sequence[DeploymentDiff]) -> list[Block]:
 
 def cost_of(layer: Layer) -> str:
     return "can't run" if layer.hazards else layer.cost.kind if layer.cost else ""
+
+
+def gpu_of(report: CheckpointReport) -> str:
+    is_own_name = report.gpu.lower() in ("", report.hardware)
+    return report.hardware if is_own_name else f"{report.gpu}, {report.hardware}"
+
+
+def section(title: str, texts: Sequence[Text]) -> list[Block]:
+    return [Heading(title), bullets(texts)] if texts else []
+
+
+def cost_texts(layer: Layer | LoggedLayer) -> list[Text]:
+    if layer.hazards:
+        return [
+            [Strong("Selected, but can't run."), f" {hazard.message} ({hazard.evidence})."]
+            for hazard in layer.hazards
+        ]
+    cost = layer.cost
+    texts: list[Text] = [["Cost: ", Strong(cost.kind), f". {cost.evidence}"]] if cost else []
+    return [*texts, _UNGATED] if layer.ungated else texts
+
+
+def loser_texts(candidates: Sequence[Candidate]) -> list[Text]:
+    return [candidate_text(c) for c in candidates if c.verdict != "selected"]
+
+
+def option_texts(options: Sequence[Option]) -> Iterator[Text]:
+    for option in options:
+        remark = "ungated, so it may not run here" if option.ungated else option.cost
+        ways = [part for way in option.ways for part in (" or ", Code(way))][1:]
+        yield [f"For {option.kernel}{f' ({remark})' if remark else ''}: ", *ways]
 
 
 def deployment_blocks(report: CheckpointReport) -> list[Block]:

@@ -6,16 +6,23 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from kbtrack.deployments.records import CheckpointReport, Layer, LoggedLayer, LogReport, Prediction
-from kbtrack.output.report.selection import candidate_text
+from kbtrack.deployments.records import CheckpointReport, Layer, LogReport, Report
+from kbtrack.deployments.wording import PARTS, is_native
+from kbtrack.output.report.deployments import (
+    cost_of,
+    cost_texts,
+    gpu_of,
+    loser_texts,
+    option_texts,
+    section,
+)
+from kbtrack.output.report.logs import log_blocks
 from kbtrack.selection.layout import QUANTIZATION_DIR
-from kbtrack.selection.records import Candidate, Cost
+from kbtrack.snapshot.names import short_kernel
 from kbtrack.support.document import (
     Block,
-    Bullets,
     Code,
     Heading,
-    Item,
     Paragraph,
     Strong,
     Table,
@@ -24,18 +31,9 @@ from kbtrack.support.document import (
 )
 from kbtrack.support.words import count, listing
 
-_VERDICTS = {
-    True: "No check of the loader or the selector refuses it.",
-    False: "vLLM would not load it.",
-    None: "Whether it loads is unknown.",
-}
 _SAME_BUT_SIZES = "These are the first layer's sizes; the others fare alike with theirs."
 _LONGEST_ERROR = 500
-_UNGATED = "It has no hardware gate, so it is selected whether or not it can run on this GPU."
-
-
-def _section(title: str, texts: Sequence[Text]) -> list[Block]:
-    return [Heading(title), bullets(texts)] if texts else []
+_MOST_LOSERS = 6
 
 
 def _ranges(numbers: Sequence[int]) -> str:
@@ -44,76 +42,91 @@ def _ranges(numbers: Sequence[int]) -> str:
     return ",".join(parts) if len(parts) < 5 else f"{','.join(parts[:3])},… ({len(numbers)})"
 
 
-def _cost(cost: Cost | None) -> list[Text]:
-    return [["Cost: ", Strong(cost.kind), f". {cost.evidence}"]] if cost else []
-
-
-def _losers(candidates: Sequence[Candidate]) -> list[Text]:
-    return [candidate_text(c) for c in candidates if c.verdict != "selected"]
-
-
 def _place(file: str, line: int) -> list[str | Code]:
     return [" (", Code(f"{file.removeprefix(QUANTIZATION_DIR)}:{line}"), ")"] if file else []
 
 
 def _result(layer: Layer) -> str:
-    if layer.status == "bypassed":
-        return layer.kernel or f"{layer.loader.name} (no selector)"
-    return layer.kernel or layer.status
+    if layer.status == "bypassed" and not layer.kernel:
+        return f"{layer.loader.name} (no selector)"
+    return layer.choice or layer.status
 
 
-def _story(layer: Layer) -> Iterator[Text]:
+def _cut(error: str) -> str:
+    error = error.removesuffix(" Reasons:")
+    return error if len(error) <= _LONGEST_ERROR else f"{error[:_LONGEST_ERROR]}…"
+
+
+def _story(layer: Layer, is_linear: bool) -> Iterator[Text]:
     loader = layer.loader
-    if layer.error:
-        error = layer.error.removesuffix(" Reasons:")
-        error = error if len(error) <= _LONGEST_ERROR else f"{error[:_LONGEST_ERROR]}…"
-        yield [error, *(() if layer.candidates else _place(layer.file, layer.line))]
+    yield from layer.remarks
+    if layer.error and not layer.candidates:
+        yield [_cut(layer.error), *_place(layer.file, layer.line)]
     if layer.status == "bypassed":
         yield [
-            f"{loader.name} picks its kernel without the linear selector",
+            f"{loader.name} picks its {'kernel' if is_linear else 'backend'} without the selector",
             *_place(layer.file, layer.line),
-            ", so its cost is not covered.",
+            ", so its cost is not covered." if layer.shape or not layer.backend else ".",
         ]
     if loader.min_capability is not None:
         name = f"{loader.name}, " if loader.name else ""
         yield [f"Loader: {name}floor {loader.min_capability}", *_place(loader.file, loader.line)]
     if loader.rerouted and not (layer.cost and layer.cost.evidence == loader.rerouted):
         yield loader.rerouted
-    yield from _cost(layer.cost)
-    if layer.ungated:
-        yield _UNGATED
+    is_plain = not is_linear and not layer.options and layer.status == "selected"
+    yield from () if is_plain and not layer.hazards else cost_texts(layer)
     if layer.possible:
         yield f"It may be {listing(layer.possible, last='or')}."
     for unknown in layer.unknowns:
         yield ["Can't follow ", Code(unknown.expression), *_place(unknown.file, unknown.line)]
-    yield from _losers(layer.candidates)
-    for option in layer.options:
-        remark = "ungated, so it may not run here" if option.ungated else option.cost
-        cost = f" ({remark})" if remark else ""
-        ways = [part for way in option.ways for part in (" or ", Code(way))][1:]
-        yield [f"For {option.kernel}{cost}: ", *ways]
+    # Experts and attention try many backends first. `select` lists them all.
+    losers = [] if is_plain else loser_texts(layer.candidates)
+    hidden = 0 if is_linear else max(len(losers) - _MOST_LOSERS, 0)
+    yield from losers[: len(losers) - hidden]
+    yield from [f"{count(hidden, 'more backend')} lost; --format json has each."] * bool(hidden)
+    yield from option_texts(layer.options)
 
 
-def _verdict(report: CheckpointReport) -> str:
-    if report.loads is False and report.layout_in_doubt:
-        return "vLLM would not load it, if its layers are as listed."
-    if report.loads and all(layer.status == "unquantized" for layer in report.layers):
-        return "None of the layers that are covered is quantized."
-    return _VERDICTS[report.loads]
+def _stories(layers: Sequence[Layer], is_linear: bool) -> Iterator[Block]:
+    stories: dict[tuple[str, str], tuple[list[Text], list[str]]] = {}
+    for layer in layers:
+        if layer.status != "unquantized":
+            story = list(_story(layer, is_linear))
+            sizes = "|".join(map(str, layer.shape or ["N"]))
+            key = _result(layer), re.sub(rf"(?<=[ (])({sizes})\b", "N", repr(story))
+            first, names = stories.setdefault(key, (story, []))
+            if first[: len(story)] != story and _SAME_BUT_SIZES not in first:
+                first.append(_SAME_BUT_SIZES)
+            names.append(layer.name.partition(".")[2] if is_linear else layer.name)
+    for (result, _), (story, names) in stories.items():
+        yield from section(f"{listing(list(dict.fromkeys(names)))}: {result}", story)
+
+
+def _verdict(report: CheckpointReport) -> list[Block]:
+    if not report.obstacles:
+        return [Paragraph(Strong(report.summary))]
+    condition = (
+        ": vLLM would not load it, if its layers are as listed"
+        if report.layout_in_doubt and report.layers
+        else ""
+    )
+    obstacles = {re.sub(r"\d+", "N", o.message): o for o in reversed(report.obstacles)}
+    reasons = [[_cut(o.message), *_place(o.file, o.line)] for o in reversed(obstacles.values())]
+    return [Paragraph(Strong(f"It won't start{condition}.")), bullets(reasons)]
+
+
+def _setup(report: CheckpointReport) -> str:
+    parts = [report.model] if report.model else []
+    if report.model_type != "unknown" or report.layers:
+        parts += [report.model_type, report.method or "no quantization method", report.dtype]
+    return f"{', '.join([*parts, f'tp {report.tp}', f'{report.software} software'])}."
+
+
+def _title(report: CheckpointReport) -> str:
+    return f"{report.name or report.model or 'The command'} on {gpu_of(report)}"
 
 
 def checkpoint_blocks(report: CheckpointReport) -> list[Block]:
-    method = report.method or "no quantization method"
-    blocks: list[Block] = [
-        Heading(f"{report.name} on {report.hardware} (vLLM {report.revision})"),
-        Paragraph(
-            [
-                f"{report.model_type}, {method}, {report.dtype}, tp {report.tp}, "
-                f"{report.software} software. ",
-                Strong(_verdict(report)),
-            ]
-        ),
-    ]
     rows = [
         [
             layer.name,
@@ -121,92 +134,73 @@ def checkpoint_blocks(report: CheckpointReport) -> list[Block]:
             ",".join(map(str, layer.shape or ())),
             layer.scheme or "",
             _result(layer),
-            layer.cost.kind if layer.cost else "",
+            cost_of(layer),
         ]
-        for layer in report.layers
+        for layers in report.domains.values()
+        for layer in layers
     ]
-    blocks.append(Table(["Layer", "Blocks", "N,K", "Scheme", "Kernel", "Cost"], rows))
-    stories: dict[tuple[str, str], tuple[list[Text], list[str]]] = {}
-    for layer in report.layers:
-        if layer.status != "unquantized":
-            story = list(_story(layer))
-            sizes = "|".join(map(str, layer.shape or ["N"]))
-            key = _result(layer), re.sub(rf"(?<=[ (])({sizes})\b", "N", repr(story))
-            first, names = stories.setdefault(key, (story, []))
-            if first[: len(story)] != story and _SAME_BUT_SIZES not in first:
-                first.append(_SAME_BUT_SIZES)
-            names.append(layer.name)
-    for (result, _), (story, names) in stories.items():
-        short = list(dict.fromkeys(name.partition(".")[2] for name in names))
-        blocks += _section(f"{listing(short)}: {result}", story)
+    header = ["Layer", "Blocks", "N,K", "Scheme", "Kernel", "Cost"]
+    unused = f"Accepted, and no part of the prediction: {listing(report.unused_flags)}."
     return [
-        *blocks,
-        *_section("Take care", report.warnings),
-        *_section("Not covered", report.not_covered),
-        *_section("Assumed", report.assumptions),
+        Heading(f"{_title(report)} (vLLM {report.revision})"),
+        *_verdict(report),
+        Paragraph(_setup(report)),
+        *([Table(header, rows)] if rows else []),
+        *_stories(report.layers, is_linear=True),
+        *_stories((*report.experts, *report.attention), is_linear=False),
+        *section(
+            "Not resolved", [text for text in report.unresolved if text not in report.summary]
+        ),
+        *section("Take care", [text for text in report.warnings if text not in report.unresolved]),
+        *section("Not covered", [*report.not_covered, *[unused] * bool(report.unused_flags)]),
+        *section("Assumed", ["; ".join(report.assumptions)] if report.assumptions else []),
     ]
 
 
-def _prediction(prediction: Prediction, layer: LoggedLayer) -> str:
-    if prediction.shows(layer):
-        return "this is what we predict."
-    expected = prediction.kernel or {"refused": "a refusal", "crashes": "a crash"}.get(
-        prediction.status, "nothing for certain"
+def _cell(layers: Sequence[Layer]) -> str:
+    texts = []
+    for layer in layers:
+        cost = cost_of(layer)
+        name = layer.backend or (short_kernel(layer.kernel) if layer.kernel else _result(layer))
+        texts.append(f"{name} ({cost})" if cost not in ("", "native") else name)
+    return ", ".join(dict.fromkeys(texts)) or "-"
+
+
+def _side_by_side(reports: Sequence[CheckpointReport]) -> list[Block]:
+    """One table, which says where it runs natively."""
+    words = {True: "yes", False: "no", None: "unknown"}
+    names = list(dict.fromkeys(f"{r.name or r.model} (vLLM {r.revision})" for r in reports))
+    labels = [gpu_of(report) if len(names) == 1 else _title(report) for report in reports]
+    domains = [domain for domain in PARTS if any(report.domains[domain] for report in reports)]
+    rows = [
+        [label, words[r.loads], words[is_native(r)], *(_cell(r.domains[d]) for d in domains)]
+        for label, r in zip(labels, reports, strict=True)
+    ]
+    header = ["On", "Starts", "Native", *(PARTS[domain].capitalize() for domain in domains)]
+    pairs = list(zip(labels, reports, strict=True))
+    verdicts: list[Text] = [
+        [Strong(label), f": {r.summary}"] for label, r in pairs if not is_native(r)
+    ]
+    remarks = [(*r.warnings, *r.not_covered[: len(r.uncovered_parts)]) for r in reports]
+    unused = list(dict.fromkeys(flag for report in reports for flag in report.unused_flags))
+    return [
+        Heading(listing(names, 3)),
+        Table(header, rows),
+        bullets(verdicts),
+        *section("Take care", list(dict.fromkeys(text for texts in remarks for text in texts))),
+        *([Paragraph(f"No part of the prediction: {listing(unused)}.")] if unused else []),
+        Paragraph("--format json has the reasons and assumptions of each, as does a single --on."),
+    ]
+
+
+def blocks_of(report: Report) -> list[Block]:
+    if isinstance(report, LogReport):
+        return log_blocks(report)
+    if isinstance(report, CheckpointReport):
+        return checkpoint_blocks(report)
+    predictions = [each for each in report.reports if isinstance(each, CheckpointReport)]
+    return (
+        _side_by_side(predictions)
+        if predictions
+        else [b for r in report.reports for b in blocks_of(r)]
     )
-    causes = listing(prediction.causes, last="or")
-    why = f"The log would follow from: {causes}." if causes else "No one setting accounts for it."
-    return f"we predict {expected}. {why}"
-
-
-def _predictions(layer: LoggedLayer) -> Iterator[Text]:
-    """A scheme that can't give the log's kernel is left out, if another can."""
-    told = [own for own in layer.predictions if own.fits(layer)] or layer.predictions
-    schemes: dict[str, list[str]] = {}
-    for prediction in told:
-        schemes.setdefault(_prediction(prediction, layer), []).append(prediction.scheme)
-    if told and all(own.shows(layer) for own in told):
-        yield f"As predicted, for {listing([own.scheme for own in told])}."
-        return
-    if layer.agreement == "differs":
-        yield [Strong("This is not what we predict.")]
-    yield from (f"For {listing(names)} {text}" for text, names in schemes.items())
-
-
-def _logged(layer: LoggedLayer) -> list[Block]:
-    layers = f", {count(layer.count, 'layer')}" if layer.count else ""
-    result = layer.kernel or ("no kernel was found" if layer.status == "refused" else layer.status)
-    story: list[Text] = [[Code(own.kernel), f": {own.reason}"] for own in layer.reasons]
-    story += _cost(layer.cost)
-    if layer.ungated:
-        story.append(_UNGATED)
-    if layer.status == "bypassed":
-        story.append("It is not one of the linear selector's kernels, so it is not covered.")
-    story += [*filter(None, [layer.remark]), *_predictions(layer)]
-    title = f"{layer.name}: {result} (line {layer.line}{layers})"
-    return [
-        Heading(title),
-        bullets([*story, *_losers(layer.candidates)] or ["Nothing more is known."]),
-    ]
-
-
-def log_blocks(report: LogReport) -> list[Block]:
-    facts = [f"vLLM {report.version or 'of unknown version'}"]
-    if report.hardware:
-        facts.append(
-            f"{report.hardware} ({listing(report.gpus, 2)})" if report.gpus else report.hardware
-        )
-    facts += [f"{name}={value}" for name, value in report.settings.items()]
-    if report.revision and report.revision != report.version:
-        facts.append(f"compared at {report.revision}")
-    blocks: list[Block] = [Heading(report.name), Paragraph(", ".join(facts))]
-    plain = [layer for layer in report.layers if layer.status == "unquantized"]
-    blocks += [block for layer in report.layers if layer not in plain for block in _logged(layer)]
-    blocks += _section("Unquantized", [layer.name for layer in plain])
-    if report.messages:
-        items = [Item(f"line {own.line}: {own.text}", [own.meaning]) for own in report.messages]
-        blocks += [Heading("The log also says"), Bullets(items)]
-    return [*blocks, *_section("Take care", report.warnings)]
-
-
-def blocks_of(report: CheckpointReport | LogReport) -> list[Block]:
-    return log_blocks(report) if isinstance(report, LogReport) else checkpoint_blocks(report)

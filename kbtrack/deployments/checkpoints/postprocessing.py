@@ -1,0 +1,121 @@
+"""The engine's configuration, after the model's hooks and the engine's and platform's changes."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from kbtrack.deployments.checkpoints.leniency import LenientCode, attempt, run_part
+from kbtrack.deployments.checkpoints.loading import LoadingWorld
+from kbtrack.evaluator import Bound, Function, Instance, Open, describe
+
+_WATCHED = {
+    "attention_config": ("backend", "flash_attn_version", "use_non_causal"),
+    "cache_config": ("cache_dtype",),
+    "kernel_config": ("moe_backend", "linear_backend"),
+}
+"""What is changed after the flags are read, and a selector reads."""
+_ASSIGNS_WATCHED = re.compile(
+    "|".join(rf"(?:^|\.){part}\.(?:{'|'.join(names)})$" for part, names in _WATCHED.items())
+    + r"|\.quant_config\.\w+$"
+)
+
+
+@dataclass
+class Engine:
+    config: Instance
+    changes: dict[str, list[str]] = field(default_factory=dict)
+    """By part of the configuration: who changed what, in words."""
+
+    def setting(self, part: str, name: str) -> Any:
+        return getattr(self.config.attrs[part], "attrs", {}).get(name)
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, Open):
+        return "something unknown"
+    return str(value.attrs.get("name") or describe(value) if type(value) is Instance else value)
+
+
+def make_engine(
+    world: LoadingWorld, architecture: str | None, model_class: Any, method: str | None
+) -> Engine:
+    """As the flags give it. Run it leniently."""
+    vm, step = world.vm, world.step
+    fields = vm.fact("checkpoint:library_config")
+    hf = attempt(vm, "the configuration's class", partial(step, "vllm_config_of", fields))
+    if type(hf) is not Instance:
+        hf = step("library_config", fields)
+        world.leniency.skipped.clear()
+    model = step("model_config", hf, architecture, model_class, method)
+    model.attrs["model_arch_config"] = attempt(
+        vm, "the model's sizes", partial(step, "sizes_of", model)
+    )
+    dtype = attempt(vm, "the KV cache's dtype", partial(step, "cache_dtype", model))
+    parts = {
+        name: attempt(
+            vm, name, partial(step, name, *((model, dtype) if name == "cache_config" else ()))
+        )
+        for name in (*_WATCHED, "parallel_config")
+    }
+    engine = Engine(step("engine_config", model, **parts))
+    if type(dtype) is str and dtype != step("option", "kv_cache_dtype", "auto"):
+        engine.changes["cache_config"] = [f"The checkpoint's settings make the KV cache {dtype}."]
+    return engine
+
+
+def _function(world: LoadingWorld, owner: Any, name: str) -> tuple[Function, list[Any]] | None:
+    """A method, with its receiver if it has one."""
+    method = None if owner is None else world.vm.find_attribute(owner, name)
+    function, receiver = (
+        (method.function, [method.receiver]) if type(method) is Bound else (method, [])
+    )
+    return (function, receiver) if type(function) is Function else None
+
+
+def post_process(world: LoadingWorld, engine: Engine) -> None:
+    """Each step in vLLM's order. Of the long ones, only what bears on a selector is run."""
+    vm, config = world.vm, engine.config
+    model = config.attrs["model_config"]
+
+    def whole(owner: Any, name: str, argument: Any) -> None:
+        if method := _function(world, owner, name):
+            method[0].code = LenientCode(method[0].code)
+            vm.call(method[0], (*method[1], argument))
+
+    def part(owner: Any, name: str, *arguments: Any, **names: Any) -> None:
+        if method := _function(world, owner, name):
+            given = dict(zip(method[0].code.positional, (*method[1], *arguments), strict=False))
+            wanted = (
+                _ASSIGNS_WATCHED.search if not names else re.compile(r"attention_config\.").match
+            )
+            run_part(vm, method[0], given | names, lambda target: bool(wanted(target)))
+
+    def arguments() -> None:
+        part(
+            world.resolve("vllm.engine.arg_utils.EngineArgs"),
+            "create_engine_config",
+            world.step("Unset", "engine_args", attention_backend=None),
+            attention_config=config.attrs["attention_config"],
+            resolved_cache_dtype=engine.setting("cache_config", "cache_dtype"),
+        )
+
+    hook = attempt(vm, "the model's hook", partial(world.step, "hook_of", model))
+    hook_name = f"The model's hook {getattr(hook, 'name', '')}"
+    platform = world.current_platform()
+    for who, work in (
+        (hook_name, partial(whole, hook, "verify_and_update_model_config", model)),
+        ("The engine", arguments),
+        (hook_name, partial(whole, hook, "verify_and_update_config", config)),
+        ("The engine", partial(part, config, "__post_init__")),
+        ("The platform", partial(part, platform, "apply_config_platform_defaults", config)),
+        ("The platform", partial(part, platform, "check_and_update_config", config)),
+    ):
+        before = {(p, n): engine.setting(p, n) for p, names in _WATCHED.items() for n in names}
+        attempt(vm, who, work)
+        for (section, name), old in before.items():
+            if _spelt(new := engine.setting(section, name)) != _spelt(old):
+                change = f"{who} sets {section}.{name} to {_spelt(new)}."
+                engine.changes.setdefault(section, []).append(change)
