@@ -3,7 +3,7 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import emit
-from kbtrack.drift.findings import lint
+from kbtrack.drift.findings import lint_revision
 from kbtrack.output.report.findings import lint_blocks
 from kbtrack.workspace.workspace import Workspace
 
@@ -13,6 +13,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, workspace: Workspace) -> int:
-    result = lint(workspace.snapshot(args.rev), workspace.config.suppress)
+    result = lint_revision(workspace.revision(args.rev), workspace.config.suppress)
     emit(args, lambda: lint_blocks(result), lambda: result)
     return int(result.has_errors)

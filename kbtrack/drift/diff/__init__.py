@@ -22,8 +22,9 @@ from kbtrack.drift.diff.gates import ConditionChange
 from kbtrack.drift.diff.groups import OutcomeGroup, move_text
 from kbtrack.drift.diff.hazards import HazardChange
 from kbtrack.drift.diff.lists import KernelAdded, KernelRemoved, ListChange, Reordered
+from kbtrack.drift.diff.lost import LostTrack
 from kbtrack.drift.diff.model import Diff
-from kbtrack.drift.diff.outcomes import LostTrack, OutcomeChange
+from kbtrack.drift.diff.outcomes import OutcomeChange
 from kbtrack.drift.diff.outside.calls import CallChange
 from kbtrack.drift.diff.outside.requirements import RequirementChange
 from kbtrack.drift.diff.outside.startup import StartupChange

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ from kbtrack.support.words import listing
 
 _LONGEST_REASON = 110
 _MOST_BLAMED = 3
+EditedWords = Callable[[Pair], Collection[str]]
+"""The names in the lines of a definition that were added or removed."""
 
 
 class Cause(NamedTuple):
@@ -67,8 +69,14 @@ def _software(answer: Answer) -> dict[str, Assumption]:
 
 class Causes:
     def __init__(
-        self, old: Snapshot, new: Snapshot, pairs: Pairs, changes: Sequence[Change]
+        self,
+        old: Snapshot,
+        new: Snapshot,
+        pairs: Pairs,
+        changes: Sequence[Change],
+        words: EditedWords | None,
     ) -> None:
+        self._words = words
         self._old, self._new, self._pairs, self._changes = old, new, pairs, changes
         self._suspects = Suspects(old, new)
         self.selectors: dict[Pair, str] = {}
@@ -221,12 +229,23 @@ class Causes:
         ran = self._pairs.of(before.definitions, after.definitions)
         changed = [pair for pair in ran if pair.changed and not self._is_fixed_registry(pair.name)]
         suspects = [pair for pair in changed if pair.may_matter] or changed
+        if len(suspects) > 1:
+            suspects = self._naming_a_winner(traces, changed) or suspects
         if len(suspects) > _MOST_BLAMED:
             # What most cells run without changing, such as the engine's config, is unlikely.
-            highest = max(self._suspicion[pair] for pair in suspects)
-            suspects = [pair for pair in suspects if self._suspicion[pair] == highest]
+            likeliest = sorted(suspects, key=lambda pair: -self._suspicion[pair])
+            return tuple(pair.name for pair in likeliest)  # Too many to call each behavioural.
         outside = (c for c in self._changes if c.from_sources and domain_of(cell[0]) in c.domains)
         return self._blame(cell, suspects) or tuple(c.subject for c in outside)
+
+    def _naming_a_winner(self, traces: Traces, changed: Sequence[Pair]) -> list[Pair]:
+        """The functions and constants whose edited lines name the new winner, or else the old."""
+        code = [pair for pair in changed if pair.either.kind != "class"]
+        for answer in (traces.after, traces.before) if self._words else ():
+            names = {answer.kernel, answer.backend}
+            if naming := [pair for pair in code if self._words and names & {*self._words(pair)}]:
+                return [pair for pair in naming if pair.rewritten] or naming
+        return []
 
     def _selector(self, traces: Traces) -> Cause | None:
         cell, before, after = traces

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from kbtrack.drift.diff.causes import Causes
+from kbtrack.drift.diff.causes import Causes, EditedWords
 from kbtrack.drift.diff.change import Change
 from kbtrack.drift.diff.definitions import remaining_changes
 from kbtrack.drift.diff.exposure import exposures
@@ -17,9 +17,10 @@ from kbtrack.drift.diff.gates import GateChanges
 from kbtrack.drift.diff.groups import group_outcomes
 from kbtrack.drift.diff.hazards import hazard_changes
 from kbtrack.drift.diff.lists import registry_changes, unlisted_kernels
+from kbtrack.drift.diff.lost import lost_track
 from kbtrack.drift.diff.model import Diff, in_order
 from kbtrack.drift.diff.orders import order_changes
-from kbtrack.drift.diff.outcomes import lost_track, outcome_changes
+from kbtrack.drift.diff.outcomes import outcome_changes
 from kbtrack.drift.diff.pairs import Pairs
 from kbtrack.drift.diff.renames import renamed_kernels, renames, under_new_names
 from kbtrack.drift.diff.selectors import idle_gates, overridden_policies, rewritten_selectors
@@ -40,6 +41,7 @@ class SourceEvidence:
     moved: Mapping[str, str]
     """The former dotted name of each definition that was moved or renamed."""
     changes: Sequence[Change]
+    edited_words: EditedWords | None = None
 
 
 def common_ground(old: Snapshot, new: Snapshot) -> tuple[Snapshot, Snapshot]:
@@ -72,6 +74,7 @@ def compare(old: Snapshot, new: Snapshot, evidence: SourceEvidence | None = None
         for domain in having.domains
         if domain not in lacking.domains
     ]
+    lost = lost_track(old, new)
     old, new = common_ground(old, new)
     if evidence is None:
         not_compared.append(_NEEDS_SOURCES)
@@ -81,7 +84,7 @@ def compare(old: Snapshot, new: Snapshot, evidence: SourceEvidence | None = None
     pairs = Pairs(old, new, evidence.moved)
     gates = GateChanges(old, new, pairs)
     direct = [*registry_changes(old, new), *gates.changes]
-    causes = Causes(old, new, pairs, [*direct, *evidence.changes])
+    causes = Causes(old, new, pairs, [*direct, *evidence.changes], evidence.edited_words)
     outcomes = list(outcome_changes(old, new, causes))
     selectors = rewritten_selectors(old, new, pairs, gates.explained, causes.selectors)
     changes = [
@@ -104,7 +107,7 @@ def compare(old: Snapshot, new: Snapshot, evidence: SourceEvidence | None = None
         groups=group_outcomes(new, outcomes, {}),
         outcomes=outcomes,
         changes=in_order([_with_domains(change, old, new) for change in changes]),
-        lost_track=lost_track(old, new),
+        lost_track=lost,
         not_compared=not_compared,
     )
 

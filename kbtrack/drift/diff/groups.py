@@ -115,7 +115,8 @@ def group_outcomes(
         names = list(dict.fromkeys(change.hardware for change in alike))
         only = "" if software == ("default",) else f", software {listing(software)}"
         span = _devices(snapshot, names, products)
-        if move.domain != LINEAR and not products:  # Scripts know the linear summaries as they are.
+        # Scripts know the linear summaries as they are.
+        if move.domain != LINEAR and not products and snapshot.hardware[names[0]].capability:
             span = _with_generation(span, names)
         where = f"{span}, {_schemes(schemes, move.domain)}{only}"
         group = OutcomeGroup(

@@ -23,7 +23,8 @@ from kbtrack.drift.diff.gates import ConditionChange
 from kbtrack.drift.diff.groups import OutcomeGroup
 from kbtrack.drift.diff.hazards import HazardChange
 from kbtrack.drift.diff.lists import KernelAdded, KernelRemoved, Reordered
-from kbtrack.drift.diff.outcomes import LostTrack, OutcomeChange
+from kbtrack.drift.diff.lost import LostTrack
+from kbtrack.drift.diff.outcomes import OutcomeChange
 from kbtrack.drift.diff.outside.calls import CallChange
 from kbtrack.drift.diff.outside.requirements import RequirementChange
 from kbtrack.drift.diff.outside.startup import StartupChange

@@ -35,8 +35,9 @@ def narrow(
     diff.scope = " on ".join(filter(None, (listing(chosen) if schemes else "", listing(hardware))))
     diff.outcomes = [c for c in diff.outcomes if c.hardware in names and c.scheme in chosen]
     diff.groups = group_outcomes(new, diff.outcomes, diff.products)
-    lost = {outcome.scheme for outcome in diff.outcomes if outcome.lost_track}
-    diff.lost_track = [place for place in diff.lost_track if lost & {*place.schemes}]
+    diff.lost_track = [
+        lost for lost in diff.lost_track if not schemes or {*chosen} & {*lost.schemes}
+    ]
     scope = _Scope(diff, old, new, names, chosen)
     diff.changes = in_order(list(filter(None, map(scope.narrowed, diff.changes))))
 

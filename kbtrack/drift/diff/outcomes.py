@@ -1,4 +1,4 @@
-"""The cells whose outcome changed, and those of which kbtrack lost track."""
+"""The cells whose outcome changed."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import msgspec
 
 from kbtrack.drift.diff.causes import Causes, Traces
-from kbtrack.selection.records import LINEAR, Answer, Status, Unknown, domain_of
+from kbtrack.drift.diff.lost import obstacle
+from kbtrack.selection.records import LINEAR, Status, domain_of
 from kbtrack.snapshot.model import Snapshot
 
 
@@ -47,23 +48,6 @@ class OutcomeChange(msgspec.Struct, frozen=True, kw_only=True):
         return self.before_cost == "native" and (fallback or lost) and self.admitted is not False
 
 
-class LostTrack(msgspec.Struct, frozen=True, kw_only=True):
-    """A place in the new revision that kbtrack can't follow, and what is unknown for it."""
-
-    reason: str
-    file: str
-    line: int
-    outcomes: int
-    schemes: list[str]
-
-
-def _obstacle(before: Answer, after: Answer) -> Unknown | None:
-    """What made a known outcome unknown, unless that is only another library's answer."""
-    if before.status in ("unknown", "inexpressible") or after.status != "unknown":
-        return None
-    return next((unknown for unknown in after.unknowns if unknown.fact is None), None)
-
-
 def outcome_changes(old: Snapshot, new: Snapshot, causes: Causes) -> Iterator[OutcomeChange]:
     for cell, after in new.outcomes.items():
         before, (scheme, hardware, software) = old.outcomes[cell], cell
@@ -96,24 +80,5 @@ def outcome_changes(old: Snapshot, new: Snapshot, causes: Causes) -> Iterator[Ou
             before_hazard=before.hazards[0].message if before.hazards else None,
             after_hazard=after.hazards[0].message if after.hazards else None,
             rerouted_by=tuple(dict.fromkeys(route.loader for route in rerouted)),
-            lost_track=_obstacle(before, after) is not None,
+            lost_track=obstacle(old, new, cell) is not None,
         )
-
-
-def lost_track(old: Snapshot, new: Snapshot) -> list[LostTrack]:
-    """The worst first."""
-    schemes: dict[tuple[str, str, int], list[str]] = {}
-    for cell, after in new.outcomes.items():
-        if unknown := _obstacle(old.outcomes[cell], after):
-            schemes.setdefault((unknown.expression, unknown.file, unknown.line), []).append(cell[0])
-    places = [
-        LostTrack(
-            reason=reason,
-            file=file,
-            line=line,
-            outcomes=len(names),
-            schemes=[*dict.fromkeys(names)],
-        )
-        for (reason, file, line), names in schemes.items()
-    ]
-    return sorted(places, key=lambda place: -place.outcomes)

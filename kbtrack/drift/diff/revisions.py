@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -16,10 +18,11 @@ from kbtrack.drift.diff.moves import followed_definitions
 from kbtrack.drift.diff.narrow import narrow
 from kbtrack.drift.diff.outside import outside_changes
 from kbtrack.drift.diff.outside.files import ChangedFiles
+from kbtrack.drift.diff.pairs import Pair, place
 from kbtrack.drift.diff.refactors import clear_refactors
 from kbtrack.drift.diff.renames import under_new_names
 from kbtrack.drift.diff.settings import try_settings
-from kbtrack.drift.diff.variations import Asked
+from kbtrack.drift.diff.variations import Asked, edited_lines
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import matching
 from kbtrack.workspace.revision import Revision
@@ -85,7 +88,13 @@ def _with_sources(
     files = ChangedFiles(old.source, new.source)
     outside = outside_changes(files, was, now, new.catalog, names)
     moved = {b: a for a, b in followed.items() if was.definitions[a].short not in kernels}
-    diff = compare(before, after, SourceEvidence(kernels, moved, outside))
+
+    @cache
+    def edited_words(pair: Pair) -> set[str]:
+        texts = _code(old, place(pair.old)), _code(new, place(pair.new))
+        return set(re.findall(r"\w+", edited_lines(*texts)))
+
+    diff = compare(before, after, SourceEvidence(kernels, moved, outside, edited_words))
     diff.not_compared += [f"{path} (this Python can't parse it)" for path in files.unreadable]
     diff.changes = in_order([_with_code(change, old, new) for change in diff.changes])
     clear_refactors(diff, old.code, new.code, {**names, **diff.renames})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -34,13 +35,12 @@ class Variation:
     setting: str | None = None
 
 
-def _edited_lines(changes: Sequence[Change]) -> str:
-    lines: set[str] = set()
-    for change in changes:
-        texts = change.source_before, change.source_after
-        was, now = ({line.strip() for line in (text or "").splitlines()} for text in texts)
-        lines |= was ^ now
-    return "\n".join(sorted(lines))
+def edited_lines(before: str | None, after: str | None) -> str:
+    """The lines that were added, removed or moved, whatever their indentation."""
+    was, now = ([line.strip() for line in (text or "").splitlines()] for text in (before, after))
+    edits = difflib.SequenceMatcher(None, was, now, autojunk=False).get_opcodes()
+    lines = (was[a:b] + now[c:d] for tag, a, b, c, d in edits if tag != "equal")
+    return "\n".join(line for edit in lines for line in edit)
 
 
 def _named_devices(edited: str, catalog: Catalog) -> list[Hardware]:
@@ -68,7 +68,7 @@ class Variations:
         self._old, self._new = snapshots
         self._catalog, self._domain, self._asked = catalog, domain, asked
         self._subjects = {change.subject for change in changes}
-        self._edited = _edited_lines(changes)
+        self._edited = "\n".join(edited_lines(c.source_before, c.source_after) for c in changes)
 
     def __iter__(self) -> Iterator[Variation]:
         cells = list(self._cells())

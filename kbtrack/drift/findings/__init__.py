@@ -7,15 +7,18 @@ from fnmatch import fnmatchcase
 
 import msgspec
 
-from kbtrack.drift.findings import coverage, shadowed, ungated
+from kbtrack.drift.findings import coverage, hazards, shadowed, ungated
 from kbtrack.drift.findings.model import SEVERITIES, Finding
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.workspace.config import Suppression
+from kbtrack.workspace.revision import Revision
 
-__all__ = ["Finding", "Lint", "lint"]
+__all__ = ["Finding", "Lint", "lint", "lint_revision"]
 _RULES = (
+    hazards.find,
     ungated.find,
-    shadowed.find,
+    shadowed.in_registries,
+    shadowed.in_observed_orders,
     coverage.unselectable,
     coverage.unfollowed,
     coverage.unrouted,
@@ -60,5 +63,12 @@ def lint(snapshot: Snapshot, suppressions: Sequence[Suppression] = ()) -> Lint:
         for s in suppressions
         if s not in used
     ]
-    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), not finding.wins))
     return Lint(snapshot.revision.name, findings, suppressed)
+
+
+def lint_revision(revision: Revision, suppressions: Sequence[Suppression] = ()) -> Lint:
+    """`lint`, from the cache if it was asked before."""
+    return revision.recall(
+        ("lint", suppressions), lambda: lint(revision.snapshot, suppressions), Lint
+    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kbtrack.drift.findings.model import Finding
-from kbtrack.selection.records import Unknown
+from kbtrack.selection.records import LINEAR, Kernel, Unknown, domain_of
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.words import listing
 
@@ -13,7 +13,7 @@ from kbtrack.support.words import listing
 def unselectable(snapshot: Snapshot) -> Iterator[Finding]:
     for name, kernel in snapshot.kernels.items():
         listed = snapshot.platforms_of(name)
-        if not listed and not kernel.named_by:
+        if not (listed or kernel.named_by or kernel.backends):
             message = "It is in no registry, and no function or class names it."
         elif listed and not set(listed) & set(kernel.passes_on):
             message = f"Its gates refuse every machine on {listing(listed)}, where it is listed."
@@ -26,35 +26,49 @@ def unselectable(snapshot: Snapshot) -> Iterator[Finding]:
             message=message,
             file=kernel.file,
             line=kernel.line,
+            domain=kernel.domain,
         )
 
 
+def _unknowns(snapshot: Snapshot) -> Iterator[tuple[Kernel | None, str, Unknown]]:
+    """Each with its kernel, if it has one, and its domain."""
+    for kernel in snapshot.kernels.values():
+        yield from ((kernel, kernel.domain, unknown) for unknown in kernel.unknowns)
+    for part in snapshot.parts or [snapshot]:
+        yield from (
+            (None, next(iter(part.domains), LINEAR), unknown) for unknown in part.unfollowed
+        )
+    for (scheme, _, _), answer in snapshot.outcomes.items():
+        yield from ((None, domain_of(scheme), unknown) for unknown in answer.unknowns)
+
+
 def unfollowed(snapshot: Snapshot) -> Iterator[Finding]:
-    found: list[tuple[str | None, Unknown]] = [
-        *((name, unknown) for name, k in snapshot.kernels.items() for unknown in k.unknowns),
-        *((None, unknown) for unknown in snapshot.unfollowed),
-        *((None, unknown) for answer in snapshot.outcomes.values() for unknown in answer.unknowns),
-    ]
     seen: set[tuple[str | None, str, int]] = set()
-    for kernel, unknown in found:
-        if (kernel, unknown.file, unknown.line) in seen:
+    for kernel, domain, unknown in _unknowns(snapshot):
+        name, place = (
+            kernel.name if kernel else None,
+            unknown if unknown.file else kernel or unknown,
+        )
+        if (name, place.file, place.line) in seen:
             continue
-        seen |= {(kernel, unknown.file, unknown.line), (None, unknown.file, unknown.line)}
+        seen |= {(name, place.file, place.line), (None, place.file, place.line)}
         # The answer of another library is no fault, of vLLM's or of the evaluator's.
         outside = unknown.fact is not None and unknown.expression.startswith(f"{unknown.fact}(")
         yield Finding(
             rule="unfollowed",
             severity="info" if outside else "warning",
-            kernel=kernel,
+            kernel=name,
             message=f"Only another library can tell {unknown.fact}(); --assume settles it."
             if outside
             else f"Could not follow {unknown.expression}.",
-            file=unknown.file,
-            line=unknown.line,
+            file=place.file,
+            line=place.line,
+            domain=domain,
         )
 
 
 def unrouted(snapshot: Snapshot) -> Iterator[Finding]:
+    domains = {info.selector: domain_of(name) for name, info in snapshot.schemes.items()}
     for caller in snapshot.uncovered_callers:
         yield Finding(
             rule="unrouted-caller",
@@ -64,6 +78,7 @@ def unrouted(snapshot: Snapshot) -> Iterator[Finding]:
             "known loader leads to it, so its floor is not counted.",
             file=caller.file,
             line=caller.line,
+            domain=domains.get(caller.selector, LINEAR),
         )
 
 
@@ -78,4 +93,5 @@ def unconfirmed(snapshot: Snapshot) -> Iterator[Finding]:
             "checked. Its floors are still read from the source.",
             file=loader.file,
             line=loader.line,
+            domain=next(map(domain_of, loader.schemes), LINEAR),
         )

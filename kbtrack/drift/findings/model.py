@@ -6,9 +6,12 @@ from typing import Literal
 
 import msgspec
 
+from kbtrack.selection.records import LINEAR
+
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 RULES = (
+    "hazard",
     "ungated",
     "shadowed",
     "unselectable",
@@ -29,5 +32,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     platforms: tuple[str, ...] = ()
     registry: str | None = None
     reach: str | None = None
-    """For an ungated kernel: one way to get it, or that there is none."""
+    """For an ungated kernel or a hazard: one way to get the kernel, or that there is none."""
     suppressed_because: str | None = None
+    domain: str = LINEAR
+    wins: bool = False
+    """Whether the kernel wins by default where the finding applies."""

@@ -19,9 +19,19 @@ def _wins(snapshot: Snapshot, kernel: str, platforms: list[str]) -> list[tuple[s
     ]
 
 
+def _unguarded_on(snapshot: Snapshot, name: str) -> list[str]:
+    """A selector that tries a kernel on only some of a platform's devices is its gate there."""
+    platforms, kernel = snapshot.ungated_on(name), snapshot.kernels[name]
+    if kernel.registries or not platforms:
+        return platforms
+    tried = {cell[1] for cell, answer in snapshot.outcomes.items() if name in answer.order}
+    spared = {info.platform for device, info in snapshot.hardware.items() if device not in tried}
+    return [platform for platform in platforms if platform not in spared]
+
+
 def exposure(snapshot: Snapshot, kernel: str) -> list[tuple[str, str]]:
     """Where a kernel that should have a gate wins by default, on hardware that a loader admits."""
-    platforms = [p for p in snapshot.ungated_on(kernel) if p not in _ONE_KIND_OF_DEVICE]
+    platforms = [p for p in _unguarded_on(snapshot, kernel) if p not in _ONE_KIND_OF_DEVICE]
     wins = [] if fallback_reason(kernel) else _wins(snapshot, kernel, platforms)
     return [cell for cell in wins if snapshot.admitted(*cell) is not False]
 
@@ -43,7 +53,7 @@ def _reach(snapshot: Snapshot, kernel: str, platforms: list[str]) -> str:
 
 def find(snapshot: Snapshot) -> Iterator[Finding]:
     for name, kernel in snapshot.kernels.items():
-        platforms = snapshot.ungated_on(name)
+        platforms = _unguarded_on(snapshot, name)
         if not platforms:
             continue
         serious = [platform for platform in platforms if platform not in _ONE_KIND_OF_DEVICE]
@@ -62,4 +72,8 @@ def find(snapshot: Snapshot) -> Iterator[Finding]:
             line=place.line,
             platforms=tuple(platforms),
             reach=reach,
+            domain=kernel.domain,
+            wins=any(
+                snapshot.admitted(*cell) is not False for cell in _wins(snapshot, name, platforms)
+            ),
         )

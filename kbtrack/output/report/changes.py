@@ -86,7 +86,7 @@ def diff_summary(diff: Diff) -> str:
     parts = [count(outcomes, "changed outcome"), count(_tally(diff, True), "behavioural change")]
     if undecided := _tally(diff, None):
         parts.append(f"{undecided} undecided")
-    if lost := len(diff.outcomes) - outcomes:
+    if lost := sum(place.outcomes for place in diff.lost_track):
         return f"kbtrack lost track of {count(lost, 'outcome')}; of the rest, {listing(parts)}"
     return listing(parts)
 

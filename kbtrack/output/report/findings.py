@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kbtrack.drift.findings import Lint
 from kbtrack.drift.findings.model import SEVERITIES, Finding
-from kbtrack.support.document import Block, Bullets, Code, Heading, Item, Paragraph, at
+from kbtrack.support.document import Block, Bullets, Code, Heading, Item, Paragraph, Volatile, at
 from kbtrack.support.words import count, listing
 
 
@@ -31,4 +31,7 @@ def lint_blocks(result: Lint) -> list[Block]:
                 Heading(f"{title} ({len(findings)})"),
                 Bullets([*map(finding_item, findings)]),
             ]
-    return [*blocks, Paragraph(f"vLLM {result.revision}: {tally(result.findings)}.")]
+    return [
+        *blocks,
+        Paragraph([Volatile(f"vLLM {result.revision}: "), f"{tally(result.findings)}."]),
+    ]

@@ -1,0 +1,65 @@
+"""Where kbtrack knew an outcome and no longer does, by its own failure."""
+
+from __future__ import annotations
+
+import re
+
+import msgspec
+
+from kbtrack.selection.records import Unknown, domain_of
+from kbtrack.snapshot.model import Cell, Snapshot
+from kbtrack.source.base import RevisionId
+
+
+class LostTrack(msgspec.Struct, frozen=True, kw_only=True):
+    """A place in the new revision that kbtrack can't follow, and what is unknown for it."""
+
+    reason: str
+    file: str
+    line: int
+    outcomes: int
+    schemes: list[str]
+
+
+def _is_earlier(one: RevisionId, other: RevisionId) -> bool:
+    if one.version and other.version:
+        ours, theirs = ([*map(int, re.findall(r"\d+", r.version or "")[:3])] for r in (one, other))
+        return ours < theirs
+    return bool(one.date and other.date and one.date < other.date)
+
+
+def _missing_selector(old: Snapshot, new: Snapshot, scheme: str, error: str) -> Unknown | None:
+    """An earlier revision simply lacks it. In a later one, we may have failed to find it."""
+    if _is_earlier(new.revision, old.revision):
+        return None
+    name = old.schemes[scheme].selector
+    written = (d for s in (new, old) for d in s.definitions.values() if d.short == name)
+    file, line = next(((d.file, d.line) for d in written), ("", 0))
+    return Unknown(expression=f"the selector ({error.rstrip('.')})", file=file, line=line)
+
+
+def obstacle(old: Snapshot, new: Snapshot, cell: Cell) -> Unknown | None:
+    """What keeps us from an outcome that we knew, unless that is only another library's answer."""
+    before, after = old.outcomes[cell], new.outcomes.get(cell)
+    if before.status in ("unknown", "inexpressible"):
+        return None
+    if after is None:
+        looked_for = domain_of(cell[0]) in new.flags and domain_of(cell[0]) not in new.domains
+        return _missing_selector(old, new, cell[0], "its file is gone") if looked_for else None
+    if after.status == "inexpressible":
+        return _missing_selector(old, new, cell[0], after.error or "it is gone")
+    ours = (u for u in after.unknowns if u.fact is None or ": " in u.expression)
+    return next(ours, None) if after.status == "unknown" else None
+
+
+def lost_track(old: Snapshot, new: Snapshot) -> list[LostTrack]:
+    """The worst first."""
+    schemes: dict[tuple[str, str, int], list[str]] = {}
+    for cell in old.outcomes:
+        if unknown := obstacle(old, new, cell):
+            schemes.setdefault((unknown.expression, unknown.file, unknown.line), []).append(cell[0])
+    places = [
+        LostTrack(reason=why, file=file, line=line, outcomes=len(of), schemes=[*dict.fromkeys(of)])
+        for (why, file, line), of in schemes.items()
+    ]
+    return sorted(places, key=lambda place: -place.outcomes)
