@@ -113,3 +113,15 @@ def test_suppressions_need_a_reason_and_expire(lint, kb, tree, tmp_path):
         result = kb("lint", tree())
         assert result.status == 2
         assert "reason" in result.err
+
+
+def test_a_winner_that_cannot_run_leads_and_says_what_happens(kb, tree, tmp_path):
+    (tmp_path / "kbtrack.toml").write_text(
+        '[hazard.turing]\nkernels = ["Packed*"]\non = "cuda and capability == 75"\n'
+        'message = "It hangs at the first request"\n'
+    )
+    first = kb("lint", tree(), "--format", "json").json["findings"][0]
+    assert (first["rule"], first["severity"], first["domain"]) == ("hazard", "error", "linear")
+    assert first["message"] == (
+        "vLLM selects it by default for nvfp4_w4a4 on sm75. It hangs at the first request."
+    )

@@ -3,9 +3,9 @@ from __future__ import annotations
 import argparse
 
 from kbtrack.cli.output import emit
-from kbtrack.drift.diff import diff_revisions
 from kbtrack.drift.history import blame_diff
-from kbtrack.output.report.changes import diff_blocks
+from kbtrack.output.report.impact import impact_blocks
+from kbtrack.wiki.impact import diff_revisions
 from kbtrack.workspace.workspace import Workspace
 
 
@@ -44,5 +44,5 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
     diff = diff_revisions(workspace, args.old, args.new, args.on, args.scheme)
     if args.blame != "none":
         blame_diff(workspace, diff, thorough=args.blame == "all", asked=True)
-    emit(args, lambda: diff_blocks(diff, everything=args.all), lambda: diff)
+    emit(args, lambda: impact_blocks(diff, args.all), lambda: diff)
     return int(args.exit_code and diff.behavioural)

@@ -40,7 +40,7 @@ class VariableChange(DefinitionChange, frozen=True, tag="variable"):
 
 
 class ProbeChange(DefinitionChange, frozen=True, tag="probe"):
-    """A C++ function whose answer the machine data models."""
+    """A C++ function that gates ask about the hardware."""
 
 
 class Refactor(Change, frozen=True, tag="refactor"):
@@ -81,8 +81,8 @@ def remaining_changes(
     behind_unknowns = set(pairs.of(_behind_unknowns(old), _behind_unknowns(new)))
     for pair in pairs.all():
         name = pair.name
-        if kind_of(pair) is ProbeChange and pair.changed and pair.old:
-            summary = f"{name} changed or moved; check kbtrack's model of it"
+        if kind_of(pair) is ProbeChange and pair.changed and pair.old and pair not in reported:
+            summary = f"{name} {'changed' if pair.new else 'is gone'}"
             yield pair.change(ProbeChange, None, summary)
         elif pair in reported or not (pair.old and pair.new) or name in new.registries:
             continue  # A registry's lists are compared.

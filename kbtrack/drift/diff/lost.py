@@ -48,7 +48,7 @@ def obstacle(old: Snapshot, new: Snapshot, cell: Cell) -> Unknown | None:
         return _missing_selector(old, new, cell[0], "its file is gone") if looked_for else None
     if after.status == "inexpressible":
         return _missing_selector(old, new, cell[0], after.error or "it is gone")
-    ours = (u for u in after.unknowns if u.fact is None or ": " in u.expression)
+    ours = (unknown for unknown in after.unknowns if not unknown.outside)
     return next(ours, None) if after.status == "unknown" else None
 
 

@@ -1,51 +1,61 @@
-"""What became of the kernels and definitions that the new snapshot lacks, by the code index."""
+"""The kernels and definitions that were renamed, judged by their code in the two indexes."""
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Iterator
+import re
+from collections import Counter
+from functools import cache
 
-from kbtrack.code.fate import Succession, Written
+from kbtrack.code.index import CodeIndex
 from kbtrack.selection.records import Definition
 from kbtrack.snapshot.model import Snapshot
 
-_SAME_KERNEL = 0.9
-"""How alike two classes must be. Below that, one kernel replaced another."""
+_ALIKE = {"class": 0.9, "function": 0.9, "constant": 1.0}
+"""The share of words that must stay. Below that, one definition replaced another."""
 
 
-def followed_definitions(old: Snapshot, new: Snapshot, code: Succession) -> dict[str, str]:
-    """The new dotted name of each definition that was renamed, or that moved among namesakes."""
-    fresh = {name: d for name, d in new.definitions.items() if name not in old.definitions}
-    places = {(d.file, d.short): name for name, d in fresh.items()}
-    followed = {}
-    for name, gone in old.definitions.items():
-        if name not in new.definitions and "." not in gone.short:
-            for successor in _successors(gone, list(fresh.values()), code):
-                if heir := places.pop((successor[0].path, successor[1].name), None):
-                    followed[name] = heir
-    return followed
+def renamed_definitions(
+    old: Snapshot, new: Snapshot, before: CodeIndex, after: CodeIndex
+) -> dict[str, str]:
+    """The new dotted name of each.
+
+    The snapshots give the candidates, since a search of the whole index takes seconds.
+    """
+    gone, fresh = _only_in(old, new, after), _only_in(new, old, before)
+    words = cache(_words)
+    likeness = {}
+    for was, former in gone.items():
+        for now, present in fresh.items():
+            if former.kind == present.kind:
+                ours, theirs = words(before, former), words(after, present)
+                share = 2 * (ours & theirs).total() / (ours.total() + theirs.total() or 1)
+                if share >= _ALIKE[former.kind]:
+                    likeness[was, now] = share, former.file == present.file
+    renamed: dict[str, str] = {}
+    for was, now in sorted(likeness, key=likeness.__getitem__, reverse=True):
+        if was not in renamed and now not in renamed.values():
+            renamed[was] = now
+    return renamed
 
 
-def _successors(gone: Definition, fresh: list[Definition], code: Succession) -> Iterator[Written]:
-    """A search of the index reads every file, so it is asked only where there is a choice."""
-    namesakes = sum(other.short == gone.short for other in fresh)
-    alike = [d for d in fresh if d.kind == gone.kind and "." not in d.short]
-    if namesakes == 1 or not alike or gone.kind in ("variable", "probe"):
-        return
-    file, successor = code.old.file(gone.file), code.file(gone.file)
-    if not (file and (symbols := file.named(gone.short))):
-        return
-    if namesakes:
-        yield from filter(None, [code.counterpart((file, symbols[0]))])
-    elif successor and any(d.file == successor.path for d in alike):
-        heir = None if successor.named(gone.short) else code.heir((file, symbols[0]))
-        if heir and (gone.kind != "class" or _same_class((file, symbols[0]), heir)):
-            yield heir
+def _only_in(snapshot: Snapshot, other: Snapshot, other_code: CodeIndex) -> dict[str, Definition]:
+    """The top-level definitions whose name the other revision lacks, and doesn't just not run."""
+    known = {definition.short for definition in other.definitions.values()}
+
+    def is_written_there(definition: Definition) -> bool:
+        file, name = other_code.file(definition.file), re.escape(definition.short)
+        start = rf"\n(?:def |class )?{name}[(: ](?!= \w+\n)"  # An alias keeps an old name alive.
+        return bool(file and definition.short in file.text and re.search(start, file.text))
+
+    return {
+        name: definition
+        for name, definition in snapshot.definitions.items()
+        if definition.kind in _ALIKE and "." not in definition.short
+        if definition.short not in known and not is_written_there(definition)
+    }
 
 
-def _same_class(was: Written, now: Written) -> bool:
-    before, after = (
-        [token.text.replace(symbol.word, "") for token in file.tokens(symbol.first, symbol.last)]
-        for file, symbol in (was, now)
-    )
-    return difflib.SequenceMatcher(None, before, after, autojunk=False).ratio() >= _SAME_KERNEL
+def _words(code: CodeIndex, definition: Definition) -> Counter[str]:
+    file = code.file(definition.file)
+    text = "\n".join(file.lines(definition.line, definition.end_line)) if file else ""
+    return Counter(re.findall(r"\w+", text.replace(definition.short, "_")))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from kbtrack.code.fingerprints import fingerprint
 from kbtrack.code.index import CodeIndex
-from kbtrack.code.outlines import python_symbols
+from kbtrack.code.modules import span_of
 from kbtrack.drift.diff.branches import normalise_branches
 from kbtrack.drift.diff.change import Excerpt
 from kbtrack.drift.diff.definitions import Refactor
@@ -35,11 +35,11 @@ def _version(code: CodeIndex, place: Excerpt | None, names: Mapping[str, str]) -
     file = place and code.file(place.file)
     if not (place and file and (tree := file.tree)):
         return None
-    if names:
-        tree = deepcopy(tree)
+    if any(name in file.text for name in names):
+        tree = ast.parse(file.text)  # The index's tree is shared.
         rename(tree, names)
-    symbols = python_symbols(tree.body)
-    nodes = [n for s, n in symbols if (s.first, s.last) == (place.line, place.end_line)]
+    members = (inner for node in tree.body for inner in (node, *getattr(node, "body", ())))
+    nodes = [node for node in members if span_of([node]) == (place.line, place.end_line)][:1]
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
     unique = Counter(function.name for function in functions)
     return _Version(nodes, {f.name: f for f in functions if unique[f.name] == 1})

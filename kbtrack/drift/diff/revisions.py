@@ -8,13 +8,12 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from kbtrack.code.fate import Succession
 from kbtrack.drift.diff.change import Change, Excerpt
 from kbtrack.drift.diff.compare import SourceEvidence, common_ground, compare
 from kbtrack.drift.diff.groups import group_outcomes
 from kbtrack.drift.diff.lists import ListChange
 from kbtrack.drift.diff.model import Diff, in_order
-from kbtrack.drift.diff.moves import followed_definitions
+from kbtrack.drift.diff.moves import renamed_definitions
 from kbtrack.drift.diff.narrow import narrow
 from kbtrack.drift.diff.outside import outside_changes
 from kbtrack.drift.diff.outside.files import ChangedFiles
@@ -77,9 +76,8 @@ def _with_sources(
     old: Revision, new: Revision, before: Snapshot, after: Snapshot, asked: Asked
 ) -> Diff:
     was, now = common_ground(before, after)
-    followed = followed_definitions(was, now, Succession(old.code, new.code))
-    short = {was.definitions[a].short: now.definitions[b].short for a, b in followed.items()}
-    names = {a: b for a, b in short.items() if a != b}
+    followed = renamed_definitions(was, now, old.code, new.code)
+    names = {was.definitions[a].short: now.definitions[b].short for a, b in followed.items()}
     kernels = {
         a: b
         for a, b in names.items()

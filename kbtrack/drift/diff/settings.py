@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -12,13 +11,17 @@ from kbtrack.drift.diff.lists import ListChange
 from kbtrack.drift.diff.model import Diff
 from kbtrack.drift.diff.selectors import SelectorChange
 from kbtrack.drift.diff.variations import Asked, Variation, Variations
+from kbtrack.selection.layout import module_name
 from kbtrack.selection.records import Answer
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import with_uses
 from kbtrack.workspace.revision import Revision
 
-_MOST_TRIALS = 600
-"""In each domain. What they don't show stays undecided."""
+_EFFORT = 8000
+"""In each domain, counted in the definitions that the trials run. The rest stays undecided."""
+_MOST_DOUBTS = 14
+"""With more rewritten parts in a domain, a difference can't be laid to one of them."""
+_MOST_BLAMED = 3
 
 
 def try_settings(
@@ -31,8 +34,13 @@ def try_settings(
     renames = diff.renames
     for name, domain in new.catalog.domain.items():
         doubtful = [change for change in diff.doubtful_selectors if name in change.domains]
-        cases = Variations(snapshots, new.catalog, domain, doubtful, asked) if doubtful else ()
-        for case in islice(cases, _MOST_TRIALS):
+        if not 0 < len(doubtful) <= _MOST_DOUBTS:
+            continue
+        effort = 0
+        for case in Variations(snapshots, new.catalog, domain, doubtful, asked):
+            effort += len(snapshots[1].outcomes[case.cell].definitions)
+            if effort > _EFFORT:
+                break
             if {*case.query.env.values()} & {*renames.values()}:
                 continue  # The old revision knows that kernel by another name.
             was, now = (revision.analysis.of(name).select(case.query) for revision in (old, new))
@@ -77,13 +85,21 @@ def _to_blame(
     """Of the changed parts that ran: those that only this setting reaches, or else all."""
 
     def ran(*answers: Answer) -> list[SelectorChange]:
-        names = [name for answer in answers for name in answer.definitions]
-        return [c for c in doubtful if any(name.endswith(f".{c.subject}") for name in names)]
+        names = {name for answer in answers for name in answer.definitions}
+        return [change for change in doubtful if _dotted_name(change) in names]
 
     suspects, usual = ran(was, now), ran(*plain)
-    if not (was.order and now.order):  # The selector forced a kernel.
-        return [change for change in suspects if change.subject == selector] or suspects
-    return [change for change in suspects if change not in usual] or suspects
+    whole = [change for change in suspects if change.subject == selector]
+    if was.order and now.order:  # Otherwise the selector forced a kernel, or refused.
+        suspects = [change for change in suspects if change not in usual] or suspects
+        if len(suspects) <= _MOST_BLAMED:
+            return suspects
+    return whole or suspects[:_MOST_BLAMED]
+
+
+def _dotted_name(change: SelectorChange) -> str:
+    place = change.new_place or change.old_place
+    return f"{module_name(place.file)}.{change.subject}" if place else change.subject
 
 
 def _policies_of(
@@ -91,7 +107,7 @@ def _policies_of(
 ) -> list[SelectorChange]:
     kernels = filter(None, (new.kernels.get(name or "") for name in winners))
     asked = with_uses(new, (name for kernel in kernels for name in kernel.policies.values()))
-    return [c for c in doubtful if any(name.endswith(f".{c.subject}") for name in asked)]
+    return [c for c in doubtful if _dotted_name(c) in asked]
 
 
 def _confirmed(change: SelectorChange, case: Variation, move: str) -> SelectorChange:

@@ -6,6 +6,7 @@ import difflib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from kbtrack.drift.diff.change import Change
 from kbtrack.selection.catalog import Catalog, Hardware
@@ -68,6 +69,7 @@ class Variations:
         self._old, self._new = snapshots
         self._catalog, self._domain, self._asked = catalog, domain, asked
         self._subjects = {change.subject for change in changes}
+        self._reachable = cache(self._reachable_from)
         self._edited = "\n".join(edited_lines(c.source_before, c.source_after) for c in changes)
 
     def __iter__(self) -> Iterator[Variation]:
@@ -103,7 +105,7 @@ class Variations:
                     yield cell, Query(self._catalog.scheme[scheme], device), answer
                 kinds.add(kind)
 
-    def _reachable(self, cell: Cell) -> dict[str, str | None]:
+    def _reachable_from(self, cell: Cell) -> dict[str, str | None]:
         """What the cell's selector may run under any flag. A switch comes with its other value."""
         reachable: dict[str, str | None] = {}
         for snapshot in (self._old, self._new):

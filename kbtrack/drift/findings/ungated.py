@@ -48,6 +48,8 @@ def _reach(snapshot: Snapshot, kernel: str, platforms: list[str]) -> str:
         if advice.kernel == kernel and snapshot.hardware[advice.hardware].platform in platforms:
             ways = ", or with ".join(map(str, advice.ways))
             return f"{refused}{advice.scheme} on {advice.hardware} reaches it only with {ways}."
+    if not snapshot.kernels[kernel].registries:  # Another cache type or parallelism may.
+        return f"{refused}No scheme reaches it with its usual layer and settings."
     return f"{refused}No known scheme reaches it, with any backend, package or disabled kernel."
 
 
@@ -62,12 +64,13 @@ def find(snapshot: Snapshot) -> Iterator[Finding]:
         severity = "info" if deliberate or not serious else severity
         reach = _reach(snapshot, name, serious or platforms)
         why = f" That is deliberate: {deliberate}." if deliberate else ""
+        risk = " Where it can't run, vLLM fails instead of falling back." * (severity == "error")
         place = kernel.gates[0] if kernel.gates[0].file == kernel.file else kernel
         yield Finding(
             rule="ungated",
             severity=severity,
             kernel=name,
-            message=f"No gate tests the hardware on {listing(platforms)}.{why} {reach}",
+            message=f"No gate tests the hardware on {listing(platforms)}.{why} {reach}{risk}",
             file=place.file,
             line=place.line,
             platforms=tuple(platforms),

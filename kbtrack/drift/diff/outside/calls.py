@@ -73,7 +73,8 @@ def call_changes(
     if not selectors:
         return
     pattern = rf"(?<!def )(?:{'|'.join(map(re.escape, selectors))})\("
-    before, after = files.modules(selectors, pattern)
+    # Many selectors end alike, so that few words are searched for.
+    before, after = files.modules({name[-12:] for name in selectors}, pattern)
     were, are = _calls(before, old, selectors, names), _calls(after, new, selectors, {})
     for holder in {**are, **were}:
         was, now = were.get(holder, []), are.get(holder, [])

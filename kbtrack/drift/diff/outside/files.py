@@ -5,11 +5,15 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 
 from kbtrack.source.base import Source
+
+_TOP_LEVEL = re.compile(rb"\n(?=[\w@])")
+_HEADER = re.compile(rb"(?:class|def|async def) (\w+)")
 
 
 @dataclass(frozen=True)
@@ -20,45 +24,75 @@ class Module:
     """Those that hold what was searched for."""
 
 
+def _excerpt(data: bytes, lines: list[int]) -> bytes:
+    """The file with those classes and functions blanked that the lines are not in and don't name.
+
+    Parsing whole files would take most of a diff's time.
+    """
+    chunks, first, wanted = _TOP_LEVEL.split(data), 1, []
+    for chunk in chunks:
+        last = first + chunk.count(b"\n")
+        wanted.append(any(first <= line <= last for line in lines))
+        first = last + 1
+    named = b"\n".join(compress(chunks, wanted))
+    kept = []
+    for chunk, is_wanted in zip(chunks, wanted, strict=True):
+        header = _HEADER.match(chunk)
+        is_helper = header and chunk.startswith(b"def") and header[1] in named
+        unused = chunk.startswith((b"@", b"from ", b"import ")) or (header and not is_helper)
+        kept.append(b"\n" * chunk.count(b"\n") if unused and not is_wanted else chunk)
+    return b"\n".join(kept)
+
+
+def _parse(data: bytes) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(data)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
 class ChangedFiles:
     def __init__(self, old: Source, new: Source) -> None:
         self.old, self.new = old, new
         paths = sorted({*old.paths(), *new.paths()})
         self.paths = [path for path in paths if old.file_id(path) != new.file_id(path)]
-        self.unreadable: dict[str, int] = {}
-        """The files that were searched, but that this Python can't parse, with the line."""
+        self.unreadable: dict[str, None] = {}
+        """The files that were searched, but that this Python can't parse."""
         self._read = cache(lambda source, path: source.read(path) or b"")
-        self._parse = cache(self._tree)
-
-    def _tree(self, source: Source, path: str) -> ast.Module | None:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse(self._read(source, path))
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            self.unreadable[path] = getattr(error, "lineno", None) or 1
-            return None
 
     def modules(self, words: Iterable[str], pattern: str) -> tuple[list[Module], list[Module]]:
-        """Of the old source and of the new: those that hold one of the words, and the pattern.
+        """Of the old source and of the new: those with a line that has a word and the pattern.
 
-        A file that one side can't parse is left out of both.
+        A file is left out of both if what matters in it is the same, or can't be parsed.
         """
         needles, search = [word.encode() for word in words], re.compile(pattern.encode())
         sides: tuple[list[Module], list[Module]] = [], []
         for path in (p for p in self.paths if p.startswith("vllm/") and p.endswith(".py")):
-            modules = [self._module(s, path, needles, search) for s in (self.old, self.new)]
-            if path not in self.unreadable:
-                for side, module in zip(sides, modules, strict=True):
-                    side += module
+            texts = [self._read(source, path) for source in (self.old, self.new)]
+            lines = [_matching_lines(data, needles, search) for data in texts]
+            excerpts = [_excerpt(*s) if s[1] else b"" for s in zip(texts, lines, strict=True)]
+            if len({re.sub(rb"\n+", b"\n", excerpt) for excerpt in excerpts}) == 1:
+                continue
+            # A long string can hold what looks like the start of a definition.
+            trees = [
+                _parse(part) or _parse(data) for part, data in zip(excerpts, texts, strict=True)
+            ]
+            if not all(trees):
+                self.unreadable[path] = None
+                continue
+            for side, tree, matched in zip(sides, trees, lines, strict=True):
+                side += [Module(path, tree, matched)] if tree and matched else []
         return sides
 
-    def _module(
-        self, source: Source, path: str, needles: list[bytes], search: re.Pattern[bytes]
-    ) -> list[Module]:
-        data = self._read(source, path)
-        starts: Iterator[int] = (match.start() for match in search.finditer(data))
-        if not any(needle in data for needle in needles):
-            return []
-        lines = [data.count(b"\n", 0, start) + 1 for start in starts]
-        tree = self._parse(source, path) if lines else None
-        return [Module(path, tree, lines)] if tree else []
+
+def _matching_lines(data: bytes, needles: list[bytes], search: re.Pattern[bytes]) -> list[int]:
+    starts = set()
+    for needle in needles:
+        position = data.find(needle)
+        while position >= 0:
+            start, end = data.rfind(b"\n", 0, position) + 1, data.find(b"\n", position)
+            if search.search(data[start : end if end >= 0 else None]):
+                starts.add(start)
+            position = data.find(needle, end) if end >= 0 else -1
+    return [data.count(b"\n", 0, start) + 1 for start in sorted(starts)]

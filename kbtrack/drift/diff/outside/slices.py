@@ -24,7 +24,7 @@ class Statement:
     node: ast.stmt
     scopes: tuple[FunctionNode | ast.ClassDef, ...]
     guards: tuple[ast.expr, ...]
-    """The tests in its function that hold where it runs."""
+    """The tests in its function that hold where it runs, and what the loops around it go over."""
 
     @property
     def holder(self) -> str:
@@ -84,8 +84,9 @@ def _statements(
             if isinstance(node.body[-1], ast.Return | ast.Continue):
                 guards = (*guards, _negated(node.test))
         else:
+            inner = (*guards, node.iter) if isinstance(node, ast.For) else guards
             for name in _BLOCKS:
-                yield from _statements(getattr(node, name, ()), scopes, guards)
+                yield from _statements(getattr(node, name, ()), scopes, inner)
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class Slice:
     path: str
     pieces: tuple[tuple[str, int, int], ...]
     """The digest, first line and last line of each piece. The code itself comes first."""
+    strings: frozenset[str]
 
     @property
     def digest(self) -> tuple[str, ...]:
@@ -131,7 +133,9 @@ class Slicer:
                 pieces.update(dict.fromkeys(fresh, source))
                 pending += [(node, source) for node in fresh]
         local: dict[str, str] = {}
-        return Slice(self._module.path, tuple(self._piece(*p, local) for p in pieces.items()))
+        digests = tuple(self._piece(*piece, local) for piece in pieces.items())
+        values = (node.value for node in all_nodes(pieces) if isinstance(node, ast.Constant))
+        return Slice(self._module.path, digests, frozenset(v for v in values if isinstance(v, str)))
 
     def _sources(self, variables: set[str], user: Statement) -> Iterator[Statement]:
         """The statements that give the variables their values."""

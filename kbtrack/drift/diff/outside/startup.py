@@ -20,6 +20,8 @@ _ENVIRONMENT = ("os.environ", "environ", "envs")
 _WRITERS = ("setdefault", "update", "pop", "putenv", "unsetenv", "setattr", "replace")
 _SETTINGS = re.compile(r"(?i)config|args")
 """What an object that holds the engine's settings has in its name."""
+_COMPUTED = "?"
+"""Stands for a key that is no literal."""
 _NOT_SERVING = ("vllm/benchmarks/",)
 
 
@@ -65,7 +67,9 @@ def _written(statement: Statement) -> Iterator[str]:
                 return name
             case ast.Attribute(base, name) | ast.Subscript(base, ast.Constant(str(name))):
                 return f"{path(base)}.{name}"
-            case ast.Subscript(base) | ast.Call(base):
+            case ast.Subscript(base):
+                return f"{path(base)}.{_COMPUTED}"
+            case ast.Call(base):
                 return path(base)
         return ""
 
@@ -83,11 +87,16 @@ def _written(statement: Statement) -> Iterator[str]:
             case ast.Call(function, arguments, keywords):
                 base, _, method = path(function).rpartition(".")
                 if method.strip("_") in _WRITERS:
-                    keys = [k for a in arguments for k in getattr(a, "keys", [a])]
-                    names = [str(key.value) for key in keys if isinstance(key, ast.Constant)]
-                    target = ".".join(filter(None, [base, *map(path, arguments[:1])]))
+                    takes_object = method.strip("_") in ("setattr", "replace")
+                    target = "".join(map(path, arguments[:1])) if takes_object else base
                     target = "environ" if method.endswith("env") else target
-                    yield from (f"{target}.{name}" for name in (*names, *(k.arg for k in keywords)))
+                    keys = [
+                        k for a in arguments[takes_object:][:1] for k in getattr(a, "keys", [a])
+                    ]
+                    names = [getattr(key, "value", None) for key in keys] + [
+                        k.arg for k in keywords
+                    ]
+                    yield from (f"{target}.{n if isinstance(n, str) else _COMPUTED}" for n in names)
                 elif method.endswith("Config"):  # A literal given to a constructor.
                     given = (k.arg for k in keywords if isinstance(k.value, ast.Constant))
                     yield from (f"{method}.{name}" for name in given)
@@ -112,7 +121,10 @@ def _writes(
     for module in (module for module in modules if not module.path.startswith(_NOT_SERVING)):
         slicer = Slicer(module, {})
         for statement in slicer.matching():
-            subjects = {_subject(written, fields, variables) for written in _written(statement)}
+            written = list(_written(statement))
+            subjects = {_subject(path, fields, variables) for path in written}
+            if any(f"{table}.{_COMPUTED}" in written for table in _ENVIRONMENT):
+                subjects |= slicer.slice(statement, statement.node).strings & variables.keys()
             for subject in sorted(filter(None, subjects)):
                 code = slicer.slice(statement, statement.node)
                 writes.setdefault((subject, statement.holder or module.path), []).append(code)
