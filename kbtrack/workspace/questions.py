@@ -195,7 +195,7 @@ def ask(revision: Revision, request: Request, want: str | None = None) -> Select
     hardware = revision.hardware(request.hardware)
     # A snapshot has the loaders. In a domain without any, one answer is not worth making it.
     has_loaders = bool(domain_data(scheme.domain, "loaders"))
-    snapshot = revision.part(scheme.domain) if has_loaders else revision._known(scheme.domain)
+    snapshot = revision.part(scheme.domain) if has_loaders else revision.known_part(scheme.domain)
     answer = _answer(revision, snapshot, request)
     if snapshot and hardware.name in snapshot.hardware:
         capability = snapshot.hardware[hardware.name].capability

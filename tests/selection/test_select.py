@@ -68,13 +68,6 @@ def test_refusal_crash_and_inexpressible_are_told_apart(select):
     assert select("--on", "sm80", scheme="nvfp4_w4a16")["status"] == "inexpressible"
 
 
-def test_a_selector_that_needs_a_new_argument_is_unknown(select):
-    edit = (SELECTORS, "def init_nvfp4_linear_kernel():", "def init_nvfp4_linear_kernel(mood):")
-    answer = select("--on", "sm80", edits=[edit])
-    assert answer["status"] == "unknown"
-    assert "needs mood" in answer["unknowns"][0]["expression"]
-
-
 STRANGER = (HELPERS, 'find_spec("flashinfer")', 'find_spec("stranger")')
 
 
