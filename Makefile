@@ -22,7 +22,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The committed snapshots name their analyser, so they are rebuilt after a change to it.
+# After FACTS in kbtrack/snapshot/build.py was raised, or the machine data changed.
 snapshots: install
 	for path in snapshots/*.json; do $(BIN)/kbtrack snapshot "$$(basename "$$path" .json)" || exit; done
 
@@ -32,7 +32,7 @@ fingerprints: install
 
 bench: install
 	$(BIN)/pip install --quiet griffe
-	$(BIN)/python -m tests.bench
+	$(BIN)/python -m tests.bench $(BENCH)
 
 install: $(VENV)/.installed
 

@@ -1,3 +1,3 @@
-"""Tracks which linear kernel vLLM selects, from its source. The Python API is `kbtrack.api`."""
+"""Tracks which kernels vLLM selects, from its source. The Python API is `kbtrack.api`."""
 
 __version__ = "0.1.0"

@@ -1,7 +1,7 @@
 """The public Python API. docs/api.md describes it; any other module may change."""
 
 from kbtrack.deployments import explain
-from kbtrack.drift.diff import Diff, diff_revisions
+from kbtrack.drift.diff import Diff
 from kbtrack.drift.findings import Lint, lint
 from kbtrack.output.site.build import build_site
 from kbtrack.output.site.graph import knowledge_graph
@@ -10,6 +10,7 @@ from kbtrack.support.errors import InputError, KbtrackError, SourceError
 from kbtrack.update import Update, init, update
 from kbtrack.wiki.claims import Claims, Undecided
 from kbtrack.wiki.history import history
+from kbtrack.wiki.impact import diff_revisions
 from kbtrack.wiki.notes import Review, accept_notes, check_notes, fix_notes
 from kbtrack.workspace.questions import Request, Selection, select
 from kbtrack.workspace.subjects import show

@@ -22,9 +22,9 @@ COMMANDS = {
     "check": "Check notes against a revision",
     "accept": "Stamp notes as verified at the pin",
     "select": "The selected kernel, and why each earlier one lost",
-    "explain": "What runs for a checkpoint on a GPU, or what ran in a log",
+    "explain": "What runs for a deployment or a checkpoint on a GPU, or what ran in a log",
     "matrix": "Schemes by hardware",
-    "show": "A kernel, registry or helper",
+    "show": "A kernel, backend, test, definition or file",
     "lint": "Findings about vLLM's gates",
     "diff": "What changed in meaning between two revisions",
     "history": "Follow a value over releases or commits",
@@ -49,7 +49,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     listing = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
     top = argparse.ArgumentParser(
         "kbtrack",
-        description="Tracks which linear kernel vLLM selects, and keeps notes about it true.",
+        description="Tracks which kernels vLLM selects, and keeps notes about it true.",
         epilog=f"commands:\n{listing}\n\n`kbtrack COMMAND --help` tells more.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
