@@ -198,7 +198,7 @@ class Renderer:
                 finding
                 for finding in findings
                 if finding.severity in severities
-                and domain_option(options) in (None, getattr(finding, "domain", LINEAR))
+                and domain_option(options) in (None, finding.domain)
                 and any(fnmatchcase(finding.rule, p) for p in options.get("rule", "*"))
                 and any(fnmatchcase(finding.kernel or "", p) for p in options.get("kernels", "*"))
             ]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from kbtrack.drift.diff import Diff
 from kbtrack.drift.findings import Lint
+from kbtrack.selection.records import Unknown
 from kbtrack.wiki.notes.model import Review
 
 if TYPE_CHECKING:
@@ -38,6 +40,8 @@ class Update:
     """Why the old pin could not be compared with the new one."""
     outdated: dict[str, str] = field(default_factory=dict)
     """The stored snapshots that could not be brought up to date, each with the reason."""
+    obstacles: Counter[Unknown] = field(default_factory=Counter)
+    """Where nothing was compared: what kbtrack can't follow, with the outcomes that rest on it."""
 
     @property
     def lost_track(self) -> bool:

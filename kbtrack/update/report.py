@@ -11,7 +11,17 @@ from kbtrack.output.report.notes import entry, fix_counts, fix_offer, tally
 from kbtrack.output.report.notes_json import note_json
 from kbtrack.source.spelling import COMMIT_NAME_LENGTH
 from kbtrack.support import document
-from kbtrack.support.document import Block, Bullets, Code, Heading, Paragraph, Span, Strong, bullets
+from kbtrack.support.document import (
+    Block,
+    Bullets,
+    Code,
+    Heading,
+    Paragraph,
+    Span,
+    Strong,
+    at,
+    bullets,
+)
 from kbtrack.support.words import count, listing
 from kbtrack.update.model import Update
 from kbtrack.wiki.notes.model import Item, NoteResult
@@ -94,6 +104,18 @@ def _deployments(result: Update) -> list[Block]:
     return comparison_blocks(result.deployments)
 
 
+def _obstacles(result: Update) -> list[Block]:
+    if not result.obstacles:
+        return []
+    [(worst, _)] = result.obstacles.most_common(1)
+    head = f"It has {count(result.obstacles.total(), 'unknown outcome')} that kbtrack can't follow"
+    return [
+        Paragraph(
+            [f"{head}, first of all at ", at(worst.file, worst.line), f": {worst.expression}."]
+        )
+    ]
+
+
 def _changes(result: Update, most: int) -> list[Block]:
     deployments = _deployments(result)
     if result.diff:
@@ -102,7 +124,7 @@ def _changes(result: Update, most: int) -> list[Block]:
     why = "is pinned already." if result.old else "is the first revision, so nothing is compared."
     if result.uncompared:
         why = f"could not be compared with {result.old}. {result.uncompared}"
-    return [Paragraph([Strong(f"vLLM {result.new}"), f" {why}"]), *deployments]
+    return [Paragraph([Strong(f"vLLM {result.new}"), f" {why}"]), *_obstacles(result), *deployments]
 
 
 def _outdated(result: Update, most: int) -> list[Block]:

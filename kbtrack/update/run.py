@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kbtrack.drift.diff import Diff, diff_between
 from kbtrack.drift.history import blame_diff
+from kbtrack.selection.records import Unknown
 from kbtrack.snapshot import format
 from kbtrack.support.cache import BACKUPS
 from kbtrack.support.errors import InputError, KbtrackError
@@ -79,6 +81,12 @@ def _rests_on(result: NoteResult, commit: str) -> bool:
     return any(short in header and "to=" not in header for header in ranges)
 
 
+def _obstacles(revision: Revision) -> Counter[Unknown]:
+    answers = (a for a in revision.snapshot.outcomes.values() if a.status == "unknown")
+    causes = (next((u for u in answer.unknowns if not u.outside), None) for answer in answers)
+    return Counter(filter(None, causes))
+
+
 class _Run:
     def __init__(self, workspace: Workspace, new: Revision) -> None:
         self.workspace, self.root, self.pin = workspace, workspace.require_root(), workspace.pin
@@ -125,15 +133,13 @@ class _Run:
         return [] if same else [FileChange(self._path(file), old, data)]
 
     def _snapshots(self, result: Update) -> list[FileChange]:
-        """The two pins', and any other that an earlier kbtrack wrote."""
-        store, pins = self.workspace.store, [self.new]
-        pins += [self.old] if self.old and not result.removed else []
-        files = {store.path(pin.name): format.encode(pin.snapshot) for pin in pins}
+        """The two pins' if they are missing, and any that an earlier kbtrack wrote."""
+        store, pins = self.workspace.store, filter(None, (self.old, self.new))
         renewal = renew_snapshots(self.workspace, [Path(path).stem for path in result.removed])
         result.outdated = renewal.outdated
-        # One that could not be rebuilt stays byte for byte as it is.
-        kept = {store.path(name) for name in renewal.outdated}
-        files = {file: data for file, data in (files | renewal.files).items() if file not in kept}
+        missing = (pin for pin in pins if not store.has(pin.name))
+        files = {store.path(pin.name): format.encode(pin.snapshot) for pin in missing}
+        files |= renewal.files
         return [change for file in sorted(files) for change in self._change(file, files[file])]
 
     def _same_verdicts(self, folder: Folder, checked: Review) -> bool:
@@ -197,6 +203,8 @@ class _Run:
         renderer, folder = Renderer(self.workspace, self.new, recorded), Folder(self.workspace)
         result = Update(self.pin, name, diff, renderer.lint, Review(name, []), dry_run)
         result.deployments, result.uncompared = self._deployments(), self.uncompared
+        if diff is None:
+            result.obstacles = _obstacles(self.new)
         result.held = result.lost_track and not anyway
         quiet = quiet and not self.uncompared and not any(d.changes for d in result.deployments)
         if result.held or (if_changed and self.pin and quiet):

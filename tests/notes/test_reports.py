@@ -36,3 +36,24 @@ def test_a_fix_is_shown_by_its_words(base, kb):
     base.write("a", f"{'Far away. ' * 50}{claim} <!-- secret --> Next.")
     for out in (kb("check", "--patch", "--brief").out, kb("check", "--fix").out):
         assert "== [-3`-]{+1`+} Next." in out and "Far" not in out and "secret" not in out
+
+
+def test_a_suggested_claim_can_be_pasted(base, kb):
+    sentence = "We plan around PackedNvFp4LinearKernel for NVFP4 on our A100 racks."
+    base.write("a", sentence)
+    [offer] = kb("check", "--suggest", "--format", "json").json["suggestions"]
+    claim = f"`kb: {offer['claims'][0]}`"
+    assert (offer["path"], offer["line"]) == ("notes/a.md", 1)
+    assert claim in kb("check", "--suggest").out
+    base.write("a", f"{sentence} {claim}")
+    note = base.check("a")
+    assert (note["status"], note["basis"], note["warnings"]) == ("holds", "checked", [])
+
+
+def test_a_false_sentence_is_broken_at_any_stamp_and_cannot_be_accepted(base, kb):
+    text = base.stamped("NVFP4 on an A100 gets FastNvFp4LinearKernel.")
+    base.write("a", text)
+    [item] = base.check("a")["items"]
+    assert (item["status"], item["basis"]) == ("broken", "checked") and "selects" in item["claim"]
+    assert (kb("accept", "a").status, base.read("a")) == (1, text)
+    assert kb("update").status == 1 and "Read as `selects(" in base.read("a")

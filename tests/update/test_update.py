@@ -5,8 +5,9 @@ import pytest
 
 from kbtrack.update.pages import MATRIX
 from tests import tiny
-from tests.notes.base import ON_SM80, RAISED_FLOOR, TRUE
+from tests.notes.base import ON_SM80, RAISED_FLOOR, TRUE, WATCHED
 
+UNREADABLE = (tiny.HELPERS, "", "\ndef (\n")
 NEW_REGISTRY = (
     tiny.SELECTORS,
     "",
@@ -259,11 +260,11 @@ def test_a_revision_that_cannot_be_had_writes_nothing(base, kb, tmp_path_factory
 
 
 def test_losing_track_comes_first_and_keeps_the_pin(base):
-    unreadable, before = (tiny.HELPERS, "", "\ndef (\n"), base.files()
-    result = base.update(unreadable)
+    before = base.files()
+    result = base.update(UNREADABLE)
     assert (result.status, base.files()) == (1, before)
     assert result.out.startswith("kbtrack lost track") and f"{tiny.HELPERS}:" in result.out
-    old, result = base.pin, base.update(unreadable, flags=["--anyway"])
+    old, result = base.pin, base.update(UNREADABLE, flags=["--anyway"])
     assert result.status == 1 and base.pin != old
 
 
@@ -296,3 +297,21 @@ def test_deployments_lead_the_report_and_have_a_note(base, kb):
     out = base.update(RAISED_FLOOR).out
     assert 0 < out.index("chat on A100: ") < out.index("Packed → Emulation")
     assert "**chat**" in base.read("deployments")
+
+
+def test_another_analysers_snapshot_never_shows_as_a_change(base, kb):
+    name, text = base.pin, (base.root / f"snapshots/{base.pin}.json").read_text()
+    text = text.replace(json.loads(text)["analyser"], "older").replace('"local"', '"release"')
+    (base.root / "snapshots/0.20.0.json").write_text(text.replace(name, "0.20.0"))
+    (base.root / "snapshots/PIN").write_text("0.20.0\n")
+    base.write("a", WATCHED)
+    data = base.update(RAISED_FLOOR, flags=["--offline", "--format", "json"]).json
+    assert data["diff"] is None and "different versions" in data["uncompared"]
+    assert base.pin == data["new"]
+    note = base.check("a", "--offline")
+    assert [item["kind"] for item in note["items"]] == ["stamp"]
+    assert (kb("accept", "a", "--offline").status, kb("check", "--offline").status) == (0, 0)
+
+
+def test_a_first_update_says_what_it_cannot_follow(empty):
+    assert f"can't follow, first of all at {tiny.HELPERS}:" in empty.update(UNREADABLE).out

@@ -40,8 +40,8 @@ class Acceptance:
 
 
 def _require_readable(note: Note) -> None:
-    if problems := [*note.errors, *(warning for warning in note.warnings if warning.hides)]:
-        raise InputError(f"Cannot stamp {note.path}. {problems[0].message}")
+    if note.errors:
+        raise InputError(f"Cannot stamp {note.path}. {note.errors[0].message}")
 
 
 def stamped(note: Note, pin: str, reason: str | None) -> Content:
