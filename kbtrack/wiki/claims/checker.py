@@ -26,6 +26,7 @@ from kbtrack.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from kbtrack.deployments.named import Deployments
     from kbtrack.deployments.records import CheckpointReport
+    from kbtrack.drift.diff import Diff
 
 
 @dataclass
@@ -187,7 +188,7 @@ class Claims:
         except Undecided as error:
             return ClaimResult("unknown", str(error))
         except NoValue as error:
-            return ClaimResult("broken", str(error))
+            return ClaimResult("broken", str(error), has_no_value=True)
         if not isinstance(value, bool):
             message = f"A claim is true or false, but this is {shown(value)}; compare it."
             raise parsed.mistyped(parsed.tree, message)
@@ -215,6 +216,16 @@ class Claims:
             now = ClaimResult("broken", "")
         gone = [fact for fact in dict.fromkeys(resolved.gone.values()) if fact not in now.evidence]
         since = None
+        if then.status == "holds" and (resolved.gone or now.has_no_value):
+            diff = _diff(stamp.open(), revision)
+            renamed = {
+                use: diff.renames[use.text] for use in resolved.gone if use.text in diff.renames
+            }
+            if renamed and len(renamed) == len(resolved.gone):
+                return self._under_new_names(resolved.parsed, renamed, revision, stamp)
+            for lost in diff.lost_track[:1]:
+                cause = f"kbtrack has lost track at {lost.file}:{lost.line}: {lost.reason}"
+                return ClaimResult("unknown", f"{cause.rstrip('.')}. True at its stamp.")
         if then.status == "holds":
             first = stamp.open().id
             since = self._first_failure(resolved, revision.id, stamp)
@@ -227,6 +238,19 @@ class Claims:
             history = f"Whether it was true at its stamp {stamp.name} is unknown: {then.evidence}"
         evidence = " ".join(filter(None, [*gone, now.evidence, history]))
         return replace(now, evidence=evidence, at_stamp=then.status, stale_since=since)
+
+    def _under_new_names(
+        self, parsed: Parsed, renamed: dict[Use, str], revision: Revision, stamp: Stamp
+    ) -> ClaimResult:
+        mended = parsed.text
+        for use, name in reversed(renamed.items()):
+            start, end = parsed.span(use.node)
+            mended = mended[:start] + literal(name) + mended[end:]
+        result = self._remembered(mended, revision, None)
+        told = dict.fromkeys(f"{use.text} is now named {name}." for use, name in renamed.items())
+        verdict = "With that name it holds." if result.status == "holds" else result.evidence
+        evidence = " ".join([*told, verdict, f"True at its stamp {stamp.open().name}."])
+        return ClaimResult("broken", evidence, None, mended, (), "holds", revision.name)
 
     def _first_failure(self, resolved: _Resolved, last: RevisionId, stamp: Stamp) -> str | None:
         """None if the revision is older than the stamp."""
@@ -252,6 +276,12 @@ class Claims:
         low, high = revision_order(first), revision_order(last)
         # Local trees have no date, so nothing tells in which order they came.
         return (r for r in self._stored if r.date and low < revision_order(r) < high)
+
+
+def _diff(old: Revision, new: Revision) -> Diff:
+    from kbtrack.drift.diff import diff_between
+
+    return diff_between(old, new)
 
 
 def _placed(error: Mistyped) -> str:

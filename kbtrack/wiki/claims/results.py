@@ -24,6 +24,8 @@ class ClaimResult:
     """For a broken claim that is not mistyped: what it was at the note's stamp."""
     stale_since: str | None = None
     """For one that held then: the first revision at hand in which it fails."""
+    has_no_value: bool = False
+    """Whether it is broken since a part has no value, and not since it is false."""
 
 
 class Undecided(KbtrackError):

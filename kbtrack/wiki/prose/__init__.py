@@ -1,6 +1,5 @@
 """Reads plain sentences as claims, and watches the kernels that they name. See docs/prose.md."""
 
-from kbtrack.wiki.prose.bridge import Prose
 from kbtrack.wiki.prose.model import Fix, Item, Mention, Position, Role, SentenceResult, Statement
 from kbtrack.wiki.prose.reader import NoteReader
 from kbtrack.wiki.prose.sentences import split_sentences
@@ -11,7 +10,6 @@ __all__ = [
     "Mention",
     "NoteReader",
     "Position",
-    "Prose",
     "Role",
     "SentenceResult",
     "Statement",

@@ -141,11 +141,16 @@ def propose(setup: Setup, clause: Clause) -> Proposal | None:
     lexicon, words, topic = setup.lexicon, clause.words, clause.topic
     if clause.negations > 1 or topic.settings or topic.models or len(clause.of_kind("kernel")) > 1:
         return None
-    if "not" in words and any(t.text.lower() != "any" for t in clause.of_kind("every")):
+    if clause.is_partial_denial:
         return None
     subjects = subjects_of(lexicon, clause)
     if not subjects or not all(subjects):
         return None
+    if (
+        any(t.text.lower().endswith(("gated on", "gated by")) for t in clause.tokens)
+        and not topic.hardware
+    ):
+        words = words - {"requires"} | {"gated"} if "hardware_noun" in clause.kinds else words
     if words & _GATES and words <= _COMMON | _GATES | {"list", "listed"}:
         propositions = tuple(_gating(lexicon, clause, subjects))
     elif words <= _COMMON | _RUNS | {"everywhere", "nowhere", "list"} and _says_where(clause):

@@ -24,7 +24,7 @@ _ENDS = {"first": 0, "opens": 0, "last": -1, "last_resort": -1}
 _ACCOUNTED = frozenset(
     {*_ENDS, "before", "after", "adjacent", "ordinal", "index", "position", "number", "one_based"}
     | {"is", "has", "does", ":", "sits", "tried", "prefers", "listed", "unlisted", "list", "order"}
-    | {"not", "only", "every", "everywhere", "choice", "fallback", "selected"}
+    | {"not", "only", "every", "everywhere", "choice", "fallback", "selected", "selects"}
 )
 
 
@@ -135,7 +135,12 @@ def _before(setup: Setup, clause: Clause, first: Named, second: Named) -> Test:
         pairs = product(_members(setup, first, order), _members(setup, second, order))
         index = f"{order.expression}.index"
         claims = [f"{index}({literal(a)}) {sign} {index}({literal(b)})" for a, b in pairs if a != b]
-        if claims and order.case and "prefers" in clause.words and clause.topic.hardware:
+        if (
+            claims
+            and order.case
+            and clause.words & {"prefers", "selects"}
+            and clause.topic.hardware
+        ):
             claims.append(among(order.case.call("selects"), _members(setup, first, order)))
         return [f"not {claim}" for claim in claims] if clause.negations else claims
 
@@ -240,6 +245,8 @@ def propose(setup: Setup, clause: Clause) -> Proposal | None:
     if not topic.kernels or not words <= _ACCOUNTED or clause.negations > 1:
         return None
     if not words & (_ACCOUNTED - _ENDS.keys()) and clause.subject != "kernel":
+        return None
+    if "selects" in words and not any(t.text == "over" for t in clause.of_kind("before")):
         return None
     tests = _tests(setup, clause) if not clause.excepted.kernels else []
     propositions = []

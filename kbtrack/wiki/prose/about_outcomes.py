@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import product
 
 from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.names import short_kernel
@@ -14,9 +15,11 @@ from kbtrack.wiki.prose.clauses import Clause
 from kbtrack.wiki.prose.lexicon import Lexicon, Named, fold
 from kbtrack.wiki.prose.phrases import COSTS
 from kbtrack.wiki.prose.readings import Proposal, Proposition, Setup, among
+from kbtrack.wiki.prose.words import vocabulary
 
 _WORKS = frozenset({"runs", "supports", "accepts", "loads", "fails", "yes", "no", "has"})
 _GETS = frozenset({"selects", "selected", "choice", "fallback", "prefers", "is", ":"})
+_POSSIBLE = frozenset({"can", "supports", "accepts", "fallback", "yes"})
 _ACCOUNTED = (
     _WORKS
     | _GETS
@@ -59,9 +62,7 @@ def _selection(lexicon: Lexicon, clause: Clause, case: Case, negated: bool) -> l
     if claims and "runs" in words and not negated and _is_stopped(lexicon, case):
         claims = [f"{claims[0]} and {case.call('runs')}"]
     # A fallback, or a kernel that can run, need not be the one that wins.
-    is_possible = words & {"can", "supports", "accepts", "fallback", "yes"} and not words & {
-        "choice"
-    }
+    is_possible = words & _POSSIBLE and "choice" not in words
     if not negated and (is_possible or (clause.subject == "kernel" and "runs" in words)):
         classes = [k for named in kernels for k in _kernel_names(lexicon, named, case, False)]
         serving = lexicon.serving(classes, [case.scheme]) if case.domain == LINEAR else []
@@ -87,13 +88,12 @@ def _has_hazard(lexicon: Lexicon, scheme: str, case: Case) -> bool:
 def _cost(lexicon: Lexicon, kind: str, case: Case, negated: bool) -> list[str]:
     if case.domain == "attention":
         return []
-    cost = kind.replace("_", "-")
-    costs = [cost]
+    costs = ["weight-only", "emulated"] if kind == "dequantized" else [kind.replace("_", "-")]
     if lexicon.catalog.scheme[case.scheme].compute is None and kind != "emulated":
         # A weight-only scheme runs as it asks, and people call that either.
         if negated and kind == "native":
             return []
-        costs = ["native", "weight-only"]
+        costs = list(dict.fromkeys(["native", "weight-only", *costs]))
     claim = among(case.call("cost"), costs, negated)
     if refuses_to_load(lexicon, case):
         return [
@@ -129,7 +129,7 @@ def _tests(lexicon: Lexicon, clause: Clause) -> list[Test]:
             or (words & {"is", ":", "runs"} and clause.subject != "kernel")
             or ("is" in words and "kernel_noun" in clause.kinds and not clause.only)
         )
-        if not says_so or words & {"requires", "minimum"} or len(clause.of_kind("kernel")) > 2:
+        if not says_so or words & {"requires", "minimum"}:
             return []
         tests.append(partial(_selection, lexicon, clause))
     if not topic.formats and not any(model.format for model in topic.models):
@@ -153,6 +153,23 @@ def _is_about_silicon(lexicon: Lexicon, clause: Clause, case: Case) -> bool:
     return bool(speaks_so and compute and has_compute(case.device, compute))
 
 
+def _fair(lexicon: Lexicon, clause: Clause, cases: list[Case]) -> list[Case]:
+    topic, schemes = clause.topic, lexicon.catalog.scheme
+    exact = [name for named in topic.kernels for name in named.classes]
+    if exact and not (topic.formats or topic.models):
+        cases = [c for c in cases if c.domain != LINEAR or lexicon.serving(exact, [c.scheme])]
+    if clause.words & COSTS and any(schemes[case.scheme].compute for case in cases):
+        # What a format costs is asked of its scheme that has something to lose.
+        cases = [case for case in cases if schemes[case.scheme].compute]
+    if not topic.kernels:  # Experts don't run in a model whose linear layers can't.
+        cases = [
+            case
+            for case in cases
+            if case.usual or not _has_hazard(lexicon, case.scheme.rpartition(":")[2], case)
+        ]
+    return cases
+
+
 def _propositions(
     lexicon: Lexicon,
     clause: Clause,
@@ -160,43 +177,31 @@ def _propositions(
     tests: list[Test],
     negated: bool,
 ) -> Iterator[Proposition | None]:
-    is_specific = bool(clause.topic.formats or clause.topic.models)
-    for cases in cases_of(lexicon, clause.topic, groups, others=not negated):
-        if not is_specific and (exact := [k for n in clause.topic.kernels for k in n.classes]):
-            own = [c for c in cases if c.domain != LINEAR or lexicon.serving(exact, [c.scheme])]
-            cases = own
-        if not clause.topic.kernels:  # Experts don't run in a model whose linear layers can't.
-            cases = [
-                case
-                for case in cases
-                if case.usual or not _has_hazard(lexicon, case.scheme.rpartition(":")[2], case)
-            ]
-        for test in tests:
-            readings = tuple(case.reading(claim) for case in cases for claim in test(case, negated))
-            if negated and not is_specific and clause.topic.kernels:
-                # "Marlin is not used on A100" denies it of every format.
-                usual = [r for r in readings if dict(r.aspects)["loader"] == "the others"]
-                if (
-                    len(cases)
-                    and len({c.device for c in cases}) == 1
-                    and all(n.is_exact for n in clause.topic.kernels)
-                ):
-                    yield from (Proposition((reading,)) for reading in usual)
-                    continue
-                readings = ()
+    """None stands for a part that can't be put as a claim."""
+    topic = clause.topic
+    is_specific = bool(topic.formats or topic.models or "attention" in topic.domains)
+    for cases, test in product(cases_of(lexicon, topic, groups, others=not negated), tests):
+        fair = _fair(lexicon, clause, cases)
+        readings = tuple(case.reading(claim) for case in fair for claim in test(case, negated))
+        if not (negated and topic.kernels and not is_specific):
             yield Proposition(readings, stale_if_one_lost=is_specific) if readings else None
+        elif readings and all(n.is_exact or len(lexicon.members(n)) == 1 for n in topic.kernels):
+            # "Machete is not used on an A100" denies it of every format that it takes.
+            yield from (Proposition((reading,)) for reading in readings)
+        else:
+            yield None
 
 
 def propose(setup: Setup, clause: Clause) -> Proposal | None:
     lexicon, words = setup.lexicon, clause.words
-    groups = groups_of(lexicon, clause)
+    groups = groups_of(lexicon, clause, served=bool(clause.topic.kernels or words & COSTS))
     if not groups or not words <= _ACCOUNTED or clause.negations > 1 or clause.excepted.kernels:
         return None
     if len(clause.of_kind("kernel")) > 1 and not _name_one_kernel(lexicon, clause):
         return None
     tests, negated = _tests(lexicon, clause), clause.negations == 1
     is_limit = bool(words & {"requires", "minimum"})
-    if not tests or (negated and (len(tests) > 1 or ("every" in words and _is_partial(clause)))):
+    if not tests or (negated and len(tests) > 1) or clause.is_partial_denial:
         return None
     if negated and (clause.only == "hardware" or is_limit):
         return None
@@ -216,11 +221,6 @@ def propose(setup: Setup, clause: Clause) -> Proposal | None:
     return Proposal(clause.start, clause.end, tuple(filter(None, parts)), unsure)
 
 
-def _is_partial(clause: Clause) -> bool:
-    """ "Not on every GPU" is true if one lacks it. "Not on any" denies it of each."""
-    return any(token.text.lower() != "any" for token in clause.of_kind("every"))
-
-
 def _name_one_kernel(lexicon: Lexicon, clause: Clause) -> bool:
     """As "Marlin (MarlinNvFp4LinearKernel)" and "FlashInfer's NVFP4 CUTLASS kernel" do."""
     members = [set(lexicon.members(t.values[0])) for t in clause.of_kind("kernel")]
@@ -229,8 +229,6 @@ def _name_one_kernel(lexicon: Lexicon, clause: Clause) -> bool:
 
 def is_about_library(clause: Clause) -> bool:
     """ "CUTLASS supports Volta" may be true of the library, whatever vLLM's kernels ask for."""
-    from kbtrack.wiki.prose.words import vocabulary
-
     is_library = all(
         len(n.words) == 1 and n.words[0] in vocabulary().libraries for n in clause.topic.kernels
     )

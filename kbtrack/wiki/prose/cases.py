@@ -18,6 +18,7 @@ from kbtrack.wiki.prose.settings import Keywords, combinations
 from kbtrack.wiki.prose.topic import Topic
 from kbtrack.wiki.prose.words import Model, vocabulary
 
+_OLDEST = 75
 _OTHER_SOFTWARE = "no-nvcc"
 """A plain pip install. Nobody serves without vLLM's requirements, so `bare` is no fair reading."""
 
@@ -56,8 +57,11 @@ def usual_schemes(schemes: Sequence[str], domain: str) -> list[str]:
     return [scheme for scheme in own if scheme not in vocabulary().unusual_schemes] or own
 
 
-def groups_of(lexicon: Lexicon, clause: Clause) -> list[Group]:
-    """The hardware that a clause speaks of, with "every" and "except" applied."""
+def groups_of(lexicon: Lexicon, clause: Clause, served: bool = False) -> list[Group]:
+    """The hardware that a clause speaks of, with "every" and "except" applied.
+
+    With `served`, "every GPU" leaves out those that vLLM's images are not built for.
+    """
     groups, left_out = list(clause.topic.hardware), hardware.members_of(clause.excepted.hardware)
     is_universal = bool(clause.kinds & {"everywhere", "nowhere"}) or clause.quantifies(
         "hardware", "hardware_noun"
@@ -67,7 +71,12 @@ def groups_of(lexicon: Lexicon, clause: Clause) -> list[Group]:
         platform = left_out[0].platform if left_out else "cuda"
         groups = [Group(platform, hardware.on_platform(lexicon.catalog, platform), "platform")]
     groups = hardware.narrowed(groups, left_out, keep=False)
-    return hardware.one_by_one(groups) if is_universal else groups
+    groups = hardware.one_by_one(groups) if is_universal else groups
+    is_old = [
+        g.extent != "named" and (g.members[-1].capability or _OLDEST) < _OLDEST for g in groups
+    ]
+    kept = [group for group, old in zip(groups, is_old, strict=True) if not (served and old)]
+    return kept or groups
 
 
 def _stated_domains(lexicon: Lexicon, topic: Topic) -> list[str]:
@@ -144,10 +153,8 @@ def cases_of(
             )
         ]
         if group.extent in ("downward", "platform"):
-            # Nobody counts the GPUs on which the checkpoint doesn't even load.
+            # Of a whole platform, nobody means the GPUs on which the checkpoint doesn't even load.
             loading = [case for case in cases if _loads(lexicon, case.scheme, case.device)]
-            if cases and not loading and len(groups) > 1:
-                continue
             cases = loading or cases
         yield cases
 

@@ -16,6 +16,8 @@ NO_FACT = frozenset({"past", "guess", "unreal", "denial", "engine", "version", "
 """The kinds after which a sentence says nothing of vLLM as it is."""
 _GATES = frozenset({"ungated", "gated", "gate", "inspects", "unconditional"})
 _PREDICATES = VERBS | COSTS | PLACES | _GATES | {"selected", "choice", "fallback", "minimum"}
+_DOERS = ("it", "kernel_noun", "hardware_noun", "model_noun", "can")
+_ENDINGS: tuple[list[str], ...] = ([], ["kernel_noun"])
 _NAMES = frozenset({*SLOTS - {"number"}, *DOMAINS, "setting"})
 
 
@@ -52,7 +54,10 @@ class Clause:
     @cached_property
     def words(self) -> frozenset[str]:
         """The kinds that whoever reads it must account for."""
-        return self.kinds - LIGHT - _NAMES - {"it", "there", "these", "unflagged"}
+        # "Doesn't run well" denies less than "doesn't run".
+        manner = set() if self.negations else {"manner"}
+        manner |= {"widened"} if "dequantized" in self.kinds else set()
+        return self.kinds - LIGHT - _NAMES - {"it", "there", "these", "unflagged"} - manner
 
     @cached_property
     def subject(self) -> str | None:
@@ -84,42 +89,34 @@ class Clause:
         """Whether "every" or "no" stands before a token of these kinds."""
         said = [t for t in self.tokens if t.kind not in ("filler", "on", "number", "other")]
         return any(
-            (
-                word.kind == "every"
-                or word.text.lower().startswith(("no ", "none"))
-                or word.text.lower() == "no"
-            )
-            and word.text.lower() != "no longer"
-            and following.kind in kinds
+            following.kind in kinds
             for word, following in pairwise(said)
+            if word.kind == "every" or word.text.lower() in ("no", "none", "none of")
         )
 
     @property
+    def is_partial_denial(self) -> bool:
+        """As "not on every GPU" is. "Not on any" denies it of each."""
+        return "not" in self.kinds and any(t.text.lower() != "any" for t in self.of_kind("every"))
+
+    @property
     def only(self) -> str | None:
-        """What "only" limits: `hardware`, `kernel`, or nothing that matters."""
-        said = [token for token in self.tokens if token.kind not in LIGHT - {"kernel_noun"}]
-        for at, token in enumerate(said):
-            if token.kind != "only":
-                continue
-            before, after = [t.kind for t in said[:at]], [t.kind for t in said[at + 1 :]]
-            if after[:1] == ["hardware"] and "kernel_noun" not in after[:3]:
-                return "hardware"
-            if (
-                before[-1:] == ["hardware"]
-                and self.tokens[self.tokens.index(token) - 1].kind != "filler"
-            ):
-                return (
-                    "hardware"
-                    if after[:1] not in (["kernel"], ["format"]) and not (set(after[:1]) & VERBS)
-                    else None
-                )
-            if after[:1] == ["kernel"] or "kernel_noun" in after[:4]:
-                return "kernel"
-            # In "only gets Marlin" and "is only emulated" it means "merely".
-            rest = after[: after.index("hardware")] if "hardware" in after else ["format"]
-            if not set(rest) & {"kernel", "emulated", "weight_only"} and "hardware" in after:
-                return "hardware" if "format" not in rest or "native" in after else None
-        return None
+        """What "only" limits: `hardware`, `kernel`, or nothing that can be judged."""
+        said = [t.kind for t in self.tokens if t.kind not in LIGHT - {"kernel_noun"}]
+        if "only" not in said:
+            return None
+        at = said.index("only")
+        before, after = said[:at], said[at + 1 :]
+        if "kernel_noun" in after[:4] and "hardware" not in before[-1:] and after[0] not in VERBS:
+            return "kernel"
+        if after[:1] == ["hardware"] or (before[-1:] == ["hardware"] and after[:1] in _ENDINGS):
+            return "hardware"
+        if after[:1] == ["kernel"] or "hardware" not in after:
+            return "kernel" if after[:1] == ["kernel"] else None
+        # In "only gets Marlin" and "is only emulated" it means "merely".
+        between = set(after[: after.index("hardware")])
+        is_merely = between & {"kernel", "emulated", "weight_only", "dequantized"}
+        return None if is_merely or ("format" in between and "native" not in after) else "hardware"
 
     def of_kind(self, *kinds: str) -> list[Token]:
         return [token for token in self.tokens if token.kind in kinds]
@@ -145,6 +142,20 @@ def _is_narration(tokens: Sequence[Token]) -> bool:
         if is_participle and not kinds_of(tokens[:at]) & {"is", "selects", "runs", "has", ":"}:
             return any(t.kind in (*_NAMES, "vllm", "it") for t in tokens[:at])
     return False
+
+
+def _is_advice(clause: Clause) -> bool:
+    """ "On a B200, use Marlin" has a verb and nobody who does it."""
+    verb = next((token for token in clause.tokens if token.kind in VERBS - {":"}), None)
+    if verb is None or clause.theme or "setting" in clause.kinds:
+        return False
+    word = verb.text.lower().split()[0]
+    before = clause.tokens[: clause.tokens.index(verb)]
+    has_doer = any(
+        t.kind in _DOERS or t.text.lower().startswith(("you", "we", "users")) for t in before
+    )
+    is_bare = not word.endswith(("s", "ing", "ed")) and word not in ("are", "be", "there", "expect")
+    return is_bare and not has_doer
 
 
 def _split_exception(tokens: list[Token]) -> tuple[list[Token], list[Token]]:
@@ -233,6 +244,11 @@ def clauses_of(
     named_here = {FIELD_OF[t.kind] for t in tokens if t.kind in FIELD_OF}
     # A circumstance in a part that is not understood may limit the others.
     unsure = surroundings.unsure or any(t.kind in ("circumstance", "absent") for t in tokens)
+    unsure |= any(
+        "unknown" in p.kinds and p.kinds & {"only", "except", "without"}
+        for p in phrases
+        if p.joint == "but"
+    )
     asides = kinds_of(tokens) - {kind for phrase in phrases for kind in phrase.kinds}
     earlier = tuple(named for sentence in surroundings.named_before for named in sentence)
     for at, phrase in enumerate(phrases):
@@ -254,6 +270,7 @@ def clauses_of(
         is_fact = is_fact and (bool(label) or not _is_narration(phrase.tokens))
         kept = named_here if clause.subject is None else {*named_here, "kernels"}
         topic = (topic or clause.topic).filled(surroundings.topic, but=kept)
+        topic = topic.within(surroundings.topic)
         if not phrase.kinds & {"setting", "unflagged"}:
             topic = topic.under(values_of(tokens, "setting"), surely=False)
         if "unflagged" not in phrase.kinds:
@@ -263,4 +280,4 @@ def clauses_of(
             clause, topic=topic, named_before=earlier, unsure=unsure, outer_theme=theme
         )
         earlier += values_of(phrase.tokens, "kernel")
-        yield previous, is_fact
+        yield previous, is_fact and not _is_advice(previous)

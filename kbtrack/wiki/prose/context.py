@@ -232,7 +232,7 @@ def _link(tokens: Sequence[Token]) -> Token:
 def _outer(section: _Section, label: Sequence[Token]) -> Topic:
     """The section's topic, without what a label names itself."""
     named = {FIELD_OF[token.kind] for token in label if token.kind in FIELD_OF}
-    return Topic().filled(section.topic, but=named).under(section.topic.settings)
+    return Topic().filled(section.topic, but=named - {"formats"}).under(section.topic.settings)
 
 
 def _loosely(topic: Topic) -> Topic:

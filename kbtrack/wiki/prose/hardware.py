@@ -15,6 +15,7 @@ _CAPABILITY = re.compile(
     r"(?i:(?:compute )?capability|\bcc)(?: of| is|:)? *(?P<floor>>=|≥|at least)? *"
     r"(?P<number>\d\d?\.\d|\d\d\d?)\b(?!\.\d)"
 )
+_FLOOR_IS = re.compile(r"(?i)capability (?:of|for) [^.;,]{1,60} is ([5-9]\.?\d|1[0-2]\.?\d)\b")
 _LOWER = {"from": 0, "newer_than": 1, "after": 1}
 _UPPER = {"up_to": 0, "older_than": 1, "before": 1}
 _NO_LIMIT = 999
@@ -42,6 +43,9 @@ def named_in(catalog: Catalog, text: str) -> Iterator[Token]:
             groups = [Group(device.name, (device,))]
             groups = _span(catalog, capability, _NO_LIMIT, match[0]) if match["floor"] else groups
             yield Token("hardware", *match.span(), match[0], tuple(groups))
+    for match in _FLOOR_IS.finditer(text):
+        device = catalog.find_hardware(f"sm{match[1].replace('.', '')}")
+        yield Token("hardware", *match.span(1), match[1], (Group(device.name, (device,)),))
     for start, end, members in devices.find_in_text(catalog, text):
         name = " ".join(text[start:end].split())
         end += text[end : end + 1] == "s"

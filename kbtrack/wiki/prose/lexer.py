@@ -26,6 +26,8 @@ _MARKS = {
     **dict.fromkeys([":", "→", "->", "=>", "⇒", "=", "=="], ":"),
     **{mark: mark for mark in "()?"},
 }
+_UNUSED = {"under": "with", "not available": "fails"}
+"""What these are where they belong to no range and no setting."""
 _SILENT = frozenset([*".!'\"[]*#", "..."])
 _NUMBERS = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8}
 
@@ -41,7 +43,7 @@ def tokens_of(lexicon: Lexicon, raw: str) -> list[Token]:
     spans += _words(lexicon, text, rest)
     spans.sort(key=lambda token: token.start)
     spans = hardware.with_ranges(lexicon.catalog, text, _joined(lexicon, text, spans))
-    return _engines(settings.with_packages(lexicon, spans))
+    return _engines(_in_their_places(lexicon, settings.with_packages(lexicon, spans)))
 
 
 def _quotations(lexicon: Lexicon, text: str, code: list[tuple[int, int]]) -> Iterator[Token]:
@@ -210,6 +212,35 @@ def _shared_start(lexicon: Lexicon, before: list[Token], token: Token) -> Named 
             if named and named.classes and name not in named.classes:
                 return named
     return None
+
+
+def _in_their_places(lexicon: Lexicon, tokens: list[Token]) -> list[Token]:
+    """Words whose kind shows in their neighbours."""
+    result, kinds = list(tokens), [token.kind for token in tokens]
+    for at, token in enumerate(tokens):
+        before, word = tokens[at - 1] if at else token, token.text.lower()
+        if token.kind == "unknown" and word.isalpha():
+            following = kinds[at + 1 : at + 2]
+            is_ours = before.text.lower() in ("our", "my", "your") or before.kind == "hardware"
+            if is_ours and following in (["hardware"], ["hardware_noun"]):
+                result[at] = token.called("filler")  # Our staging A100s.
+            elif word.endswith("ly"):
+                result[at] = token.called("manner")
+        elif token.kind == "weight_only" and kinds[at + 1 : at + 2] == ["model_noun"]:
+            plain = tuple(
+                name
+                for name, s in lexicon.catalog.scheme.items()
+                if not s.compute and s.domain != "attention"
+            )
+            result[at] = Token("format", token.start, token.end, token.text, (plain,))
+        elif word in _UNUSED:
+            result[at] = token.called(_UNUSED[word])
+        elif re.fullmatch(r"w\da\d+", word) and "format" in kinds[:at]:
+            # In "NVFP4 runs as W4A16" it is what becomes of the format.
+            cost = "weight_only" if word.endswith("16") else "native"
+            is_cost = before.kind in ("as", "kernel", "selects") or "fallback" in kinds[at : at + 2]
+            result[at] = token.called(cost) if is_cost else token
+    return result
 
 
 def _engines(tokens: list[Token]) -> list[Token]:

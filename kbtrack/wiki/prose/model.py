@@ -63,10 +63,6 @@ class Item:
     end: int = 0
     fix: Fix | None = None
 
-    @property
-    def checked(self) -> bool:
-        return self.basis == "checked"
-
 
 @dataclass(frozen=True, slots=True)
 class SentenceResult:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from kbtrack.wiki.prose.spans import SLOTS, Token, content, kinds_of
+from kbtrack.wiki.prose.hardware import members_of
+from kbtrack.wiki.prose.spans import SLOTS, Token, content, kinds_of, values_of
 
 VERBS = frozenset(
     {"is", "has", "does", "selects", "runs", "supports", "accepts", "loads", "fails", "requires"}
     | {"sits", "prefers", "tried", "opens", "inspects", "unconditional", "listed", ":"}
 )
-COSTS = frozenset({"native", "weight_only", "emulated"})
+COSTS = frozenset({"native", "weight_only", "emulated", "dequantized"})
 PLACES = frozenset({"first", "last", "last_resort", "ordinal", "before", "after", "index"})
 _JOINTS = frozenset({",", "and", "or", "but", "instead"})
 _RESTRICTS = frozenset({"circumstance", "setting", "except", "only", "not", "without", "with"})
@@ -61,11 +62,29 @@ def _aside(tokens: list[Token], start: int) -> list[Token]:
     inside = tokens[start:]
     kinds = kinds_of(inside)
     if _is_hardware(inside) and inside[0].kind not in _JOINTS:
-        return [Token("examples", inside[0].start, inside[0].start, ""), *inside]
+        named = [token for token in inside if token.kind == "hardware"]
+        example = named[0].through(named[-1], *values_of(named, "hardware"))
+        before = tokens[:start]
+        if _narrowed(before, example):
+            tokens[:start] = before
+            return []
+        return [Token("examples", example.start, example.start, ""), example]
     if not kinds & {"unknown", "quotation", "call", "brackets", ";", "so", *VERBS}:
         return inside
     restricts = kinds & _RESTRICTS or (kinds & {"hardware", "format"} and not kinds & VERBS)
     return [inside[0].called("unknown")] if restricts else []
+
+
+def _narrowed(tokens: list[Token], example: Token) -> bool:
+    """Puts an example of the hardware named last in its place, if it is one."""
+    last = content(tokens)[-1:]
+    if not last or last[0].kind != "hardware":
+        return False
+    ours, theirs = (set(members_of(token.values)) for token in (last[0], example))
+    if ours & theirs:
+        values = last[0].values if ours <= theirs else example.values
+        tokens[tokens.index(last[0])] = last[0].through(example, *values)
+    return bool(ours & theirs)
 
 
 def _with_examples(tokens: list[Token]) -> list[Token]:
@@ -101,7 +120,8 @@ def _segments(tokens: Sequence[Token]) -> Iterator[Phrase]:
         has_verb |= kind in VERBS - {":"}
         if kind == ":" or (kind == ";" and token.text not in ";|"):
             said = content(current.tokens)
-            is_label = not has_verb and not current.kinds & {"unknown", ":", *COSTS}
+            is_answered = ":" in current.kinds and "kernel" in current.kinds
+            is_label = not (has_verb or is_answered or current.kinds & {"unknown", *COSTS})
             if said and (is_label or said[-1].kind in VERBS - {"does"}):
                 current.tokens.append(token.called(":"))
                 continue
@@ -130,6 +150,15 @@ def _is_new_clause(current: Phrase, segment: Phrase) -> bool:
     said = content(segment.tokens)
     if said and said[0].kind == "except":
         return False
+    if current.kinds & VERBS and said and said[0].kind == "unknown":
+        # Most likely a verb, as in "and loses the saving" or ", leaving nothing to gain".
+        ending = "ing" if segment.joint == "," else "s"
+        if (
+            said[0] is segment.tokens[0]
+            and said[0].text.endswith(ending)
+            and len(segment.tokens) > 1
+        ):
+            return True
     listed = _continues_list(current, segment)
     ours, theirs = current.kinds, kinds_of(said[1:] if listed else said)
     shared = any(ours & kinds and theirs & kinds for kinds in (VERBS, COSTS, PLACES))
@@ -141,6 +170,8 @@ def phrases_of(tokens: Sequence[Token]) -> list[Phrase]:
     phrases: list[Phrase] = []
     loose: Token | None = None  # A list's last entry, which may begin the next clause instead.
     for segment in _segments(_with_examples(_without_asides(tokens))):
+        if segment.tokens[0].kind == "unlike" and not segment.kinds & VERBS:
+            continue  # What it is compared with is not what it is about.
         if not phrases or _is_new_clause(phrases[-1], segment):
             if loose and segment.joint in (",", "and") and _may_take(segment, loose):
                 phrases[-1].doubtful.add(loose.kind)

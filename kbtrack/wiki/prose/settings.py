@@ -22,6 +22,7 @@ _VALUE = re.compile(r"""['"]?([\w,]{0,300}\w)['"]?""")
 _WORD = re.compile(r"""['"]?([\w-]{1,60})['"]?""")
 _FLAG = re.compile(r"(?<![\w-])--[a-z][\w.-]*")
 _NUMERIC = ("block_size", "group_size", "head_size", "tp")
+_OPENERS = ("with", "without", "disabling")
 _CONDITIONS = ("if", "when", "whenever", "once")
 
 
@@ -78,7 +79,7 @@ def _meant(lexicon: Lexicon, named: Named, state: str) -> Setting:
         return ()
     if state == "absent":
         bundled = [p for p in lexicon.catalog.packages if p.endswith(f".{package}")]
-        return ({"without_packages": (package, *bundled)}, *([{}] if switch else []))
+        return ({"without_packages": (package, *bundled)},)
     present: Keywords = {"with_packages": (package,)}
     switched = [{**present, "env": {switch: "1"}}] if switch else []
     return tuple(switched) if state == "enabled" and switch else (*switched, present)
@@ -92,7 +93,7 @@ def with_packages(lexicon: Lexicon, tokens: list[Token]) -> list[Token]:
             continue
         lead = at - 1 - (at > 1 and tokens[at - 1].text.lower() == "the")
         opener, named = tokens[lead], tokens[at].values[0]
-        if opener.kind not in ("with", "without") and opener.text.lower() not in _CONDITIONS:
+        if opener.kind not in _OPENERS and opener.text.lower() not in _CONDITIONS:
             continue
         end = at + 1
         while end < len(result) and result[end].text.lower() in ("is", "package", "library"):
@@ -103,8 +104,8 @@ def with_packages(lexicon: Lexicon, tokens: list[Token]) -> list[Token]:
         )
         if following.kind in ("installed", "absent", "disabled") or is_on:
             state, end = "enabled" if is_on else following.kind, end + 1
-        elif opener.kind == "without":
-            state = "absent"
+        elif opener.kind in ("without", "disabling"):
+            state = "absent" if opener.kind == "without" else "disabled"
         elif opener.kind == "with" and _is_premise(tokens, lead, at):
             state = "installed"
         else:

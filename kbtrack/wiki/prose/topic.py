@@ -37,6 +37,12 @@ class Topic:
         names = {field.name for field in fields(self)} - {"settings", *but}
         return replace(self, **{n: getattr(outer, n) for n in names if not getattr(self, n)})
 
+    def within(self, outer: Topic) -> Topic:
+        """Under "Weight-only checkpoints", NVFP4 is its weight-only scheme."""
+        wider = {scheme for schemes in outer.formats for scheme in schemes}
+        formats = (tuple(s for s in own if s in wider) or own for own in self.formats)
+        return replace(self, formats=tuple(formats))
+
     def under(self, settings: Iterable[Setting], surely: bool = True) -> Topic:
         """With more settings. One that may not apply can also be read as none."""
         added = [s if surely else (*s, {}) for s in settings if s not in self.settings]
