@@ -43,4 +43,4 @@ def breaking_commit(workspace: Workspace, expression: str, stamp: str, rev: str)
     def is_broken(fork: Workspace, at: str, since: str) -> bool:
         return Claims(fork).check(expression, at, since).status == "broken"
 
-    return commit_that_broke(workspace, is_broken, stamp, rev)
+    return commit_that_broke(workspace, expression, is_broken, stamp, rev)

@@ -11,6 +11,7 @@ from kbtrack.drift.history.footprint import Footprint, observe
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.source.base import RevisionId
 from kbtrack.support.errors import KbtrackError
+from kbtrack.support.results import key_for
 from kbtrack.support.words import count
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 MOST_COMMITS = 16
 """How many commits are looked at in turn. Each may cost an analysis."""
+IsBroken = Callable[[Workspace, str, str], bool]
+"""Takes the names of a revision and of the stamp."""
 _Ends = tuple[Revision, Revision]
 
 
@@ -155,39 +158,47 @@ def _blame(workspace: Workspace, line: Line, ends: _Ends, diff: Diff, thorough: 
 
 
 def commit_that_broke(
-    workspace: Workspace, is_broken: Callable[[Workspace, str, str], bool], stamp: str, rev: str
+    workspace: Workspace, subject: str, test: IsBroken, stamp: str, rev: str
 ) -> str | None:
     """The full hash of the commit since the stamp that broke something, if that can be told.
 
-    `is_broken` takes the names of a revision and of the stamp.
+    The cache knows the test by its module and by the subject.
     """
     try:
         new = workspace.revision(rev).id
         if not (workspace.sources.repo or new.kind == "commit"):
             return None
         old = workspace.revision_at_hand(stamp)
-        line = old and _line(workspace, old, new, asked=False)
-        commit = _breaking(workspace, line, is_broken, old.name) if old and line else None
+        if old is None or test(workspace, old.name, old.name):
+            return None
+        line = _line(workspace, old, new, asked=False)
+        commit = _breaking(workspace, line, subject, test, old.name) if line else None
     except KbtrackError:
         return None  # The claim's own result stands without it.
     return commit.hash if commit else None
 
 
 def _breaking(
-    workspace: Workspace, line: Line, test: Callable[[Workspace, str, str], bool], stamp: str
+    workspace: Workspace, line: Line, subject: str, test: IsBroken, stamp: str
 ) -> Commit | None:
-    footprint = Footprint()
-
-    def ask(fork: Workspace, rev: str) -> bool:
-        return test(fork, rev, stamp)
+    footprints = []
+    basis = subject, workspace.revision(stamp).basis, workspace.config
 
     @cache
     def is_broken(commit: Commit) -> bool:
-        return observe(workspace, line.source(commit), ask, footprint)
+        # Every update asks again about the same commits, for as long as a claim stays broken.
+        key = key_for(test.__module__, (basis, commit.hash))
+        known: tuple[bool, Footprint] | None = workspace.results.get(key, tuple[bool, Footprint])
+        if known is None:
+            read, source = Footprint(), line.source(commit)
+            known = observe(workspace, source, lambda fork, at: test(fork, at, stamp), read), read
+            workspace.results.put(key, known)
+        footprints.append(known[1])
+        return known[0]
 
     if not line.commits or is_broken(line.base) or not is_broken(line.commits[-1]):
         return None
-    suspects = [commit for commit in line.commits if line.touches(commit, footprint)]
+    suspects = [c for c in line.commits if any(line.touches(c, read) for read in footprints)]
     if len(suspects) > MOST_COMMITS:
         suspects = suspects[bisect_left(suspects, True, key=is_broken) :][:1]
     last = next((c for c in reversed(suspects) if not is_broken(line.before(c))), None)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
 
 from kbtrack.selection.records import Answer, Registry, Unknown
@@ -135,7 +133,5 @@ def observe(
     """Ask about a revision, and note what the answer read. A claim can read beyond the snapshot."""
     fork = workspace.fork()
     fork.results = Results(None)  # An answer from an earlier run would seem to read nothing.
-    fork = fork.fork(_WatchedRevision(fork, workspace.revision_of(source), into))
-    with TemporaryDirectory() as folder:
-        fork.sources = workspace.sources.with_scratch(Path(folder))
-        return ask(fork, source.revision.name)
+    watched = _WatchedRevision(fork, workspace.revision_of(source), into)
+    return ask(fork.fork(watched), watched.name)
