@@ -35,6 +35,9 @@ class Reads(msgspec.Struct, frozen=True):
             if (file_id := (source.file_id(path) or "")[:_ID_LENGTH] or None) != known:
                 yield path, file_id
 
+    def same_files(self, source: Source) -> bool:
+        return not any(self.changed_in(source))
+
     def same_layout(self, source: Source) -> bool:
         """Whether searches and folders come out the same there."""
         return _bare_packages(self.files, source) == self.folders and all(
@@ -43,7 +46,7 @@ class Reads(msgspec.Struct, frozen=True):
         )
 
     def hold_for(self, source: Source) -> bool:
-        return not any(self.changed_in(source)) and self.same_layout(source)
+        return self.same_files(source) and self.same_layout(source)
 
 
 def united(all_reads: Sequence[Reads]) -> Reads:

@@ -29,10 +29,11 @@ class SearchMemo:
         self, ids: Mapping[str, str], needles: Sequence[str], read: Callable[[str], bytes | None]
     ) -> list[str]:
         """The paths, given with the ids of their contents, that hold any of the texts."""
-        wanted, known = [needle.encode() for needle in needles], self._load(tuple(needles))
+        needles = tuple(needles)
+        wanted, known = [needle.encode() for needle in needles], self._load(needles)
         if len(known) > _MOST_REMEMBERED:
             known.clear()
-            self._saved[tuple(needles)] = 0
+            self._saved[needles] = 0
         holding = []
         for path, full_id in ids.items():
             if (file_id := full_id[:_ID_LENGTH]) not in known:
@@ -40,8 +41,8 @@ class SearchMemo:
                 known[file_id] = any(needle in data for needle in wanted)
             if known[file_id]:
                 holding.append(path)
-        saved = self._saved[tuple(needles)]
+        saved = self._saved[needles]
         if len(known) >= (saved + _FEWEST_SAVED if saved else 1):
-            self._saved[tuple(needles)] = len(known)
+            self._saved[needles] = len(known)
             self._results.put(key_for(__name__, needles), known)
         return holding

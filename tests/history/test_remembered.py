@@ -1,31 +1,36 @@
-"""What is remembered of one commit serves the next only where nothing that it read changed."""
+"""What is remembered of one commit never answers for another."""
 
 import pytest
 
-from kbtrack.wiki.claims import Claims, memory
-from kbtrack.workspace.workspace import Workspace
+from kbtrack.wiki.claims import Claims
+from kbtrack.wiki.history import breaking_commit
+from tests.source.helpers import Run
 
 OTHER, NOISE = "vllm/other.py", "vllm/noise.py"
 BASE = [(OTHER, "", "LIMIT = 3\n"), (NOISE, "", "x = 1\n")]
+CLAIM = 'constant("LIMIT") == 3'
 
 
 @pytest.mark.parametrize(
-    ("edit", "status", "reused"),
+    ("edit", "status"),
     [
-        ((NOISE, "1", "2"), "holds", True),
-        ((OTHER, "3", "4"), "broken", False),
-        ((NOISE, "x = 1", "LIMIT = 5"), "broken", False),
-        (("vllm/more.py", "", "LIMIT = 6\n"), "broken", False),
+        ((NOISE, "1", "2"), "holds"),
+        ((OTHER, "3", "4"), "broken"),
+        ((NOISE, "x = 1", "LIMIT = 5"), "broken"),
+        (("vllm/more.py", "", "LIMIT = 6\n"), "broken"),
     ],
     ids=["unrelated", "its file", "a second definition", "a new file"],
 )
-def test_an_answer_is_carried_over(repo, cache, kb, tmp_path, monkeypatch, edit, status, reused):
+def test_the_next_commit_gets_its_own_answer(repo, cache, edit, status):
     first, second = repo.tiny("first", *BASE), repo.tiny("second", *BASE, edit)
-    (tmp_path / "kbtrack.toml").write_text(f"repo = '{repo.path}'")
-    assert kb("update", first).status == 0
-    claim = 'constant("LIMIT") == 3'
-    assert Claims(Workspace()).check(claim, first[:12]).status == "holds"
-    worked, outcome = [], memory._outcome
-    monkeypatch.setattr(memory, "_outcome", lambda work: worked.append(work) or outcome(work))
-    assert Claims(Workspace()).check(claim, second[:12]).status == status
-    assert (not worked) == reused
+    assert Claims(Run(repo=str(repo.path))).check(CLAIM, first).status == "holds"
+    assert Claims(Run(repo=str(repo.path))).check(CLAIM, second).status == status
+
+
+def test_blaming_again_asks_no_commit_again(repo, cache, monkeypatch):
+    first = repo.tiny("first", *BASE)
+    culprit = repo.tiny("second", *BASE, (OTHER, "3", "4"))
+    repo.tiny("third", *BASE, (OTHER, "3", "5"))
+    assert breaking_commit(Run(repo=str(repo.path)), CLAIM, first, "main") == culprit
+    monkeypatch.setattr("kbtrack.drift.history.blame.observe", None)
+    assert breaking_commit(Run(repo=str(repo.path)), CLAIM, first, "main") == culprit

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from kbtrack.source.searches import SearchMemo
 from kbtrack.source.tree import TreeSource
 from kbtrack.support.errors import SourceError
 from tests import tiny
@@ -121,6 +122,12 @@ def test_only_the_edited_files_of_a_tree_are_read_again(tree, monkeypatch):
     run = Run()
     run.snapshot(str(root))
     assert (read, run.analyses) == ({"vllm/a.py"}, 0)
+
+
+def test_a_later_run_searches_without_reading(tmp_path):
+    ids, files = {"a.py": "1", "b.py": "2"}, {"a.py": b"one word", "b.py": b"another"}
+    assert SearchMemo(tmp_path).search(ids, ["word"], files.get) == ["a.py"]
+    assert SearchMemo(tmp_path).search(ids, ["word"], None) == ["a.py"]
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen(tree):
