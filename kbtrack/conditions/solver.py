@@ -176,11 +176,14 @@ def difference(
 def same_text(first: Condition, second: Condition) -> bool:
     """Equal to the letter, the meaning of the names included. It needs no solver."""
     ours, theirs = first.vocabulary, second.vocabulary
-    return first.text == second.text and all(
-        a.get(name) == b.get(name)
-        for a, b in ((ours.predicates, theirs.predicates), (ours.values, theirs.values))
-        for name in first.terms & {*a, *b}
-    )
+    if first.text != second.text:
+        return False
+    tables = (ours.predicates, theirs.predicates), (ours.values, theirs.values)
+    differing = {
+        name for a, b in tables if a != b for name in {*a, *b} if a.get(name) != b.get(name)
+    }
+    # Listing the terms is slow, and few conditions hold such a name at all.
+    return not any(name in first.text and name in first.terms for name in differing)
 
 
 def counterexample(premise: Condition, conclusion: Condition) -> Case:

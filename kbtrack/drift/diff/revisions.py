@@ -38,29 +38,29 @@ def diff_between(
 ) -> Diff:
     """`hardware` and `schemes` narrow it. Otherwise it leads with the fleet, if there is one."""
     has_sources = old.has_source and new.has_source
+    (before, names), (after, _) = (r.snapshot_on(hardware or fleet) for r in (old, new))
+    chosen = matching("scheme", list(after.schemes), schemes)
+
+    def asked(scheme: str, device: str) -> bool:
+        return scheme in chosen and (not hardware or device in names)
 
     def work() -> Diff:
-        typed = hardware or fleet
-        (before, names), (after, _) = old.snapshot_on(typed), new.snapshot_on(typed)
-        chosen = matching("scheme", list(after.schemes), schemes)
-
-        def asked(scheme: str, device: str) -> bool:
-            return scheme in chosen and (not hardware or device in names)
-
         diff = (
             _with_sources(old, new, before, after, asked) if has_sources else compare(before, after)
         )
-        diff.products = _products(new, typed, names)
         if hardware or schemes:
+            diff.products = _products(new, hardware, names)
             renamed = under_new_names(before, diff.renames)
             narrow(diff, renamed, after, names if hardware else (), schemes)
-        elif fleet:
-            outcomes = [outcome for outcome in diff.outcomes if outcome.hardware in names]
-            diff.fleet, diff.fleet_groups = names, group_outcomes(after, outcomes, diff.products)
         return diff
 
-    question = "diff", old.basis, has_sources, hardware, schemes, fleet
-    return new.recall(question, work, Diff)
+    question = "diff", old.basis, has_sources, list(after.hardware), hardware, schemes
+    diff = new.recall(question, work, Diff)
+    if fleet and not (hardware or schemes):
+        diff.fleet, diff.products = names, _products(new, fleet, names)
+        outcomes = [outcome for outcome in diff.outcomes if outcome.hardware in names]
+        diff.fleet_groups = group_outcomes(after, outcomes, diff.products)
+    return diff
 
 
 def _products(revision: Revision, typed: Sequence[str], names: Sequence[str]) -> dict[str, str]:

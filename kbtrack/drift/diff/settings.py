@@ -17,8 +17,11 @@ from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import with_uses
 from kbtrack.workspace.revision import Revision
 
-_EFFORT = 8000
-"""In each domain, counted in the definitions that the trials run. The rest stays undecided."""
+_EFFORT = 10_000
+"""The definitions that a domain's trials may run for a single edit. The rest stays undecided.
+
+Many edits get less, since comparing two releases must stay quick.
+"""
 _MOST_DOUBTS = 14
 """With more rewritten parts in a domain, a difference can't be laid to one of them."""
 _MOST_BLAMED = 3
@@ -39,7 +42,7 @@ def try_settings(
         effort = 0
         for case in Variations(snapshots, new.catalog, domain, doubtful, asked):
             effort += len(snapshots[1].outcomes[case.cell].definitions)
-            if effort > _EFFORT:
+            if effort > _EFFORT // len(doubtful):
                 break
             if {*case.query.env.values()} & {*renames.values()}:
                 continue  # The old revision knows that kernel by another name.

@@ -53,12 +53,12 @@ def unfollowed(snapshot: Snapshot) -> Iterator[Finding]:
             continue
         seen |= {(name, place.file, place.line), (None, place.file, place.line)}
         # The answer of another library is no fault, of vLLM's or of the evaluator's.
-        outside = unknown.fact is not None and unknown.expression.startswith(f"{unknown.fact}(")
+        outside = unknown.outside and unknown.fact is not None
         yield Finding(
             rule="unfollowed",
             severity="info" if outside else "warning",
             kernel=name,
-            message=f"Only another library can tell {unknown.fact}(); --assume settles it."
+            message=f"vLLM's source doesn't tell {unknown.fact}; --assume settles it."
             if outside
             else f"Could not follow {unknown.expression}.",
             file=place.file,

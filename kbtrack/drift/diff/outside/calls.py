@@ -60,7 +60,7 @@ def _calls(
                         | ast.Call(ast.Attribute(_, name), [_, *_])
                         | ast.Call(ast.Attribute(_, name), _, [_, *_])
                     ) if name in selectors:
-                        call = _Call(names.get(name, name), slicer.slice(statement, node))
+                        call = _Call(name, slicer.slice(statement, node))
                         calls.setdefault(statement.holder or module.path, []).append(call)
     return calls
 

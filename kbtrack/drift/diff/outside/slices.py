@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator, Mapping
-from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from kbtrack.code.fingerprints import fingerprint
 from kbtrack.code.names import FunctionNode, all_nodes
@@ -26,12 +25,12 @@ class Statement:
     guards: tuple[ast.expr, ...]
     """The tests in its function that hold where it runs, and what the loops around it go over."""
 
-    @property
+    @cached_property
     def holder(self) -> str:
         """The top-level class or function that it is in."""
         return self.scopes[0].name if self.scopes else ""
 
-    @property
+    @cached_property
     def function(self) -> FunctionNode | None:
         return next((s for s in reversed(self.scopes) if isinstance(s, FunctionNode)), None)
 
@@ -112,8 +111,19 @@ class Slicer:
     """`names` maps old names to new ones, so that a rename changes no slice."""
 
     def __init__(self, module: Module, names: Mapping[str, str]) -> None:
-        self._module, self._names = module, names
-        self._all = list(_statements(module.tree.body))
+        rename(module.tree, names)
+        self._module, self._all = module, list(_statements(module.tree.body))
+        self._locals = cache(self._locals_of)
+        self._setters: dict[str, list[Statement]] = {}
+        for statement in self._all:
+            is_member = statement.scopes and statement.function is None
+            names_set = statement.binds
+            if isinstance(statement.node, ast.FunctionDef) and statement.function is None:
+                names_set = {statement.node.name}
+            for name in names_set:
+                self._setters.setdefault(f"self.{name}" if is_member else name, []).append(
+                    statement
+                )
 
     def matching(self) -> Iterator[Statement]:
         """The statements around the lines that the search matched."""
@@ -139,35 +149,32 @@ class Slicer:
 
     def _sources(self, variables: set[str], user: Statement) -> Iterator[Statement]:
         """The statements that give the variables their values."""
-        for statement in self._all:
-            if not statement.scopes:
-                bound = statement.binds
-            elif statement.holder != user.holder:
-                continue
-            elif statement.function is None:  # In the body of the class.
-                bound = {f"self.{name}" for name in statement.binds}
-            elif statement.function is user.function and statement.node.lineno <= user.node.lineno:
-                bound = statement.binds
-            else:
-                bound = {name for name in statement.binds if name.startswith("self.")}
-            if isinstance(statement.node, ast.FunctionDef) and statement.function is None:
-                bound = {"self." * bool(statement.scopes) + statement.node.name}
-            if bound & variables:
-                yield statement
+        for name in sorted(variables):
+            for statement in self._setters.get(name, ()):
+                in_class = name.startswith("self.") and statement.holder == user.holder
+                earlier = statement.node.lineno <= user.node.lineno
+                if (
+                    not statement.scopes
+                    or in_class
+                    or (statement.function is user.function and earlier)
+                ):
+                    yield statement
 
     def _piece(self, node: ast.AST, user: Statement, local: dict[str, str]) -> tuple[str, int, int]:
         """`local` numbers the function's variables as they are met, so they can be renamed."""
         inside = self._locals(user.function) if user.function else set()
-        copy = deepcopy(node)
-        for inner in all_nodes([copy]):
-            if isinstance(inner, ast.Name) and inner.id in inside:
-                inner.id = local.setdefault(inner.id, f"${len(local)}")
-            elif isinstance(inner, ast.Call):
-                inner.keywords.sort(key=lambda keyword: keyword.arg or "")
-        rename(copy, self._names)
-        return fingerprint([copy]), getattr(node, "lineno", 1), getattr(node, "end_lineno", 1)
+        nodes = all_nodes([node])
+        for call in (inner for inner in nodes if isinstance(inner, ast.Call)):
+            call.keywords.sort(key=lambda keyword: keyword.arg or "")
+        spelt = [(n, n.id) for n in all_nodes([node]) if isinstance(n, ast.Name) and n.id in inside]
+        for variable, name in spelt:
+            variable.id = local.setdefault(name, f"${len(local)}")
+        digest = fingerprint([node])
+        for variable, name in spelt:
+            variable.id = name
+        return digest, getattr(node, "lineno", 1), getattr(node, "end_lineno", 1)
 
-    def _locals(self, function: FunctionNode) -> set[str]:
+    def _locals_of(self, function: FunctionNode) -> set[str]:
         assigned = (statement.binds for statement in self._all if statement.function is function)
         return set[str]().union(*assigned) - {argument.arg for argument in function.args.args}
 

@@ -40,19 +40,17 @@ class StartupChange(Change, frozen=True, kw_only=True, tag="startup"):
         return self.kind, self.subject, self.holder
 
 
-def _watched(snapshot: Snapshot, catalog: Catalog) -> tuple[dict[str, str], dict[str, list[str]]]:
-    """The domain of each backend field, and the domains that read each variable."""
-    domains = (catalog.domain[name] for name in snapshot.domains if name in catalog.domain)
-    fields = {domain.backend: domain.name for domain in domains if domain.backend}
+def _variables(snapshot: Snapshot) -> dict[str, list[str]]:
+    """The domains that read each variable."""
     variables: dict[str, list[str]] = {}
     for domain, names in used_in_domains(snapshot).items():
         definitions = filter(None, map(snapshot.definitions.get, names))
         kernels = (kernel for kernel in snapshot.kernels.values() if kernel.domain == domain)
         read = {d.short for d in definitions if d.kind == "variable"}
-        read.update(*(Condition(kernel.condition).names("variable") for kernel in kernels))
+        read.update(*(Condition(kernel.machine_condition).names("variable") for kernel in kernels))
         for name in read:
             variables.setdefault(name, []).append(domain)
-    return fields, variables
+    return variables
 
 
 def _written(statement: Statement) -> Iterator[str]:
@@ -134,16 +132,18 @@ def _writes(
 def startup_changes(
     files: ChangedFiles, old: Snapshot, new: Snapshot, catalog: Catalog
 ) -> Iterator[StartupChange]:
-    fields, variables = _watched(new, catalog)
-    variables = {**_watched(old, catalog)[1], **variables}
+    domains = (domain for name, domain in catalog.domain.items() if name in new.domains)
+    fields = {domain.backend: domain.name for domain in domains if domain.backend}
     # Where a write can be, so that few files need parsing.
     names = "|".join(map(re.escape, fields)) or "(?!)"
     pattern = (
-        rf"(?:\.|^    )(?:{names})\w*(?:\[.*\]|: [^=\n]+)? ?=(?!=)|(?:config\.|^    )backend\b.*="
+        rf"(?:\.|^    )(?:{names})\w*(?:\[.*\]|: [^=\n]+)? ?=(?!=)"
+        r"|(?:config\.backend|^    backend:.*) ?=(?!=)"
         rf"|(?:{names})(?:=[\"']|[\"'],|\w*\.(?:setdefault|update)\()|putenv\(|envs\.\w+ ?=(?!=)"
         r"|environ(?:\[.*\] ?=(?!=)|\.(?:setdefault|update|pop)\()|del os\.environ"
     )
-    before, after = files.modules(["backend", "environ", "putenv", "envs."], f"(?m){pattern}")
+    before, after = files.modules(["backend", "environ", "putenv", "envs."], pattern)
+    variables = {**_variables(old), **_variables(new)} if before or after else {}
     were, are = _writes(before, fields, variables), _writes(after, fields, variables)
     for subject, holder in {**are, **were}:
         was, now = were.get((subject, holder), []), are.get((subject, holder), [])
