@@ -101,6 +101,8 @@ class Machine:
         return self.has.get(name, usual)
 
     def _output(self, command: str) -> Any:
+        if command in self.assumed:  # As a log states it.
+            return self.assumed[command]
         program = self.installation.catalog.programs.get(command.removesuffix(" --version"))
         return (program and program.version) or unknowable(f"output({command!r})")
 
