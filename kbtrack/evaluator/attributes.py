@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator import classes, methods, unknowns
 from kbtrack.evaluator.open_values import Table, Term
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.scopes import Module
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised
 from kbtrack.evaluator.text import describe, format_value
@@ -23,13 +24,10 @@ from kbtrack.evaluator.values import (
     Super,
 )
 
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
-
 _SIMPLE_KINDS: dict[str, type] = {"int": int, "bool": bool, "str": str, "tuple": tuple}
 
 
-def find(vm: Interpreter, value: Any, name: str) -> Any:
+def find(vm: Runtime, value: Any, name: str) -> Any:
     """The attribute, or MISSING if it is certain that there is none."""
     kind = type(value)
     if kind is Instance:
@@ -37,8 +35,8 @@ def find(vm: Interpreter, value: Any, name: str) -> Any:
     if kind is Module:
         return _of_module(vm, value, name)
     if kind is Class:
-        found = _of_class(value, name)
-        return found if vm.observer is None else vm.observer.attribute(value, name, found)
+        attribute = _of_class(value, name)
+        return attribute if vm.observer is None else vm.observer.attribute(value, name, attribute)
     if kind is Term:
         return _of_term(vm, value, name)
     if kind is Super:
@@ -50,27 +48,31 @@ def find(vm: Interpreter, value: Any, name: str) -> Any:
     return methods.of_plain(value, name)
 
 
-def missing(vm: Interpreter, value: Any, name: str) -> Raised:
+def missing(vm: Runtime, value: Any, name: str) -> Raised:
     return vm.error("AttributeError", f"{describe(value)} has no attribute {name!r}")
 
 
-def _bind(vm: Interpreter, found: Any, cls: Class, instance: Any) -> Any:
-    kind = type(found)
+def _bind(vm: Runtime, attribute: Any, cls: Class, instance: Any) -> Any:
+    kind = type(attribute)
     if kind is Descriptor:
-        if found.kind == "classmethod":
-            return Bound(found.function, cls)
-        if found.kind == "staticmethod":
-            return found.function
-        return found if instance is None else vm.call(found.function, (instance,))
+        if attribute.kind == "classmethod":
+            return Bound(attribute.function, cls)
+        if attribute.kind == "staticmethod":
+            return attribute.function
+        return attribute if instance is None else vm.call(attribute.function, (instance,))
     if kind is Function or kind is Cached:
-        return found if instance is None else Bound(found, instance)
+        return attribute if instance is None else Bound(attribute, instance)
     if kind is Field:
-        return vm.call(found.factory, ()) if found.factory is not MISSING else found.default
-    if kind is Instance and found.cls.lookup("__get__") is not MISSING:
-        if found.cls.lookup("__set_name__") is not MISSING:
-            raise GiveUp(f"the descriptor {found.cls.name}")
-        return found.special("__get__", instance, cls)
-    return found
+        return (
+            vm.call(attribute.factory, ())
+            if attribute.factory is not MISSING
+            else attribute.default
+        )
+    if kind is Instance and attribute.cls.lookup("__get__") is not MISSING:
+        if attribute.cls.lookup("__set_name__") is not MISSING:
+            raise GiveUp(f"the descriptor {attribute.cls.name}")
+        return attribute.special("__get__", instance, cls)
+    return attribute
 
 
 def _refuse_special(name: str) -> None:
@@ -78,7 +80,7 @@ def _refuse_special(name: str) -> None:
         raise GiveUp(f"the special attribute {name}")
 
 
-def _of_instance(vm: Interpreter, value: Instance, name: str) -> Any:
+def _of_instance(vm: Runtime, value: Instance, name: str) -> Any:
     if name in value.attrs:
         return value.attrs[name]
     cls = value.cls
@@ -86,11 +88,11 @@ def _of_instance(vm: Interpreter, value: Instance, name: str) -> Any:
         return value.field(name)
     if cls.flavour == "enum" and name in classes.members(cls):
         return classes.members(cls)[name]
-    found = cls.lookup(name)
-    if type(found) is Descriptor and found.kind.endswith("property"):
-        return _of_property(vm, value, name, found)
-    if found is not MISSING:
-        return _bind(vm, found, cls, value)
+    attribute = cls.lookup(name)
+    if type(attribute) is Descriptor and attribute.kind.endswith("property"):
+        return _of_property(vm, value, name, attribute)
+    if attribute is not MISSING:
+        return _bind(vm, attribute, cls, value)
     if name == "__class__":
         return cls
     if name in ("__str__", "__repr__"):
@@ -118,7 +120,7 @@ def _of_named_tuple(value: Instance, name: str) -> Any:
     raise GiveUp(f"{name} of a {value.cls.name}")
 
 
-def _replaced(vm: Interpreter, value: Instance, changes: dict[str, Any]) -> Any:
+def _replaced(vm: Runtime, value: Instance, changes: dict[str, Any]) -> Any:
     if changes.keys() - value.attrs.keys():  # The type of the error depends on Python's version.
         raise GiveUp(f"_replace() of a field that {value.cls.name} lacks")
     return vm.call(value.cls, (), value.attrs | changes)
@@ -130,15 +132,15 @@ def _refuse_if_partial(cls: Class, name: str) -> None:
         raise GiveUp(f"{name} of {cls.scope.module.name}.{cls.name}, which is not modelled")
 
 
-def _of_property(vm: Interpreter, value: Instance, name: str, found: Descriptor) -> Any:
+def _of_property(vm: Runtime, value: Instance, name: str, attribute: Descriptor) -> Any:
     try:
-        result = vm.call(found.function, (value,))
+        result = vm.call(attribute.function, (value,))
     except Raised as raised:
         if not raised.is_a("AttributeError") or value.cls.lookup("__getattr__") is MISSING:
             raise
         return value.special("__getattr__", name)
     # Keeping it in a constant would make every path that reads it a path that changes it.
-    if found.kind == "cached_property" and not value.fields and value not in vm.heap:
+    if attribute.kind == "cached_property" and not value.fields and value not in vm.heap:
         _store(vm, value.attrs, name, result)
     return result
 
@@ -154,9 +156,9 @@ def _of_class(cls: Class, name: str) -> Any:
             return members[name]
         if name == "__members__":
             return dict(members)
-    found = cls.lookup(name)
-    if found is not MISSING:
-        return _bind(cls.vm, found, cls, None)
+    attribute = cls.lookup(name)
+    if attribute is not MISSING:
+        return _bind(cls.vm, attribute, cls, None)
     if name == "__module__" and cls.scope:
         return cls.scope.module.name
     if name == "__doc__" and cls.node and not cls.record:
@@ -170,35 +172,35 @@ def _of_class(cls: Class, name: str) -> Any:
     return MISSING
 
 
-def _of_module(vm: Interpreter, module: Module, name: str) -> Any:
-    found = module.get(name)
-    if found is not MISSING:
-        return found
+def _of_module(vm: Runtime, module: Module, name: str) -> Any:
+    attribute = module.get(name)
+    if attribute is not MISSING:
+        return attribute
     _refuse_special(name)
     dotted = f"{module.name}.{name}"
     if module.unit.is_package and vm.importer.is_submodule(dotted):
         return vm.importer.module(dotted)
-    found = module.lazy_attribute(name)
+    attribute = module.lazy_attribute(name)
     library = module.library
-    if found is not MISSING or library is None or "__getattr__" in module.unit.outline.groups:
-        return found
+    if attribute is not MISSING or library is None or "__getattr__" in module.unit.outline.groups:
+        return attribute
     vm.run.touched.add((vm.definition, f"library:{library.name}"))
     return of_unknown(vm, module.name, name)
 
 
-def of_unknown(vm: Interpreter, owner: str, name: str) -> Any:
+def of_unknown(vm: Runtime, owner: str, name: str) -> Any:
     value = vm.unknown(f"{owner}.{name}")
     return _if_present(vm, value, f"hasattr({owner}, {name!r})") if type(value) is Term else value
 
 
-def _if_present(vm: Interpreter, term: Term, question: str) -> Any:
+def _if_present(vm: Runtime, term: Term, question: str) -> Any:
     """An attribute of something unknown. Where its absence is handled, that is a question."""
     if vm.guards and not unknowns.is_quiet(term) and not term.predicate(question):
         return MISSING
     return term
 
 
-def _of_super(vm: Interpreter, value: Super, name: str) -> Any:
+def _of_super(vm: Runtime, value: Super, name: str) -> Any:
     receiver = value.receiver
     cls = receiver if type(receiver) is Class else getattr(receiver, "cls", None)
     if cls is receiver and cls.metaclass is not None and value.after in cls.metaclass.mro:
@@ -207,16 +209,16 @@ def _of_super(vm: Interpreter, value: Super, name: str) -> Any:
         raise GiveUp("super() of an open value")
     if name == "__init__" and type(receiver) is Instance:
         return Native(name, lambda _, *a, **k: classes.initialise(receiver, a, k, value.after))
-    found = cls.lookup(name, after=value.after)
-    if found is MISSING and name == "__init_subclass__":
+    attribute = cls.lookup(name, after=value.after)
+    if attribute is MISSING and name == "__init_subclass__":
         return Native(name, lambda *a, **k: None)
-    if found is MISSING:
+    if attribute is MISSING:
         _refuse_special(name)
         return MISSING
-    return _bind(vm, found, cls, None if receiver is cls else receiver)
+    return _bind(vm, attribute, cls, None if receiver is cls else receiver)
 
 
-def _of_callable(vm: Interpreter, value: Any, name: str) -> Any:
+def _of_callable(vm: Runtime, value: Any, name: str) -> Any:
     if type(value) is Function and name in value.attrs:
         return value.attrs[name]
     if name == "__name__":
@@ -239,7 +241,7 @@ def _of_callable(vm: Interpreter, value: Any, name: str) -> Any:
     raise GiveUp(f"the attribute {name} of a function")
 
 
-def _clear_cache(vm: Interpreter, cached: Cached) -> None:
+def _clear_cache(vm: Runtime, cached: Cached) -> None:
     """On this path only. What paths share is not used once a path has changed anything."""
     vm.changes += 1
     memos = set(cached.memos.values())
@@ -248,7 +250,7 @@ def _clear_cache(vm: Interpreter, cached: Cached) -> None:
             del vm.run.recalled[key]
 
 
-def _of_term(vm: Interpreter, term: Term, name: str) -> Any:
+def _of_term(vm: Runtime, term: Term, name: str) -> Any:
     if name != "__name__":
         _refuse_special(name)
     result = term.derive(f"{term.text}.{name}")
@@ -264,21 +266,21 @@ def _of_term(vm: Interpreter, term: Term, name: str) -> Any:
         vm.field_kinds[cls, name] = kind
     if kind := vm.field_kinds[cls, name]:
         return result.typed(*kind)
-    found = cls.lookup(name)
-    if found is MISSING:
+    attribute = cls.lookup(name)
+    if attribute is MISSING:
         if cls.record or cls.flavour == "tuple":
             return MISSING
         return result
     nested = "." in term.text
-    if nested and type(found) is Descriptor and found.kind.endswith("property"):
-        return result.typed(*kind_of(cls, found.function.code.returns))
-    if nested and type(found) is Function and found.code.is_predicate:
+    if nested and type(attribute) is Descriptor and attribute.kind.endswith("property"):
+        return result.typed(*kind_of(cls, attribute.function.code.returns))
+    if nested and type(attribute) is Function and attribute.code.is_predicate:
         # Kept whole, since `shape.is_per_tensor()` reads better than its definition.
         call = term.derive(f"{result.text}()").typed(bool)
-        vm.predicates[call.text] = Bound(found, term)
-        vm.run.touched.add((vm.definition, found.definition or call.text))
+        vm.predicates[call.text] = Bound(attribute, term)
+        vm.run.touched.add((vm.definition, attribute.definition or call.text))
         return Native(name, lambda _: call)
-    return _bind(vm, found, cls, term)
+    return _bind(vm, attribute, cls, term)
 
 
 def kind_of(owner: Class, annotation: ast.expr | None) -> tuple[Class | type | None, bool]:
@@ -298,23 +300,23 @@ def kind_of(owner: Class, annotation: ast.expr | None) -> tuple[Class | type | N
     if isinstance(annotation, ast.Name) and owner.scope:
         if annotation.id in _SIMPLE_KINDS:
             return _SIMPLE_KINDS[annotation.id], False
-        found = owner.scope.module.get(annotation.id)
-        return (found, False) if type(found) is Class else (None, True)
+        attribute = owner.scope.module.get(annotation.id)
+        return (attribute, False) if type(attribute) is Class else (None, True)
     return None, not isinstance(annotation, ast.Attribute)
 
 
-def _set_directly(vm: Interpreter, target: Any, name: str, item: Any) -> None:
+def _set_directly(vm: Runtime, target: Any, name: str, item: Any) -> None:
     if type(target) is Class:
         raise GiveUp("object.__setattr__ on a class")
     _store(vm, target.attrs, name, item)
 
 
-def _store(vm: Interpreter, attrs: dict[str, Any], name: str, item: Any) -> None:
+def _store(vm: Runtime, attrs: dict[str, Any], name: str, item: Any) -> None:
     vm.mutate(attrs)
     attrs[name] = item
 
 
-def assign(vm: Interpreter, target: Any, name: str, item: Any) -> None:
+def assign(vm: Runtime, target: Any, name: str, item: Any) -> None:
     kind = type(target)
     if kind is Module:
         target.scope.set(name, item)
@@ -327,12 +329,14 @@ def assign(vm: Interpreter, target: Any, name: str, item: Any) -> None:
             raise vm.error("AttributeError", f"cannot assign to field {name!r}")
         if target.special("__setattr__", name, item) is not MISSING:
             return None
-        found = target.cls.lookup(name)
-        if type(found) is Descriptor and found.setter is not None:
-            vm.call(found.setter, (target, item))
+        attribute = target.cls.lookup(name)
+        if type(attribute) is Descriptor and attribute.setter is not None:
+            vm.call(attribute.setter, (target, item))
             return None
-        is_descriptor = type(found) is Instance and found.cls.lookup("__set__") is not MISSING
-        if is_descriptor or (type(found) is Descriptor and found.kind == "property"):
+        is_descriptor = (
+            type(attribute) is Instance and attribute.cls.lookup("__set__") is not MISSING
+        )
+        if is_descriptor or (type(attribute) is Descriptor and attribute.kind == "property"):
             raise GiveUp(f"an assignment to the property {name}")
     elif kind is Class and name == "__name__" and type(item) is str and target not in vm.heap:
         target.name = item  # As a factory of classes names the one that it has made.

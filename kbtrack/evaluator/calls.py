@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator import limits, unknowns
 from kbtrack.evaluator.frames import Frame
@@ -12,13 +12,10 @@ from kbtrack.evaluator.functions import bind
 from kbtrack.evaluator.heap import is_immutable
 from kbtrack.evaluator.memo import Entry, Memo
 from kbtrack.evaluator.open_values import SCALARS, Table
+from kbtrack.evaluator.runtime import Keywords, Runtime
 from kbtrack.evaluator.signals import Exhausted, GiveUp, Rejoin
 from kbtrack.evaluator.values import Cached, Class, Function, Instance
 
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
-
-Keywords = dict[str, Any] | None
 _WORTH_REMEMBERING = 12
 """A call of fewer steps costs less than looking it up."""
 _TRIES = 8
@@ -26,7 +23,7 @@ _TRIES = 8
 
 
 def call_function(
-    vm: Interpreter, function: Function, args: Sequence[Any], kwargs: Keywords, hooked: bool = True
+    vm: Runtime, function: Function, args: Sequence[Any], kwargs: Keywords, hooked: bool = True
 ) -> Any:
     if vm.calling is not None and hooked:
         proceed = partial(call_function, vm, function, args, kwargs, False)
@@ -41,7 +38,7 @@ def call_function(
     return run_function(vm, function, args, kwargs)
 
 
-def run_function(vm: Interpreter, function: Function, args: Sequence[Any], kwargs: Keywords) -> Any:
+def run_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: Keywords) -> Any:
     code, budget, stack = function.code, vm.budget, vm.stack
     user, where, fuel = vm.definition, vm.where, budget.fuel
     if function.definition is not None:
@@ -60,7 +57,7 @@ def run_function(vm: Interpreter, function: Function, args: Sequence[Any], kwarg
     if not function.nested:
         vm.definition = function.definition
     try:
-        signal = code.body(frame)
+        signal = (code.body or vm.compile_body(code))(frame)
     except Rejoin as rejoin:
         if rejoin.helper != code.name:
             raise
@@ -85,7 +82,7 @@ def run_function(vm: Interpreter, function: Function, args: Sequence[Any], kwarg
 
 
 def _call_remembered(
-    vm: Interpreter, function: Function, args: Sequence[Any], kwargs: Keywords, key: tuple[Any, ...]
+    vm: Runtime, function: Function, args: Sequence[Any], kwargs: Keywords, key: tuple[Any, ...]
 ) -> Any:
     """A call that changes nothing and gives an immutable value need not be made twice."""
     run = vm.run
@@ -115,7 +112,7 @@ def _call_remembered(
     return result
 
 
-def _compute(vm: Interpreter, memo: Memo, work: Any, share: Any, keep: bool = True) -> Entry:
+def _compute(vm: Runtime, memo: Memo, work: Any, share: Any, keep: bool = True) -> Entry:
     user, vm.definition = vm.definition, None  # The entry will serve other users too.
     try:
         return memo.compute(vm.run, work, share, keep, user)
@@ -123,9 +120,7 @@ def _compute(vm: Interpreter, memo: Memo, work: Any, share: Any, keep: bool = Tr
         vm.definition = user
 
 
-def call_cached(
-    vm: Interpreter, cached: Cached, args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
+def call_cached(vm: Runtime, cached: Cached, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """A function under `functools.cache`: on one path, equal arguments give the same object."""
     run, operands = vm.run, (*args, *kwargs.values())
     key = (*(_cache_key(vm, operand) for operand in operands), *kwargs)
@@ -159,7 +154,7 @@ def _is_shareable(value: Any) -> bool:
     return type(value) in SCALARS or type(value) in (Class, Table)
 
 
-def _cache_key(vm: Interpreter, value: Any) -> object:
+def _cache_key(vm: Runtime, value: Any) -> object:
     kind = type(value)
     if kind in (list, dict, set):
         raise vm.error("TypeError", f"unhashable type: {kind.__name__!r}")

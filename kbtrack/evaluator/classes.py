@@ -5,19 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.code.names import all_nodes
 from kbtrack.evaluator import unknowns
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.open_values import Term
 from kbtrack.evaluator.outline import outline
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.scopes import Scope
 from kbtrack.evaluator.signals import MISSING, GiveUp
 from kbtrack.evaluator.values import Class, Descriptor, Field, Function, Instance, Native
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
 
 AUTO: Native = Native("auto", lambda vm: AUTO)
 _ENUM_HOOKS = ("__init__", "__new__", "_generate_next_value_", "_ignore_")
@@ -80,8 +78,8 @@ def _only_looks_up_members(metaclass: Any) -> bool:
 
 def _shared_private_name(cls: Class) -> str | None:
     """Python keeps `__x` of a class apart from `__x` of its base, and the evaluator doesn't."""
-    own, *others = (base.scope.outline.groups for base in cls.mro if base.scope)
-    private = (name for name in own if name.startswith("__") and not name.endswith("__"))
+    defined, *others = (base.scope.outline.groups for base in cls.mro if base.scope)
+    private = (name for name in defined if name.startswith("__") and not name.endswith("__"))
     return next((name for name in private if any(name in groups for groups in others)), None)
 
 
@@ -102,7 +100,7 @@ def members(cls: Class) -> dict[str, Instance]:
     """An enumeration's members by name."""
     if cls.members is not None or cls.scope is None:
         return cls.members or {}
-    found: dict[str, Instance] = {}
+    by_name: dict[str, Instance] = {}
     run, last = cls.vm.run, 0
     for name, group in cls.scope.outline.groups.items():
         if name.startswith("_") or isinstance(group.statements[0], ast.FunctionDef | ast.ClassDef):
@@ -115,20 +113,20 @@ def members(cls: Class) -> dict[str, Instance]:
             continue
         if value is AUTO:
             value = name.lower() if any(b.name == "StrEnum" for b in cls.mro) else last + 1
-        last = value if type(value) is int and (not found or value > last) else last
-        twin = next((m for m in found.values() if m.attrs["value"] == value), None)
-        found[name] = twin or _member(cls, name, value)
-    if not all(map(cls.scope.is_constant, found)) or any(
+        last = value if type(value) is int and (not by_name or value > last) else last
+        twin = next((m for m in by_name.values() if m.attrs["value"] == value), None)
+        by_name[name] = twin or _member(cls, name, value)
+    if not all(map(cls.scope.is_constant, by_name)) or any(
         cls.lookup(name) is not MISSING for name in _ENUM_HOOKS
     ):
         raise GiveUp(f"the members of {cls.name} are not constants")
-    cls.members = found
+    cls.members = by_name
     cls.by_identity = not (cls.mixin or cls.has_opaque_base) and all(
         cls.lookup(name) is MISSING for name in ("__eq__", "__ne__", "__hash__")
     )
     if cls in cls.vm.heap:
-        cls.vm.heap.share(list(found.values()))
-    return found
+        cls.vm.heap.share(list(by_name.values()))
+    return by_name
 
 
 def _member(cls: Class, name: str, value: Any) -> Instance:
@@ -141,11 +139,11 @@ def _member(cls: Class, name: str, value: Any) -> Instance:
 
 def annotated(cls: Class) -> dict[str, tuple[Class, ast.AnnAssign]]:
     """The annotated attributes of instances, base classes first, each with its class."""
-    found = {}
+    annotations = {}
     for base in reversed(cls.mro):
         for name, node in base.scope.outline.annotations.items() if base.scope else ():
-            found[name] = base, node
-    return found
+            annotations[name] = base, node
+    return annotations
 
 
 def _declared_fields(cls: Class) -> dict[str, Class]:
@@ -224,7 +222,7 @@ def _fill(
         instance.base = tuple(instance.attrs.values())
 
 
-def instantiate(vm: Interpreter, cls: Class, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def instantiate(vm: Runtime, cls: Class, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if cls.flavour == "enum":
         for member in members(cls).values() if len(args) == 1 else ():
             if member is args[0] or member.attrs["value"] == args[0]:

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from copy import copy
+from typing import Any
 
 from kbtrack.evaluator import operators, targets
-from kbtrack.evaluator.frames import Expression, Frame
+from kbtrack.evaluator.compiling import Compiles, Expression
+from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.open_values import settle
 from kbtrack.evaluator.values import Stream
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.expressions import ExpressionCompiler
-
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
 def _generate(
-    compiler: ExpressionCompiler, node: Comprehension, element: Expression, ordered: bool = True
+    compiler: Compiles, node: Comprehension, element: Expression, ordered: bool = True
 ) -> Callable[[Frame], Iterator[Any]]:
-    own = type(compiler)(compiler.unit)  # Loop variables are local, whatever is declared.
+    outside = copy(compiler)
+    outside.code = None  # Loop variables are local, whatever the function declares.
     clauses = [
         (
-            targets.compile_target(own, c.target),
+            targets.compile_target(outside, c.target),
             compiler.expression(c.iter),
             [compiler.expression(t) for t in c.ifs],
         )
@@ -49,7 +48,7 @@ def _generate(
 
 
 def compile_comprehension(
-    compiler: ExpressionCompiler, node: Comprehension, ordered: bool = True
+    compiler: Compiles, node: Comprehension, ordered: bool = True
 ) -> Expression:
     """Without `ordered`, its user doesn't depend on the order of the items."""
     if isinstance(node, ast.DictComp):

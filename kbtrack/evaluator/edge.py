@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator import attributes, classes, limits, natives
-from kbtrack.evaluator.imports import model_unit
 from kbtrack.evaluator.open_values import Open, Table, Term, lift, settle
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.scopes import Module
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised
 from kbtrack.evaluator.text import describe
+from kbtrack.evaluator.units import model_unit
 from kbtrack.evaluator.values import (
     Cached,
     Class,
@@ -25,17 +26,14 @@ from kbtrack.evaluator.values import (
     Stream,
 )
 
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
 
-
-def _base_class(vm: Interpreter, name: str, flavour: str = "", mixin: str = "") -> Class:
+def _base_class(vm: Runtime, name: str, flavour: str = "", mixin: str = "") -> Class:
     cls = Class(vm, name)
     cls.flavour, cls.mixin = flavour, {"int": int, "str": str}.get(mixin)
     return cls
 
 
-def _make_dataclass(vm: Interpreter, cls: Any, options: dict[str, Any]) -> Any:
+def _make_dataclass(vm: Runtime, cls: Any, options: dict[str, Any]) -> Any:
     if type(cls) is Class:
         frozen = bool(options.get("frozen"))
         cls.record = Record(
@@ -50,7 +48,7 @@ def _make_dataclass(vm: Interpreter, cls: Any, options: dict[str, Any]) -> Any:
     return cls
 
 
-def _decorated(vm: Interpreter, cls: Class, decorator: str) -> list[Any]:
+def _decorated(vm: Runtime, cls: Class, decorator: str) -> list[Any]:
     """The methods of a class that are written with a decorator, those of its bases first."""
     names = {
         name: None
@@ -62,7 +60,7 @@ def _decorated(vm: Interpreter, cls: Class, decorator: str) -> list[Any]:
     return list(map(cls.lookup, names))
 
 
-def _field(vm: Interpreter, default: Any = MISSING, **options: Any) -> Field:
+def _field(vm: Runtime, default: Any = MISSING, **options: Any) -> Field:
     return Field(
         default,
         options.get("default_factory", MISSING),
@@ -72,7 +70,7 @@ def _field(vm: Interpreter, default: Any = MISSING, **options: Any) -> Field:
     )
 
 
-def _replace(vm: Interpreter, value: Any, /, **changes: Any) -> Any:
+def _replace(vm: Runtime, value: Any, /, **changes: Any) -> Any:
     if type(value) is not Instance:
         raise GiveUp(f"a modified copy of {describe(value)}")
     specs = classes.fields(value.cls)
@@ -80,7 +78,7 @@ def _replace(vm: Interpreter, value: Any, /, **changes: Any) -> Any:
     return vm.call(value.cls, (), {**kept, **changes})
 
 
-def _accepts(vm: Interpreter, function: Any, name: str) -> bool:
+def _accepts(vm: Runtime, function: Any, name: str) -> bool:
     """Whether a function or dataclass has a parameter of this name."""
     if type(function) is Class:
         return name in classes.fields(function)
@@ -91,7 +89,7 @@ def _accepts(vm: Interpreter, function: Any, name: str) -> bool:
     return name in function.code.parameters or function.code.double_star is not None
 
 
-def _parameter_kinds(vm: Interpreter, function: Any) -> tuple[dict[str, str], bool]:
+def _parameter_kinds(vm: Runtime, function: Any) -> tuple[dict[str, str], bool]:
     """The kind of each parameter, as `inspect` names it, and whether those are all."""
     is_class = type(function) is Class and not function.inherited_record()
     function = function.lookup("__init__") if is_class else function
@@ -111,7 +109,7 @@ def _parameter_kinds(vm: Interpreter, function: Any) -> tuple[dict[str, str], bo
     return dict(kinds[is_class:]), complete
 
 
-def _search(vm: Interpreter, how: str, pattern: Any, subject: Any, flags: Any = 0) -> Any:
+def _search(vm: Runtime, how: str, pattern: Any, subject: Any, flags: Any = 0) -> Any:
     import regex  # Unlike re, it can stop a pattern that backtracks without end.
 
     if type(pattern) is not str or type(flags) is not int or len(pattern) > 1_000:
@@ -141,7 +139,7 @@ def _search(vm: Interpreter, how: str, pattern: Any, subject: Any, flags: Any = 
     return vm.host(apply, subject)
 
 
-def _or_default(vm: Interpreter, value: Any, default: Any) -> Any:
+def _or_default(vm: Runtime, value: Any, default: Any) -> Any:
     """`default if value is None else value`, which doesn't fork on an open value."""
     if type(value) is Table:
         return lift(lambda one, other: other if one is None else one, (value, default), "default")
@@ -150,21 +148,21 @@ def _or_default(vm: Interpreter, value: Any, default: Any) -> Any:
     return default if value is None else value
 
 
-def _assumed(vm: Interpreter, name: str, usual: Any) -> Any:
+def _assumed(vm: Runtime, name: str, usual: Any) -> Any:
     """A library's answer: what the user assumed, or an open fact, or else `usual()`."""
     value = vm.fact(f"library:{name}")
     return vm.call(usual, ()) if value is None else value
 
 
-def _optional_attribute(vm: Interpreter, owner: str, name: str) -> Any:
+def _optional_attribute(vm: Runtime, owner: str, name: str) -> Any:
     """An attribute of which the model doesn't know whether it exists."""
-    found = attributes.of_unknown(vm, owner, name)
-    if found is MISSING:
+    attribute = attributes.of_unknown(vm, owner, name)
+    if attribute is MISSING:
         raise vm.error("AttributeError", name)
-    return found
+    return attribute
 
 
-def _throw(vm: Interpreter, stream: Any, exception: Instance) -> bool:
+def _throw(vm: Runtime, stream: Any, exception: Instance) -> bool:
     """Raise an exception inside a generator, and tell whether that swallowed it."""
     if type(stream) is not Stream or not isinstance(stream.items, Generator):
         raise GiveUp("a context manager that is not a generator")
@@ -179,14 +177,14 @@ def _throw(vm: Interpreter, stream: Any, exception: Instance) -> bool:
     raise GiveUp("a context manager that yields twice")
 
 
-def _math(vm: Interpreter, name: str, *args: Any) -> Any:
+def _math(vm: Runtime, name: str, *args: Any) -> Any:
     function = getattr(math, name)
     return natives.pure(function, int if name in ("ceil", "floor", "gcd", "lcm") else None)(
         vm, *args
     )
 
 
-def _copy(vm: Interpreter, value: Any) -> Any:
+def _copy(vm: Runtime, value: Any) -> Any:
     if type(value) in (list, dict, set):
         return vm.sized(value.copy())
     if type(value) is not Instance or value.cls.flavour in ("enum", "tuple"):
@@ -198,17 +196,17 @@ def _copy(vm: Interpreter, value: Any) -> Any:
     return twin
 
 
-def _named_after(vm: Interpreter, wrapper: Any, wrapped: Any) -> Any:
+def _named_after(vm: Runtime, wrapper: Any, wrapped: Any) -> Any:
     if type(wrapper) is Function and type(wrapped) is Function:
         attributes.assign(vm, wrapper, "__name__", vm.attribute(wrapped, "__name__"))
     return wrapper
 
 
-def _import(vm: Interpreter, name: Any) -> Any:
+def _import(vm: Runtime, name: Any) -> Any:
     return vm.importer.require(_module_name(name))
 
 
-def _load_model(vm: Interpreter, name: str, text: Any) -> Any:
+def _load_model(vm: Runtime, name: str, text: Any) -> Any:
     """A module from the text that a fact gave. Whoever uses it has used the definition `name`."""
     if type(text) is Term:
         text.refuse()

@@ -67,12 +67,12 @@ class Aliases:
 
 
 def _reached(names: set[str], edges: dict[str, set[str]]) -> set[str]:
-    found, pending = set(names), list(names)
+    reached, pending = set(names), list(names)
     while pending:
-        further = edges.get(pending.pop(), set()) - found
-        found |= further
+        further = edges.get(pending.pop(), set()) - reached
+        reached |= further
         pending += further
-    return found
+    return reached
 
 
 def _argument_roots(call: ast.Call) -> set[str | None]:
@@ -161,12 +161,12 @@ class Effects:
         pending = list(self._callees(nodes))
         seen = set(pending)
         while pending:
-            own = self._summary(pending.pop())
-            total.reads |= own.reads
-            total.rebinds |= own.rebinds
-            total.changes |= own.changes
-            pending += own.callees - seen
-            seen |= own.callees
+            called = self._summary(pending.pop())
+            total.reads |= called.reads
+            total.rebinds |= called.rebinds
+            total.changes |= called.changes
+            pending += called.callees - seen
+            seen |= called.callees
         if total.changes:
             # What it gets back from a function may be what is changed.
             for name in self._aliases.sources(total.changes) & self._functions:
@@ -224,15 +224,15 @@ class Effects:
         nodes = all_nodes(body)
         declared = {name for node in nodes if type(node) is ast.Global for name in node.names}
         bound = bound_names(nodes)
-        own = [n.arg for n in all_nodes([function.args]) if type(n) is ast.arg]
-        parameters = {*own, *(node.arg for node in nodes if type(node) is ast.arg)}
+        argument_names = [n.arg for n in all_nodes([function.args]) if type(n) is ast.arg]
+        parameters = {*argument_names, *(node.arg for node in nodes if type(node) is ast.arg)}
         local = (bound | parameters) - declared
         changed = self._changed(nodes)
         if changed & local - parameters:
             changed |= Aliases(_bindings(nodes)).sources(changed & local) & (self._data | local)
         if function in self._owners and "cls" in changed:
             summary.changes.add(self._owners[function])
-        makes = own[:1] if getattr(function, "name", "") in _CONSTRUCTORS else []
+        makes = argument_names[:1] if getattr(function, "name", "") in _CONSTRUCTORS else []
         summary.reads |= read_names(nodes) - local
         results = [node for node in nodes if type(node) is ast.Return] or nodes[:1]
         summary.returns |= read_names(all_nodes(results)) - local

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ast
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from kbtrack.evaluator import attributes, comprehensions, functions, operators, text
-from kbtrack.evaluator.frames import Expression, Frame, Store
-from kbtrack.evaluator.functions import Code, unsupported
+from kbtrack.evaluator.compiling import Expression, Statement, Store, unsupported
+from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.open_values import Term, settle
-from kbtrack.evaluator.scopes import Unit
 from kbtrack.evaluator.signals import MISSING, GiveUp
+from kbtrack.evaluator.units import Code, Unit
 from kbtrack.evaluator.values import Class, Function, Instance, Super
 
 SYMBOLS: dict[type, str] = {
@@ -37,10 +38,13 @@ def _comparison(op: ast.cmpop) -> Callable[[Any, Any, Any], Any]:
     return lambda vm, left, right: operators.compare(vm, symbol, left, right)
 
 
-class ExpressionCompiler:
+class ExpressionCompiler(ABC):
     def __init__(self, unit: Unit, code: Code | None = None) -> None:
         self.unit = unit
         self.code = code
+
+    @abstractmethod
+    def block(self, nodes: list[ast.stmt]) -> Statement: ...
 
     def expression(self, node: ast.expr | None) -> Expression:
         if node is None:
@@ -118,10 +122,10 @@ class ExpressionCompiler:
                     return value.attrs[name]
             elif kind is Class and value.members and name in value.members:
                 return value.members[name]
-            found = attributes.find(frame.vm, value, name)
-            if found is MISSING:
+            attribute = attributes.find(frame.vm, value, name)
+            if attribute is MISSING:
                 raise attributes.missing(frame.vm, value, name)
-            return found
+            return attribute
 
         return load
 
@@ -287,7 +291,7 @@ class ExpressionCompiler:
         if name == "super" and not node.args:
             return _implicit_super
         if name == "globals":
-            return lambda frame: frame.vm.module_variables(frame.module)
+            return _module_variables
         callee, args = self.expression(node.func), self._items(node.args)
         if name in _ORDER_FREE and [type(arg) for arg in node.args] == [ast.GeneratorExp]:
             assert isinstance(node.args[0], ast.GeneratorExp)
@@ -364,3 +368,8 @@ def _implicit_super(frame: Frame) -> Super:
     if function is None or function.owner is None or not function.code.positional:
         raise GiveUp("super() outside a method")
     return Super(function.owner, frame.load(function.code.positional[0]))
+
+
+def _module_variables(frame: Frame) -> Any:
+    vm = frame.vm
+    return vm.call(vm.attribute(vm.importer.module("builtins"), "_Globals"), (frame.module,))

@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING
 
 if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
     from kbtrack.evaluator.scopes import Module, Scope
     from kbtrack.evaluator.values import Function
-
-
-Expression = Callable[["Frame"], Any]
-Store = Callable[["Frame", Any], None]
-Statement = Callable[["Frame"], Any]
-"""Gives None to go on, BREAK, CONTINUE, or a returned value in a tuple."""
-
-BREAK, CONTINUE = object(), object()
 
 
 class Frame:
@@ -26,7 +17,7 @@ class Frame:
 
     def __init__(
         self,
-        vm: Interpreter,
+        vm: Runtime,
         module: Module,
         variables: dict[str, Any],
         parent: Frame | None,

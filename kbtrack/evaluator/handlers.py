@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator import targets, unknowns
-from kbtrack.evaluator.frames import Frame, Statement
+from kbtrack.evaluator.compiling import Compiles, Statement
+from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised
 from kbtrack.evaluator.text import describe
 from kbtrack.evaluator.values import Class, Instance
 
-if TYPE_CHECKING:
-    from kbtrack.evaluator.statements import Compiler
 
-
-def compile_raise(compiler: Compiler, node: ast.Raise) -> Statement:
+def compile_raise(compiler: Compiles, node: ast.Raise) -> Statement:
     load = compiler.expression(node.exc)
 
     def run(frame: Frame) -> None:
@@ -31,7 +29,7 @@ def compile_raise(compiler: Compiler, node: ast.Raise) -> Statement:
     return run
 
 
-def _handler(compiler: Compiler, node: ast.ExceptHandler) -> Statement:
+def _handler(compiler: Compiles, node: ast.ExceptHandler) -> Statement:
     body = compiler.block(node.body)
     store = compiler.store_name(node.name) if node.name else None
 
@@ -47,7 +45,7 @@ def _handler(compiler: Compiler, node: ast.ExceptHandler) -> Statement:
     return run
 
 
-def compile_try(compiler: Compiler, node: ast.Try) -> Statement:
+def compile_try(compiler: Compiles, node: ast.Try) -> Statement:
     body, orelse, final = map(compiler.block, (node.body, node.orelse, node.finalbody))
     handlers = [(compiler.expression(h.type), _handler(compiler, h)) for h in node.handlers]
 
@@ -58,8 +56,8 @@ def compile_try(compiler: Compiler, node: ast.Try) -> Statement:
         except Raised as raised:
             for kinds, handler in handlers:
                 if unknowns.catches(kinds(frame), raised):
-                    if caught := getattr(vm.observer, "caught", None):
-                        caught(raised)
+                    if vm.observer is not None:
+                        vm.observer.caught(raised)
                     vm.handling.append(raised)
                     try:
                         return handler(frame)
@@ -84,7 +82,7 @@ def compile_try(compiler: Compiler, node: ast.Try) -> Statement:
     return run if node.finalbody else attempt
 
 
-def compile_with(compiler: Compiler, node: ast.With) -> Statement:
+def compile_with(compiler: Compiles, node: ast.With) -> Statement:
     first, *rest = node.items
     inner: list[ast.stmt] = [ast.copy_location(ast.With(rest, node.body), node)]
     body, load = (

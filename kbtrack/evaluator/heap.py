@@ -8,6 +8,7 @@ from typing import Any
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.limits import CONTAINERS, SIZE
 from kbtrack.evaluator.open_values import SCALARS, Open, Table
+from kbtrack.evaluator.runtime import SharedObjects
 from kbtrack.evaluator.values import (
     Bound,
     Cached,
@@ -34,17 +35,17 @@ class Heap:
 
     def share(self, root: Any) -> bool:
         """Record a result. One that holds an iterator can't be shared: reading uses it up."""
-        found: dict[int, Any] = {}
+        reached: dict[int, Any] = {}
         pending = [root]
         while pending:
             value = pending.pop()
-            if type(value) in SCALARS or id(value) in self._objects or id(value) in found:
+            if type(value) in SCALARS or id(value) in self._objects or id(value) in reached:
                 continue
             if type(value) is Stream:
                 return False
-            found[id(value)] = value
+            reached[id(value)] = value
             pending += _parts(value)
-        self._objects.update(found)
+        self._objects.update(reached)
         return True
 
     def key(self, values: Iterable[Any], depth: int = 0) -> tuple[Any, ...] | None:
@@ -78,16 +79,16 @@ class Heap:
 
     def unshared_attributes(self, values: Iterable[Any]) -> set[int]:
         """The ids of the dicts that hold the attributes of the objects behind a key."""
-        found: set[int] = set()
+        ids: set[int] = set()
         for value in values:
             if type(value) is tuple and value not in self:
-                found |= self.unshared_attributes(value)
+                ids |= self.unshared_attributes(value)
             elif type(value) is Instance and value not in self:
-                found |= {id(value.attrs), *self.unshared_attributes(value.attrs.values())}
-        return found
+                ids |= {id(value.attrs), *self.unshared_attributes(value.attrs.values())}
+        return ids
 
 
-def is_immutable(value: Any, heap: Heap, depth: int = 0) -> bool:
+def is_immutable(value: Any, heap: SharedObjects, depth: int = 0) -> bool:
     """Whether two callers can be given the same object without either being able to tell."""
     kind = type(value)
     if kind in SCALARS or kind is Table or value in heap:

@@ -7,30 +7,26 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.code.names import own_nodes, read_names, root_name
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.memo import Memo
-from kbtrack.evaluator.scopes import Library, Module, Unit
+from kbtrack.evaluator.runtime import Runtime
+from kbtrack.evaluator.scopes import Module
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised, Where
+from kbtrack.evaluator.units import Library, Unit
+from kbtrack.evaluator.units import absolute_name as absolute_name
+from kbtrack.evaluator.units import model_unit as model_unit
 from kbtrack.evaluator.values import Instance
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
 
 UnitLoader = Callable[[str], Unit | None]
 """Parses a module of the analysed package. It raises GiveUp for a file that doesn't parse."""
 
 
-@cache
-def model_unit(name: str, text: str) -> Unit:
-    return Unit(name, f"<{name}>", ast.parse(text, f"<{name}>"), is_package=True, is_model=True)
-
-
 class Importer:
     def __init__(
-        self, vm: Interpreter, package: str, load: UnitLoader, libraries: Iterable[Library]
+        self, vm: Runtime, package: str, load: UnitLoader, libraries: Iterable[Library]
     ) -> None:
         self._vm = vm
         self._package = package
@@ -223,14 +219,6 @@ class Importer:
                 if value is not MISSING:
                     return value
         return MISSING
-
-
-def absolute_name(unit: Unit, node: ast.ImportFrom) -> str:
-    if not node.level:
-        return node.module or ""
-    parts = unit.name.split(".")
-    kept = len(parts) - node.level + unit.is_package
-    return ".".join([*parts[: max(kept, 0)], *([node.module] if node.module else [])])
 
 
 def _imported(unit: Unit, node: ast.stmt) -> list[str]:

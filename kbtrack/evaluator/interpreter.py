@@ -1,4 +1,4 @@
-"""The evaluator's centre: its state, and the exploration of every path."""
+"""Puts the evaluator's operations together, and explores every path."""
 
 from __future__ import annotations
 
@@ -6,36 +6,25 @@ import ast
 import builtins
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from kbtrack.evaluator import attributes, calls, classes, limits, natives, operators, unknowns
-from kbtrack.evaluator.budget import Budget
 from kbtrack.evaluator.edge import EDGE
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.heap import Heap, is_plain
 from kbtrack.evaluator.imports import Importer, UnitLoader
-from kbtrack.evaluator.memo import Entry, Memo
 from kbtrack.evaluator.open_values import HOST_ERRORS, Term
 from kbtrack.evaluator.paths import Facts, Origin, Path, Run
-from kbtrack.evaluator.scopes import Library, Module
-from kbtrack.evaluator.signals import MISSING, NOWHERE, Exhausted, GiveUp, Raised, Rejoin, Where
-from kbtrack.evaluator.statements import Compiler
+from kbtrack.evaluator.runtime import Runtime
+from kbtrack.evaluator.signals import MISSING, NOWHERE, GiveUp, Raised, Rejoin, Where
+from kbtrack.evaluator.statements import Compiler, compile_body
 from kbtrack.evaluator.stdlib import standard_libraries
 from kbtrack.evaluator.text import describe
+from kbtrack.evaluator.units import Code, Library
 from kbtrack.evaluator.values import Bound, Cached, Class, Descriptor, Function, Instance, Native
 
 
-class Observer(Protocol):
-    """Sees what running code does with classes, to tell the story of a path."""
-
-    def attribute(self, cls: Class, name: str, value: Any) -> Any: ...
-    def loop(self, items: Any) -> None: ...
-    def item(self, item: Any) -> None: ...
-    def appended(self, item: Any) -> None: ...
-    def returned(self, function: Function, args: Sequence[Any], result: Any) -> None: ...
-
-
-class Interpreter:
+class Interpreter(Runtime):
     """Evaluates one package from its syntax. Nothing of it is imported or executed."""
 
     def __init__(
@@ -45,41 +34,16 @@ class Interpreter:
         libraries: Iterable[Library] = (),
         assumed: Mapping[str, Any] | None = None,
     ) -> None:
+        super().__init__(assumed)
         libraries = [*standard_libraries(), *libraries]
-        self.importer = Importer(self, package, load, libraries)
-        self.assumed = dict(assumed or {})
-        """Values that stand in for calls of the functions, or for the unknowns, so named."""
+        self.importer: Importer = Importer(self, package, load, libraries)
+        self.heap: Heap = Heap()
         self.edge = EDGE
-        self.is_inert: Callable[[Class], bool] = lambda cls: False
-        """Whether a class's constructor is left out."""
+        self.classes: dict[str, Class]
         self.prelude: Callable[[], None] = lambda: None
         """Runs at the start of each path."""
-        self.observer: Observer | None = None
-        self.branching: Callable[[ast.If, Callable[[], bool]], bool] | None = None
-        """If set, it decides each `if` statement of this path, given the test to evaluate."""
-        self.calling: Callable[[Function, Sequence[Any], Any, Callable[[], Any]], Any] | None = None
-        """If set, it makes each call of this path, given the arguments and the call itself."""
-        self.run = Run(lambda name: None)
-        self.where = self.returned_at = self._forked_at = NOWHERE
-        self.definition: str | None = None
-        self.stack: list[Function] = []
-        self.handling: list[Raised] = []
-        self.guards = 0
+        self._forked_at = NOWHERE
         self._opaque = {library.name for library in libraries if library.opaque}
-        self.labels: dict[str, tuple[str, Instance]] = {}
-        self.classes: dict[str, Class] = {}
-        self.assigned_to_classes: set[str] = set()
-        """The attributes that some path has set on some class, outside its body."""
-        self.predicates: dict[str, Bound] = {}
-        self.field_kinds: dict[tuple[Class, str], tuple[Class | type | None, bool] | None] = {}
-        self.heap = Heap()
-        self.budget = Budget()
-        self.spend = self.budget.spend
-        self.importing = False
-        self.changes = 0
-        """Counts the events that keep a call's result from being reused."""
-        self.watched: frozenset[int] = frozenset()
-        """The attributes of the objects that were passed to a call which is being remembered."""
         self._builtins: dict[str, Any] = {**natives.NATIVES, "NotImplemented": NotImplemented}
         sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.HOST_DEPTH))
 
@@ -128,74 +92,27 @@ class Interpreter:
             self.observer = self.branching = self.calling = None
             run.undo()
 
-    def weigh(self, value: Any) -> Any:
-        """The value, once it is paid for that the host hashes, compares or prints all of it."""
-        if type(value) in limits.CONTAINERS:
-            self.spend(limits.weigh(value) >> 3)
-        elif type(value) is int and not -limits.COLLIDING < value < limits.COLLIDING:
-            self.spend(limits.COLLIDING_WEIGHT >> 3)
-        return value
-
-    def sized(self, value: Any) -> Any:
-        kind = type(value)
-        if kind is str or kind is bytes or kind in limits.CONTAINERS:
-            limits.check_size(len(value))
-            self.spend(len(value) >> 4)
-        elif kind is int and value.bit_length() > limits.INT_BITS:
-            raise GiveUp(f"an integer of more than {limits.INT_BITS} bits")
-        elif kind is complex:
-            raise GiveUp("a complex number")
-        return value
-
-    def at_import(self, memo: Memo, work: Callable[[], Any]) -> Entry:
-        """Compute what a module computes when it is imported: apart from whoever needs it now."""
-        run = self.run
-        if self.budget.reserve < limits.STEPS:
-            raise Exhausted("too many steps")  # Rather than remember a value as unknown.
-        saved = self.where, self.definition, self.stack, self.guards, self.observer, self.importing
-        self.definition, self.stack, self.guards, self.observer = None, [], 0, None
-        changes, outer = self.changes, self.budget.grant()
-        hooks, self.branching, self.calling = (self.branching, self.calling), None, None
-        try:
-            with run.before_its_changes(not self.importing):
-                self.importing = True
-                return memo.compute(run, work, self.heap.share)
-        finally:
-            self.budget.settle(outer)
-            self.changes, (self.branching, self.calling) = changes, hooks
-            self.where, self.definition, self.stack, self.guards, self.observer = saved[:-1]
-            self.importing = saved[-1]
-
     def execute(self, statement: ast.stmt, frame: Frame) -> None:
-        """Run one statement of a module or class body."""
         unit = frame.module.unit
         if statement not in unit.compiled:
             unit.compiled[statement] = Compiler(unit).block([statement])
         unit.compiled[statement](frame)
 
     def evaluate(self, expression: ast.expr, frame: Frame) -> Any:
-        """The value of an expression outside any function."""
         unit = frame.module.unit
         if expression not in unit.compiled:
             unit.compiled[expression] = Compiler(unit).expression(expression)
         return unit.compiled[expression](frame)
 
-    def mutate(self, target: Any) -> None:
-        """Announce a change to a container. If paths share it, it is undone with this path."""
-        if target in self.heap:
-            self.run.note_change(target)
-        elif id(target) in self.watched:
-            self.changes += 1
+    def compile_body(self, code: Code) -> Callable[[Any], Any]:
+        code.body = compile_body(code)
+        return code.body
 
     def fact(self, name: str) -> Any:
         value = self.run.fact(name)
         return self.unknown(value.text) if type(value) is unknowns.Unknowable else value
 
-    def assume(self, text: str) -> None:
-        self.run.touched.add((None, f"assumption:{text}"))
-
     def unknown(self, text: str, expression: str = "", where: Where | None = None) -> Any:
-        """A value that nothing here can tell, unless the user has assumed one."""
         if text in self.assumed:
             self.assume(f"assumed {text}={self.assumed[text]!r}")
             return self.assumed[text]
@@ -207,23 +124,12 @@ class Interpreter:
             raise Rejoin(helper, self.where)
         return Term(self, text, Origin(expression or text, where or self.where, helper, opaque))
 
-    def unfollowed(self, text: str, reason: str, where: Where | None = None) -> Any:
-        return self.unknown(text, f"{text}: {reason}", where)
-
-    def guarded(self, work: Callable[[Any], Any], argument: Any) -> Any:
-        self.guards += 1
-        try:
-            return work(argument)
-        finally:
-            self.guards -= 1
-
     def error(self, name: str, *args: Any) -> Raised:
         instance = Instance(self.builtin(name))
         instance.attrs["args"] = args
         return Raised(instance, self.where)
 
     def host(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Call a vetted host function, and pass its exceptions on to the analysed code."""
         try:
             return function(*args, **kwargs)
         except HOST_ERRORS as error:
@@ -254,9 +160,6 @@ class Interpreter:
                 raise self.error("NameError", f"name {name!r} is not defined")
         return value
 
-    def module_variables(self, module: Module) -> Any:
-        return self.call(self.attribute(self.importer.module("builtins"), "_Globals"), (module,))
-
     def compare(self, symbol: str, left: Any, right: Any) -> Any:
         return operators.compare(self, symbol, left, right)
 
@@ -264,10 +167,10 @@ class Interpreter:
         return attributes.find(self, value, name)
 
     def attribute(self, value: Any, name: str) -> Any:
-        found = attributes.find(self, value, name)
-        if found is MISSING:
+        attribute = attributes.find(self, value, name)
+        if attribute is MISSING:
             raise attributes.missing(self, value, name)
-        return found
+        return attribute
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: dict[str, Any] | None = None) -> Any:
         kind = type(callee)

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Generator, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.code.names import own_nodes
 from kbtrack.evaluator import operators, targets
-from kbtrack.evaluator.frames import BREAK, CONTINUE, Frame, Statement
-from kbtrack.evaluator.functions import unsupported
+from kbtrack.evaluator.compiling import BREAK, CONTINUE, Compiles, Statement, unsupported
+from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.signals import Raised
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.statements import Compiler
-
 
 Steps = Callable[[Frame], Generator[Any, None, Any]]
 
 
-def _rounds(compiler: Compiler, node: ast.For | ast.While) -> Callable[[Frame], Iterator[None]]:
+def _rounds(compiler: Compiles, node: ast.For | ast.While) -> Callable[[Frame], Iterator[None]]:
     """Prepares each round of a loop."""
     if isinstance(node, ast.While):
         test = compiler.expression(node.test)
@@ -44,7 +40,7 @@ def _rounds(compiler: Compiler, node: ast.For | ast.While) -> Callable[[Frame], 
     return each
 
 
-def compile_loop(compiler: Compiler, node: ast.For | ast.While) -> Statement:
+def compile_loop(compiler: Compiles, node: ast.For | ast.While) -> Statement:
     rounds, body, orelse = (
         _rounds(compiler, node),
         compiler.block(node.body),
@@ -61,7 +57,7 @@ def compile_loop(compiler: Compiler, node: ast.For | ast.While) -> Statement:
     return run
 
 
-def compile_generator(compiler: Compiler, nodes: list[ast.stmt]) -> Steps:
+def compile_generator(compiler: Compiles, nodes: list[ast.stmt]) -> Steps:
     """Compiles the body of a generator function, whose yields are statements of their own."""
     steps = [_yielding(compiler, node) for node in nodes]
 
@@ -76,7 +72,7 @@ def compile_generator(compiler: Compiler, nodes: list[ast.stmt]) -> Steps:
     return run
 
 
-def _yielding(compiler: Compiler, node: ast.stmt) -> Steps:
+def _yielding(compiler: Compiles, node: ast.stmt) -> Steps:
     yields = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in own_nodes([node]))
     if yields and isinstance(node, ast.If):
         test = compiler.expression(node.test)
@@ -106,7 +102,7 @@ def _yielding(compiler: Compiler, node: ast.stmt) -> Steps:
     return run
 
 
-def _yielding_loop(compiler: Compiler, node: ast.For | ast.While) -> Steps:
+def _yielding_loop(compiler: Compiles, node: ast.For | ast.While) -> Steps:
     rounds = _rounds(compiler, node)
     body, orelse = compile_generator(compiler, node.body), compile_generator(compiler, node.orelse)
 
@@ -120,7 +116,7 @@ def _yielding_loop(compiler: Compiler, node: ast.For | ast.While) -> Steps:
     return run
 
 
-def _yielding_finally(compiler: Compiler, node: ast.Try) -> Steps:
+def _yielding_finally(compiler: Compiles, node: ast.Try) -> Steps:
     """Only for `contextmanager`: when an abandoned generator's `finally` runs is not defined."""
     decorators = getattr(compiler.code and compiler.code.node, "decorator_list", ())
     if not any(ast.unparse(decorator).endswith("contextmanager") for decorator in decorators):

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator import limits, operators, text
 from kbtrack.evaluator.effects import MUTATORS
 from kbtrack.evaluator.open_values import Open, Table, Term, lift, settle
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, GiveUp
 from kbtrack.evaluator.values import Bound, Native, Value
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
 
 _SET = "copy difference intersection isdisjoint issubset issuperset symmetric_difference union"
 _ALLOWED = {
@@ -50,7 +48,7 @@ def of_plain(value: Any, name: str) -> Any:
     return MISSING
 
 
-def of_table(vm: Interpreter, table: Table, name: str) -> Any:
+def of_table(vm: Runtime, table: Table, name: str) -> Any:
     kinds = {type(value).__name__ for value in table.cells.values()}
     if not any(name in _ALLOWED.get(kind, ()) for kind in kinds) or name == "replace":
         return vm.find_attribute(table.settle(), name)
@@ -63,9 +61,7 @@ def of_table(vm: Interpreter, table: Table, name: str) -> Any:
     return Native(name, lambda _, *args: vm.host(lift, apply, (table, *args), name))
 
 
-def _call(
-    vm: Interpreter, value: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
+def _call(vm: Runtime, value: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     kind = type(value)
     if kind is set and name == "pop" and len(value) > 1:
         raise GiveUp("the order of a set")
@@ -100,7 +96,7 @@ def _call(
     return result if name in ("get", "pop", "setdefault") else vm.sized(result)
 
 
-def _join(vm: Interpreter, separator: str, items: Any) -> Any:
+def _join(vm: Runtime, separator: str, items: Any) -> Any:
     parts: list[Any] = []
     for item in operators.iterate(vm, items):
         item = operators.plain_base(item)
@@ -112,7 +108,7 @@ def _join(vm: Interpreter, separator: str, items: Any) -> Any:
     return text.concatenate(vm, parts[1:])
 
 
-def sort(vm: Interpreter, items: list[Any], *, key: Any = None, reverse: Any = False) -> None:
+def sort(vm: Runtime, items: list[Any], *, key: Any = None, reverse: Any = False) -> None:
     vm.mutate(items)
     vm.spend(len(items))
     held = items.copy()
@@ -127,7 +123,7 @@ def sort(vm: Interpreter, items: list[Any], *, key: Any = None, reverse: Any = F
         items[:] = held
 
 
-def from_keys(vm: Interpreter, keys: Any, value: Any = None) -> Any:
+def from_keys(vm: Runtime, keys: Any, value: Any = None) -> Any:
     return vm.host(dict.fromkeys, list(map(vm.weigh, operators.iterate(vm, keys))), value)
 
 

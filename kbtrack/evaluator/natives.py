@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator import attributes, limits, methods, text, unknowns
 from kbtrack.evaluator.open_values import Table, Term, lift, settle
 from kbtrack.evaluator.operators import VIEWS, binary, iterate, plain_base
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised
 from kbtrack.evaluator.values import (
     Bound,
@@ -23,9 +24,6 @@ from kbtrack.evaluator.values import (
     Value,
 )
 
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
-
 _TYPES = (bool, bytes, dict, float, frozenset, int, list, range, set, str, tuple)
 
 
@@ -33,7 +31,7 @@ def pure(function: Callable[..., Any], kind: type | None = None) -> Callable[...
     """A function of plain values, extended to open ones."""
     name = function.__name__
 
-    def apply(vm: Interpreter, /, *args: Any) -> Any:
+    def apply(vm: Runtime, /, *args: Any) -> Any:
         if args and type(args[0]) is Instance:
             result = args[0].special(f"__{name}__", *args[1:])
             if result is not MISSING:
@@ -61,34 +59,34 @@ def _round(number: Any, digits: Any = None) -> Any:
 _round.__name__ = "round"
 
 
-def _range(vm: Interpreter, /, *args: Any) -> range:
+def _range(vm: Runtime, /, *args: Any) -> range:
     result: range = vm.host(range, *(plain_base(settle(arg)) for arg in args))
     limits.check_size(len(result[: limits.SIZE + 1]))
     return result
 
 
 def _collect(kind: type, ordered: bool) -> Callable[..., Any]:
-    def collect(vm: Interpreter, items: Any = (), /) -> Any:
-        found = list(iterate(vm, items, ordered))
-        return vm.host(kind, found if ordered else vm.weigh(found))
+    def collect(vm: Runtime, items: Any = (), /) -> Any:
+        collected = list(iterate(vm, items, ordered))
+        return vm.host(kind, collected if ordered else vm.weigh(collected))
 
     return collect
 
 
-def _dict(vm: Interpreter, items: Any = (), /, **named: Any) -> Any:
+def _dict(vm: Runtime, items: Any = (), /, **named: Any) -> Any:
     pairs = items.items() if type(items) is dict else iterate(vm, items)
     result = vm.host(dict, vm.weigh([tuple(iterate(vm, pair)) for pair in pairs]))
     return {**result, **named}
 
 
-def _sorted(vm: Interpreter, items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+def _sorted(vm: Runtime, items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     result = list(iterate(vm, items, ordered=key is not None))
     methods.sort(vm, result, key=key, reverse=reverse)
     return result
 
 
 def _extreme(function: Callable[..., Any]) -> Callable[..., Any]:
-    def pick(vm: Interpreter, /, *args: Any, key: Any = None, default: Any = MISSING) -> Any:
+    def pick(vm: Runtime, /, *args: Any, key: Any = None, default: Any = MISSING) -> Any:
         items = list(iterate(vm, args[0], key is not None) if len(args) == 1 else args)
         if not items and default is not MISSING:
             return default
@@ -98,13 +96,13 @@ def _extreme(function: Callable[..., Any]) -> Callable[..., Any]:
     return pick
 
 
-def _sum(vm: Interpreter, items: Any, /, start: Any = 0) -> Any:
+def _sum(vm: Runtime, items: Any, /, start: Any = 0) -> Any:
     for item in iterate(vm, items, ordered=False):
         start = binary(vm, "+", start, item)
     return start
 
 
-def _next(vm: Interpreter, stream: Any, default: Any = MISSING, /) -> Any:
+def _next(vm: Runtime, stream: Any, default: Any = MISSING, /) -> Any:
     if type(stream) is not Stream:
         raise GiveUp(f"next() of {text.describe(stream)}")
     vm.spend(1)
@@ -114,7 +112,7 @@ def _next(vm: Interpreter, stream: Any, default: Any = MISSING, /) -> Any:
     return value
 
 
-def _zip(vm: Interpreter, /, *sources: Any, strict: Any = False) -> Stream:
+def _zip(vm: Runtime, /, *sources: Any, strict: Any = False) -> Stream:
     if strict:
         lists = [list(iterate(vm, source)) for source in sources]
         if len(set(map(len, lists))) > 1:
@@ -123,22 +121,22 @@ def _zip(vm: Interpreter, /, *sources: Any, strict: Any = False) -> Stream:
     return Stream(zip(*(iterate(vm, source) for source in sources), strict=False))
 
 
-def _reversed(vm: Interpreter, items: Any, /) -> Stream:
+def _reversed(vm: Runtime, items: Any, /) -> Stream:
     items = plain_base(settle(items))
     if type(items) not in (list, tuple, str, range, dict, *VIEWS):
         raise GiveUp(f"reversed() of {text.describe(items)}")
     return Stream(iterate(vm, reversed(items)))
 
 
-def _map(vm: Interpreter, function: Any, /, *sources: Any) -> Stream:
+def _map(vm: Runtime, function: Any, /, *sources: Any) -> Stream:
     return Stream(vm.call(function, items) for items in _zip(vm, *sources))
 
 
-def _filter(vm: Interpreter, test: Any, items: Any, /) -> Stream:
+def _filter(vm: Runtime, test: Any, items: Any, /) -> Stream:
     return Stream(i for i in iterate(vm, items) if (i if test is None else vm.call(test, (i,))))
 
 
-def _type(vm: Interpreter, value: Any, /) -> Any:
+def _type(vm: Runtime, value: Any, /) -> Any:
     value = settle(value)
     if type(value) is Instance:
         return value.cls
@@ -149,7 +147,7 @@ def _type(vm: Interpreter, value: Any, /) -> Any:
     raise GiveUp(f"the type of {text.describe(value)}")
 
 
-def _isinstance(vm: Interpreter, value: Any, kinds: Any, /) -> Any:
+def _isinstance(vm: Runtime, value: Any, kinds: Any, /) -> Any:
     if type(kinds) is tuple:
         return any(_isinstance(vm, value, kind) for kind in vm.weigh(kinds))
     if type(value) is Table:
@@ -182,7 +180,7 @@ def _isinstance(vm: Interpreter, value: Any, kinds: Any, /) -> Any:
     return isinstance(plain_base(value), getattr(builtins, name))
 
 
-def _issubclass(vm: Interpreter, cls: Any, kinds: Any, /) -> Any:
+def _issubclass(vm: Runtime, cls: Any, kinds: Any, /) -> Any:
     if type(kinds) is tuple:
         return any(_issubclass(vm, cls, kind) for kind in vm.weigh(kinds))
     if type(cls) is not Class or type(kinds) is not Class or kinds.name == "Protocol":
@@ -196,27 +194,27 @@ def _issubclass(vm: Interpreter, cls: Any, kinds: Any, /) -> Any:
     return False
 
 
-def _getattr(vm: Interpreter, value: Any, name: Any, default: Any = MISSING, /) -> Any:
+def _getattr(vm: Runtime, value: Any, name: Any, default: Any = MISSING, /) -> Any:
     name = settle(name)
     if type(name) is not str:
         raise GiveUp(f"an attribute named {text.describe(name)}")
     if default is MISSING:
         return vm.attribute(value, name)
     try:
-        found = vm.guarded(lambda owner: vm.find_attribute(owner, name), value)
+        attribute = vm.guarded(lambda owner: vm.find_attribute(owner, name), value)
     except Raised as raised:
         if not unknowns.catches(vm.builtin("AttributeError"), raised):
             raise
         return default
-    return default if found is MISSING else found
+    return default if attribute is MISSING else attribute
 
 
-def _hasattr(vm: Interpreter, value: Any, name: Any, /) -> bool:
+def _hasattr(vm: Runtime, value: Any, name: Any, /) -> bool:
     absent = object()
     return _getattr(vm, value, name, absent) is not absent
 
 
-def _callable(vm: Interpreter, value: Any, /) -> Any:
+def _callable(vm: Runtime, value: Any, /) -> Any:
     if type(value) is Term:
         return value.predicate(f"callable({value.text})")
     if type(value) is Instance:
@@ -224,18 +222,18 @@ def _callable(vm: Interpreter, value: Any, /) -> Any:
     return type(value) in (Function, Native, Bound, Cached, Class)
 
 
-def _hash(vm: Interpreter, value: Any, /) -> Any:
+def _hash(vm: Runtime, value: Any, /) -> Any:
     # Only fit for a __hash__ method: the number itself differs between interpreters.
     if not vm.stack or vm.stack[-1].code.name != "__hash__":
         raise GiveUp("the value of hash()")
     return vm.host(hash, vm.weigh(value))
 
 
-def _str(vm: Interpreter, value: Any = "", /) -> Any:
+def _str(vm: Runtime, value: Any = "", /) -> Any:
     return text.format_value(vm, value, "" if isinstance(value, Term | Value) else "s")
 
 
-def _super(vm: Interpreter, cls: Any, receiver: Any, /) -> Super:
+def _super(vm: Runtime, cls: Any, receiver: Any, /) -> Super:
     if type(cls) is not Class:
         raise GiveUp(f"super() of {text.describe(cls)}")
     return Super(cls, receiver)
@@ -300,7 +298,7 @@ NONE_TYPE = Native("NoneType", lambda vm: None)
 _TYPE_NAMES = frozenset(kind.__name__ for kind in _TYPES)
 
 
-def builtin_class(vm: Interpreter, name: str) -> Class | None:
+def builtin_class(vm: Runtime, name: str) -> Class | None:
     """`object` or one of the built-in exceptions, rebuilt from its name and its bases."""
     host = getattr(builtins, name, None)
     if host is object:

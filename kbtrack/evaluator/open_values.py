@@ -8,15 +8,12 @@ from __future__ import annotations
 import hashlib
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from kbtrack.evaluator import limits
 from kbtrack.evaluator.paths import Atom, Origin
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import GiveUp
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
-    from kbtrack.evaluator.values import Class
 
 SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 HOST_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -25,7 +22,7 @@ HOST_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueErr
 class Open:
     __slots__ = ("template", "text", "vm")
 
-    def __init__(self, vm: Interpreter, text: str) -> None:
+    def __init__(self, vm: Runtime, text: str) -> None:
         self.vm = vm
         if len(text) > limits.TERM_TEXT:
             vm.spend(len(text) >> 4)
@@ -67,14 +64,15 @@ class Term(Open):
 
     __slots__ = ("kind", "nullable", "origin", "test")
 
-    def __init__(self, vm: Interpreter, text: str, origin: Origin | None = None) -> None:
+    def __init__(self, vm: Runtime, text: str, origin: Origin | None = None) -> None:
         super().__init__(vm, text)
         self.origin = origin
-        self.kind: Class | type | None = None
+        self.kind: Any = None
+        """Its type, if known: one of the host's, or a class of the analysed program."""
         self.nullable = True
         self.test: tuple[Atom, bool] | None = None
 
-    def typed(self, kind: Class | type | None, nullable: bool = False) -> Term:
+    def typed(self, kind: Any, nullable: bool = False) -> Term:
         self.kind, self.nullable = kind, nullable
         return self
 
@@ -128,7 +126,7 @@ class Table(Open):
 
     def __init__(
         self,
-        vm: Interpreter,
+        vm: Runtime,
         subject: str,
         cells: dict[Any, Any],
         domain: frozenset[Any] | None = None,

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator import limits, text, unknowns
 from kbtrack.evaluator.classes import members
 from kbtrack.evaluator.limits import CONTAINERS
 from kbtrack.evaluator.open_values import SCALARS, Open, Table, Term, lift, settle
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised
 from kbtrack.evaluator.values import Class, Instance, Native, Stream, Value
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
 
 ARITHMETIC = {
     "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow",
@@ -46,7 +44,7 @@ def _check_growth(symbol: str, left: Any, right: Any) -> None:
                 limits.check_size(len(sequence) * count)
 
 
-def binary(vm: Interpreter, symbol: str, left: Any, right: Any) -> Any:
+def binary(vm: Runtime, symbol: str, left: Any, right: Any) -> Any:
     if symbol == "%" and type(left) is str:
         return text.percent(vm, left, right)
     if type(left) is Term or type(right) is Term:
@@ -70,7 +68,7 @@ def binary(vm: Interpreter, symbol: str, left: Any, right: Any) -> Any:
     return vm.host(apply, left, right)
 
 
-def _binary_term(vm: Interpreter, symbol: str, left: Any, right: Any) -> Any:
+def _binary_term(vm: Runtime, symbol: str, left: Any, right: Any) -> Any:
     if symbol == "+" and all(type(v) is str or getattr(v, "kind", 0) is str for v in (left, right)):
         return text.concatenate(vm, [left, right])
     if any(type(value) in (list, dict, set) for value in (left, right)):
@@ -81,7 +79,7 @@ def _binary_term(vm: Interpreter, symbol: str, left: Any, right: Any) -> Any:
     return result.typed(int) if whole and symbol not in ("/", "**") else result
 
 
-def _binary_object(vm: Interpreter, symbol: str, left: Any, right: Any) -> Any:
+def _binary_object(vm: Runtime, symbol: str, left: Any, right: Any) -> Any:
     name = ARITHMETIC[symbol]
     tries = [(left, right, f"__{name}__"), (right, left, f"__r{name}__")]
     if _is_subclass(right, left) and right.cls.lookup(tries[1][2]) is not left.cls.lookup(
@@ -110,7 +108,7 @@ def plain_base(value: Any) -> Any:
     return value.base if type(value) is Instance and value.base is not MISSING else value
 
 
-def unary(vm: Interpreter, symbol: str, value: Any) -> Any:
+def unary(vm: Runtime, symbol: str, value: Any) -> Any:
     function = _SIGNS[symbol]
     if type(value) is Term:
         return value.derive(f"({symbol}{value.text})").typed(value.kind, value.nullable)
@@ -119,7 +117,7 @@ def unary(vm: Interpreter, symbol: str, value: Any) -> Any:
     return vm.host(function, plain_base(value))
 
 
-def compare(vm: Interpreter, symbol: str, left: Any, right: Any) -> Any:
+def compare(vm: Runtime, symbol: str, left: Any, right: Any) -> Any:
     function = _COMPARISONS[symbol]
     left_type, right_type = type(left), type(right)
     if left_type is right_type and left_type in (int, str):
@@ -179,7 +177,7 @@ def _compare_term(symbol: str, term: Term, other: Any) -> Any:
     return term.predicate(f"{term.text} {symbol} {text.describe(other)}", other)
 
 
-def identical(vm: Interpreter, left: Any, right: Any) -> Any:
+def identical(vm: Runtime, left: Any, right: Any) -> Any:
     if left is right:
         return True
     if isinstance(left, Open) or isinstance(right, Open):
@@ -199,7 +197,7 @@ def identical(vm: Interpreter, left: Any, right: Any) -> Any:
     return False
 
 
-def contains(vm: Interpreter, container: Any, item: Any) -> Any:
+def contains(vm: Runtime, container: Any, item: Any) -> Any:
     kind = type(container)
     if (kind is tuple or kind is list) and type(item) is Instance and item.cls.by_identity:
         vm.spend(len(container) >> 4)
@@ -245,12 +243,12 @@ def contains(vm: Interpreter, container: Any, item: Any) -> Any:
     return vm.host(operator.contains, container, vm.weigh(item))
 
 
-def find_key(vm: Interpreter, mapping: dict[Any, Any], key: Any) -> Any:
+def find_key(vm: Runtime, mapping: dict[Any, Any], key: Any) -> Any:
     """The key of the mapping that an open key equals on this path, or MISSING."""
     return next((known for known in mapping if compare(vm, "==", key, known)), MISSING)
 
 
-def get_item(vm: Interpreter, value: Any, key: Any) -> Any:
+def get_item(vm: Runtime, value: Any, key: Any) -> Any:
     kind = type(value)
     if kind is Term:
         item = value.derive(f"{value.text}[{text.describe(key)}]", key)
@@ -282,7 +280,7 @@ def get_item(vm: Interpreter, value: Any, key: Any) -> Any:
     return vm.sized(item) if type(key) is slice else item
 
 
-def iterate(vm: Interpreter, value: Any, ordered: bool = True) -> Iterator[Any]:
+def iterate(vm: Runtime, value: Any, ordered: bool = True) -> Iterator[Any]:
     """The items of a value. With `ordered`, the caller's result may depend on their order."""
     value = settle(value)
     kind = type(value)
@@ -304,7 +302,7 @@ def iterate(vm: Interpreter, value: Any, ordered: bool = True) -> Iterator[Any]:
     return _counted(vm, vm.host(iter, value))
 
 
-def _counted(vm: Interpreter, items: Iterator[Any]) -> Iterator[Any]:
+def _counted(vm: Runtime, items: Iterator[Any]) -> Iterator[Any]:
     while True:
         vm.spend(1)
         try:

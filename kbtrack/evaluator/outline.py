@@ -94,11 +94,11 @@ def _summarise(
     nodes: list[list[ast.AST]], binds: list[set[str]], effects: Effects, data: set[str]
 ) -> list[Summary]:
     summaries = [
-        Summary() if isinstance(own[0], ast.Import | ast.ImportFrom) else effects.of(own)
-        for own in nodes
+        Summary() if isinstance(inside[0], ast.Import | ast.ImportFrom) else effects.of(inside)
+        for inside in nodes
     ]
-    for own, summary in zip(nodes, summaries, strict=True):
-        if inner := class_nodes(own):
+    for inside, summary in zip(nodes, summaries, strict=True):
+        if inner := class_nodes(inside):
             summary.reads |= effects.of(inner).reads & data
 
     bound_so_far: set[str] = set()
@@ -111,15 +111,15 @@ def _summarise(
 def outline(body: list[ast.stmt]) -> Outline:
     statements = list(_split_imports(body))
     nodes = [list(own_nodes([statement])) for statement in statements]
-    binds = [bound_names(own) for own in nodes]
+    binds = [bound_names(inside) for inside in nodes]
     declared = set[str]().union(*binds)
-    everything = [node for own in nodes for node in own]
+    everything = [node for inside in nodes for node in inside]
     data = bound_names(node for node in everything if type(node) is ast.Name)
     effects = Effects(everything, data)
     summaries = _summarise(nodes, binds, effects, data)
     written = [
-        _as_written(bound, own) + sorted((summary.changes & declared | summary.rebinds) - bound)
-        for bound, own, summary in zip(binds, nodes, summaries, strict=True)
+        _as_written(bound, inside) + sorted((summary.changes & declared | summary.rebinds) - bound)
+        for bound, inside, summary in zip(binds, nodes, summaries, strict=True)
     ]
     writers: dict[str, list[int]] = defaultdict(list)
     for index, names in enumerate(written):
@@ -147,8 +147,8 @@ def outline(body: list[ast.stmt]) -> Outline:
     stars = [n for n in everything if type(n) is ast.ImportFrom and n.names[0].name == "*"]
     checks = [
         statement
-        for statement, own in zip(statements, nodes, strict=True)
-        if any(type(node) is ast.Raise or type(node) is ast.Assert for node in own)
+        for statement, inside in zip(statements, nodes, strict=True)
+        if any(type(node) is ast.Raise or type(node) is ast.Assert for node in inside)
     ]
     return Outline(
         groups, annotations, sorted(stars, key=lambda node: node.lineno), effects, checks

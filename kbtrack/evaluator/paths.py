@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from kbtrack.evaluator.signals import GiveUp, Raised, Where
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.memo import Entry, Memo
+from kbtrack.evaluator.touches import Entry
+from kbtrack.evaluator.touches import Touch as Touch
 
 TRUE = frozenset({"True"})
 Facts = Callable[[str], Any]
@@ -49,8 +48,14 @@ class Addition:
     value: Any
 
 
-Question: TypeAlias = "str | Atom | Addition | Memo"
-Touch = tuple[str | None, "str | Entry"]
+class Remembered(Protocol):
+    """A computation with results for some answers. See memo.py."""
+
+    def look_up(self, run: Run) -> Entry | None: ...
+
+
+Question: TypeAlias = str | Atom | Addition | Remembered
+"""What a result can rest on: a fact, a test, a registration, or another remembered result."""
 
 
 class Run:
@@ -160,25 +165,25 @@ class Run:
 
     def additions(self) -> list[Addition] | None:
         """The journal as new items of dicts, or None if there is more to it."""
-        found = []
+        additions = []
         for target, saved in self.journal.values():
             if type(target) is not dict or any(target.get(k, self) is not saved[k] for k in saved):
                 return None
-            found += [Addition(target, k, v) for k, v in target.items() if k not in saved]
-        return found
+            additions += [Addition(target, k, v) for k, v in target.items() if k not in saved]
+        return additions
 
     @contextmanager
     def before_its_changes(self, outermost: bool) -> Iterator[None]:
         """Modules are imported before a path begins, so they must not see what it has changed."""
         journal, variables = self.journal, self.globals
-        hidden = [(own, own.copy()) for own, _ in journal.values()] if outermost else []
+        hidden = [(changed, changed.copy()) for changed, _ in journal.values()] if outermost else []
         _restore(journal.values() if outermost else ())
         self.journal, self.globals = {}, {}
         try:
             yield
         finally:
             _restore(pair for pair in hidden if id(pair[0]) not in self.journal)
-            clash = any(id(own) in self.journal for own, _ in hidden)
+            clash = any(id(changed) in self.journal for changed, _ in hidden)
             self.journal, self.globals = {**self.journal, **journal}, variables
         if clash:
             raise GiveUp("a value that both an import and this path change")

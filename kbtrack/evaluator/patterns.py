@@ -7,9 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from kbtrack.evaluator import classes, operators
-from kbtrack.evaluator.expressions import ExpressionCompiler
+from kbtrack.evaluator.compiling import Compiles, unsupported
 from kbtrack.evaluator.frames import Frame
-from kbtrack.evaluator.functions import unsupported
 from kbtrack.evaluator.open_values import Term, settle
 from kbtrack.evaluator.signals import MISSING, GiveUp
 from kbtrack.evaluator.values import Class, Instance, Native
@@ -18,7 +17,7 @@ Pattern = Callable[[Frame, Any], Any]
 _ABSENT = object()
 
 
-def compile_pattern(compiler: ExpressionCompiler, node: ast.pattern) -> Pattern:
+def compile_pattern(compiler: Compiles, node: ast.pattern) -> Pattern:
     match node:
         case ast.MatchValue(expected):
             load = compiler.expression(expected)
@@ -42,7 +41,7 @@ def compile_pattern(compiler: ExpressionCompiler, node: ast.pattern) -> Pattern:
     return unsupported(node)
 
 
-def _capture(compiler: ExpressionCompiler, inner: ast.pattern | None, name: str | None) -> Pattern:
+def _capture(compiler: Compiles, inner: ast.pattern | None, name: str | None) -> Pattern:
     pattern = compile_pattern(compiler, inner) if inner else None
     store = compiler.store_name(name) if name else None
 
@@ -79,21 +78,21 @@ def _sequence(parts: list[Pattern], star: int | None) -> Pattern:
     return matches
 
 
-def _mapping(compiler: ExpressionCompiler, node: ast.MatchMapping) -> Pattern:
+def _mapping(compiler: Compiles, node: ast.MatchMapping) -> Pattern:
     keys = list(map(compiler.expression, node.keys))
     parts = [compile_pattern(compiler, part) for part in node.patterns]
 
     def matches(frame: Frame, value: Any) -> bool:
         if type(_known(value)) is not dict:
             return False
-        found = [frame.vm.host(value.get, frame.vm.weigh(key(frame)), MISSING) for key in keys]
-        present = all(item is not MISSING for item in found)
-        return present and all(part(frame, item) for part, item in zip(parts, found, strict=True))
+        items = [frame.vm.host(value.get, frame.vm.weigh(key(frame)), MISSING) for key in keys]
+        present = all(item is not MISSING for item in items)
+        return present and all(part(frame, item) for part, item in zip(parts, items, strict=True))
 
     return matches
 
 
-def _instance(compiler: ExpressionCompiler, node: ast.MatchClass) -> Pattern:
+def _instance(compiler: Compiles, node: ast.MatchClass) -> Pattern:
     load = compiler.expression(node.cls)
     parts = [compile_pattern(compiler, part) for part in (*node.patterns, *node.kwd_patterns)]
 
@@ -104,16 +103,16 @@ def _instance(compiler: ExpressionCompiler, node: ast.MatchClass) -> Pattern:
         if type(cls) is Native and count == len(parts) == 1:
             return bool(parts[0](frame, value))
         names = [*(_positional(cls, count) if count else ()), *node.kwd_attrs]
-        found = [vm.call(vm.builtin("getattr"), (value, name, _ABSENT)) for name in names]
-        present = all(item is not _ABSENT for item in found)
-        return present and all(part(frame, item) for part, item in zip(parts, found, strict=True))
+        items = [vm.call(vm.builtin("getattr"), (value, name, _ABSENT)) for name in names]
+        present = all(item is not _ABSENT for item in items)
+        return present and all(part(frame, item) for part, item in zip(parts, items, strict=True))
 
     return matches
 
 
 def _positional(cls: Any, count: int) -> list[str]:
-    own = type(cls) is Class and cls.lookup("__match_args__") is MISSING
-    specs = classes.fields(cls) if own else {}
+    by_fields = type(cls) is Class and cls.lookup("__match_args__") is MISSING
+    specs = classes.fields(cls) if by_fields else {}
     names = [name for name, spec in specs.items() if spec.init and not spec.keyword_only]
     if len(names) < count:
         raise GiveUp("a positional pattern for a class that is not a record")

@@ -4,42 +4,20 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Collection, Set
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.memo import Entry, Memo
 from kbtrack.evaluator.open_values import SCALARS
-from kbtrack.evaluator.outline import Group, Outline, outline
+from kbtrack.evaluator.outline import Group, Outline
 from kbtrack.evaluator.paths import Question
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised, Where
+from kbtrack.evaluator.units import Library, Unit
 from kbtrack.evaluator.values import Class, Instance, Value
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
 
 SITE_PACKAGES = "/site-packages/"
 """Where the analysed package is taken to be installed."""
-
-
-@dataclass(eq=False)
-class Unit:
-    """A parsed file. It holds nothing of an interpreter's, so interpreters can share it."""
-
-    name: str
-    path: str
-    tree: ast.Module
-    is_package: bool = False
-    is_model: bool = False
-    """A stand-in for a library: it is not part of the analysed source."""
-
-    def __post_init__(self) -> None:
-        self.compiled: dict[object, Any] = {}
-
-    @cached_property
-    def outline(self) -> Outline:
-        return outline(self.tree.body)
 
 
 class Scope:
@@ -154,21 +132,8 @@ class Scope:
             vm.definition = f"{self.prefix}.{group.variables[-1]}"
 
 
-@dataclass(frozen=True)
-class Library:
-    """What is known of a package outside the analysed source."""
-
-    name: str
-    models: dict[str, str]
-    """Python text for each of its modules that is modelled."""
-    optional: bool = True
-    """Whether it may be missing; the fact `installed:NAME` tells."""
-    opaque: bool = False
-    """Whether everything that is not modelled exists, and returns without raising."""
-
-
 class Module(Value):
-    def __init__(self, vm: Interpreter, unit: Unit, library: Library | None = None) -> None:
+    def __init__(self, vm: Runtime, unit: Unit, library: Library | None = None) -> None:
         self.vm = vm
         self.unit = unit
         self.name = unit.name

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.values import Instance
+from typing import Any, NamedTuple
 
 
 class Where(NamedTuple):
@@ -43,15 +40,16 @@ class Rejoin(Exception):
 class Raised(Exception):
     """An exception of the analysed program."""
 
-    def __init__(self, value: Instance, where: Where, deliberate: bool = False) -> None:
+    def __init__(self, value: Any, where: Where, deliberate: bool = False) -> None:
         self.value = value
+        """The exception, an `Instance`."""
         self.deliberate = deliberate
         """Whether a `raise` statement made it."""
         self.where = where
 
     @property
     def name(self) -> str:
-        return self.value.cls.name
+        return str(self.value.cls.name)
 
     def is_a(self, name: str) -> bool:
         return any(cls.name == name for cls in self.value.cls.mro)

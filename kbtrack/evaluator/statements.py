@@ -6,14 +6,15 @@ import ast
 from typing import Any
 
 from kbtrack.evaluator import classes, handlers, loops, targets
+from kbtrack.evaluator.compiling import BREAK, CONTINUE, Expression, Statement, unsupported
 from kbtrack.evaluator.expressions import SYMBOLS, ExpressionCompiler
-from kbtrack.evaluator.frames import BREAK, CONTINUE, Expression, Frame, Statement
-from kbtrack.evaluator.functions import unsupported
-from kbtrack.evaluator.imports import absolute_name
+from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.open_values import Term
 from kbtrack.evaluator.patterns import compile_pattern
 from kbtrack.evaluator.signals import GiveUp, Raised, Where
 from kbtrack.evaluator.text import to_str
+from kbtrack.evaluator.units import Code, absolute_name
+from kbtrack.evaluator.values import Stream
 
 
 def _nothing(frame: Frame) -> None:
@@ -231,3 +232,11 @@ class Compiler(ExpressionCompiler):
             return unsupported(node.keywords[0])
         meta = self.expression(next((k.value for k in node.keywords if k.arg == "metaclass"), None))
         return self._decorated(node, lambda f: classes.define(f, node, bases(f), meta(f)))
+
+
+def compile_body(code: Code) -> Statement:
+    compiler = Compiler(code.unit, code)
+    if not code.is_generator:
+        return compiler.block(code.statements)
+    generate = loops.compile_generator(compiler, code.statements)
+    return lambda frame: (Stream(generate(frame)),)

@@ -6,7 +6,7 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
-from kbtrack.evaluator.scopes import Library
+from kbtrack.evaluator.units import Library
 
 
 @cache

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator import attributes, limits, operators
-from kbtrack.evaluator.frames import Frame, Statement, Store
-from kbtrack.evaluator.functions import unsupported
+from kbtrack.evaluator.compiling import Compiles, Statement, Store, unsupported
+from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.open_values import Table, Term, settle
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, GiveUp
 from kbtrack.evaluator.text import describe
 from kbtrack.evaluator.values import Instance
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.expressions import ExpressionCompiler
-    from kbtrack.evaluator.interpreter import Interpreter
-
 
 _IN_PLACE: dict[tuple[type, str], str] = {
     (list, "+"): "extend",
@@ -27,7 +23,7 @@ _IN_PLACE: dict[tuple[type, str], str] = {
 }
 
 
-def compile_target(compiler: ExpressionCompiler, node: ast.expr) -> Store:
+def compile_target(compiler: Compiles, node: ast.expr) -> Store:
     match node:
         case ast.Name(name):
             return compiler.store_name(name)
@@ -42,7 +38,7 @@ def compile_target(compiler: ExpressionCompiler, node: ast.expr) -> Store:
     return unsupported(node)
 
 
-def _unpacking(compiler: ExpressionCompiler, parts: list[ast.expr]) -> Store:
+def _unpacking(compiler: Compiles, parts: list[ast.expr]) -> Store:
     star = next((i for i, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
     stores = [compile_target(compiler, p.value if isinstance(p, ast.Starred) else p) for p in parts]
 
@@ -63,7 +59,7 @@ def _unpacking(compiler: ExpressionCompiler, parts: list[ast.expr]) -> Store:
     return unpack
 
 
-def _in_place(vm: Interpreter, symbol: str, old: Any, other: Any) -> Any:
+def _in_place(vm: Runtime, symbol: str, old: Any, other: Any) -> Any:
     kind, method = type(old), _IN_PLACE.get((type(old), symbol))
     if method and (kind is list or type(other) is kind or (kind, type(other)) == (set, frozenset)):
         vm.call(vm.attribute(old, method), (other,))
@@ -83,7 +79,7 @@ def _in_place(vm: Interpreter, symbol: str, old: Any, other: Any) -> Any:
     return old
 
 
-def compile_augmented(compiler: ExpressionCompiler, node: ast.AugAssign, symbol: str) -> Statement:
+def compile_augmented(compiler: Compiles, node: ast.AugAssign, symbol: str) -> Statement:
     operand, target = compiler.expression(node.value), node.target
 
     def combine(frame: Frame, old: Any) -> Any:
@@ -106,7 +102,7 @@ def compile_augmented(compiler: ExpressionCompiler, node: ast.AugAssign, symbol:
     return run
 
 
-def compile_delete(compiler: ExpressionCompiler, node: ast.Delete) -> Statement:
+def compile_delete(compiler: Compiles, node: ast.Delete) -> Statement:
     code = compiler.code
 
     def one(target: ast.expr) -> Statement:

@@ -6,16 +6,14 @@ import hashlib
 import re
 import string
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator import limits
 from kbtrack.evaluator.open_values import SCALARS, Open, Table, Term, lift, settle
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.scopes import Module
 from kbtrack.evaluator.signals import MISSING, Exhausted, GiveUp
 from kbtrack.evaluator.values import Class, Function, Instance
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
 
 _HUGE_WIDTH = re.compile(r"\d{4,}|\*")
 _PERCENT = re.compile(r"%[^a-zA-Z%]*")
@@ -134,9 +132,9 @@ def to_str(value: Any) -> str:
         return value
     if type(value) is not Instance:
         return to_repr(value)
-    own = _own_text(value, "__str__")
-    if own is not None:
-        return own
+    custom = _own_text(value, "__str__")
+    if custom is not None:
+        return custom
     cls = value.cls
     if cls.flavour == "enum":
         bare = any(base.name in ("IntEnum", "StrEnum") for base in cls.mro)
@@ -149,7 +147,7 @@ def to_str(value: Any) -> str:
     return to_repr(value)
 
 
-def format_value(vm: Interpreter, value: Any, conversion: str = "", spec: Any = "") -> Any:
+def format_value(vm: Runtime, value: Any, conversion: str = "", spec: Any = "") -> Any:
     """One field of an f-string. The result is open if the value is, or if it has no text."""
     if type(value) is Table and type(spec) is str:
         return lift(lambda one: format_value(vm, one, conversion, spec), [value])
@@ -196,7 +194,7 @@ def as_message(value: Any) -> str:
     return value if type(value) is str else describe(value)
 
 
-def concatenate(vm: Interpreter, parts: Sequence[Any]) -> Any:
+def concatenate(vm: Runtime, parts: Sequence[Any]) -> Any:
     limits.check_size(sum(len(part) for part in parts if type(part) is str))
     if all(type(part) is str for part in parts):
         text = "".join(parts)
@@ -213,9 +211,9 @@ def concatenate(vm: Interpreter, parts: Sequence[Any]) -> Any:
     return joined
 
 
-def percent(vm: Interpreter, template: str, args: Any) -> Any:
+def percent(vm: Runtime, template: str, args: Any) -> Any:
     vm.spend(len(template) >> 4)
-    if any(_HUGE_WIDTH.search(found) for found in _PERCENT.findall(template)):
+    if any(_HUGE_WIDTH.search(field) for field in _PERCENT.findall(template)):
         raise GiveUp("a format that is too wide")
     items = args if type(args) is tuple else (args,)
     if all(type(item) in SCALARS for item in items):
@@ -233,7 +231,7 @@ def percent(vm: Interpreter, template: str, args: Any) -> Any:
     return concatenate(vm, pieces)
 
 
-def format_method(vm: Interpreter, template: str, /, *args: Any, **kwargs: Any) -> Any:
+def format_method(vm: Runtime, template: str, /, *args: Any, **kwargs: Any) -> Any:
     """`str.format`, without the attribute access that would reach the host's objects."""
     parts: list[Any] = []
     position = 0

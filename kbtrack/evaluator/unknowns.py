@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kbtrack.evaluator.heap import may_be_changed
 from kbtrack.evaluator.open_values import Term
 from kbtrack.evaluator.paths import Origin
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import GiveUp, Raised, Rejoin
 from kbtrack.evaluator.text import describe, describe_without_forking
 from kbtrack.evaluator.values import Class, Function
-
-if TYPE_CHECKING:
-    from kbtrack.evaluator.interpreter import Interpreter
 
 
 class Unknowable:
@@ -27,7 +25,7 @@ def is_quiet(term: Term) -> bool:
     return term.origin is not None and term.origin.opaque
 
 
-def may_raise(vm: Interpreter, result: Any) -> None:
+def may_raise(vm: Runtime, result: Any) -> None:
     """An unknown operation may raise. That is a question only where code would handle it."""
     if type(result) is not Term or is_quiet(result):
         return
@@ -66,7 +64,7 @@ def _call_text(
     return f"{name}({', '.join(shown)})"
 
 
-def call(vm: Interpreter, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def call(vm: Runtime, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if type(callee) is not Term:
         return callee  # The user has assumed what this call gives.
     if not is_quiet(callee) and may_be_changed([*args, *kwargs.values()]):
@@ -77,14 +75,14 @@ def call(vm: Interpreter, callee: Any, args: Sequence[Any], kwargs: dict[str, An
     return result
 
 
-def of_helper(vm: Interpreter, rejoin: Rejoin, args: Sequence[Any], kwargs: dict[str, Any]) -> Term:
+def of_helper(vm: Runtime, rejoin: Rejoin, args: Sequence[Any], kwargs: dict[str, Any]) -> Term:
     """The result of a helper that is up to an opaque library."""
     text = _call_text(rejoin.helper, [arg for arg in args if type(arg) is not Class], kwargs)
     return Term(vm, text, Origin(text, rejoin.where, rejoin.helper)).typed(bool)
 
 
 def of_unfollowed_call(
-    vm: Interpreter, function: Function, args: Sequence[Any], kwargs: dict[str, Any], stop: GiveUp
+    vm: Runtime, function: Function, args: Sequence[Any], kwargs: dict[str, Any], stop: GiveUp
 ) -> Any:
     """Stand in for a call that could not be followed, unless it may have had effects."""
     code = function.code

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from kbtrack.evaluator.memo import Memo
+from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, NOWHERE, GiveUp
+from kbtrack.evaluator.units import Code
 
 if TYPE_CHECKING:
     from kbtrack.evaluator.frames import Frame
-    from kbtrack.evaluator.functions import Code
-    from kbtrack.evaluator.interpreter import Interpreter
-    from kbtrack.evaluator.memo import Memo
     from kbtrack.evaluator.scopes import Module, Scope
 
 
@@ -104,7 +104,7 @@ class Record:
 
 
 class Class(Value):
-    def __init__(self, vm: Interpreter, name: str, scope: Scope | None = None) -> None:
+    def __init__(self, vm: Runtime, name: str, scope: Scope | None = None) -> None:
         self.vm = vm
         self.name = name
         self.scope = scope
