@@ -57,7 +57,7 @@ def run_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: K
     if not function.nested:
         vm.definition = function.definition
     try:
-        signal = (code.body or vm.compile_body(code))(frame)
+        signal = code.body(frame)
     except Rejoin as rejoin:
         if rejoin.helper != code.name:
             raise

@@ -6,16 +6,9 @@ import ast
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.frames import Expression, Statement, Store
 from kbtrack.evaluator.signals import GiveUp
 from kbtrack.evaluator.units import Code, Unit
-
-Expression = Callable[[Frame], Any]
-Store = Callable[[Frame, Any], None]
-Statement = Callable[[Frame], Any]
-"""Gives None to go on, BREAK, CONTINUE, or a returned value in a tuple."""
-
-BREAK, CONTINUE = object(), object()
 
 
 class Compiles(Protocol):

@@ -8,8 +8,8 @@ from copy import copy
 from typing import Any
 
 from kbtrack.evaluator import operators, targets
-from kbtrack.evaluator.compiling import Compiles, Expression
-from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.compiling import Compiles
+from kbtrack.evaluator.frames import Expression, Frame
 from kbtrack.evaluator.open_values import settle
 from kbtrack.evaluator.values import Stream
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from kbtrack.evaluator import attributes, comprehensions, functions, operators, text
-from kbtrack.evaluator.compiling import Expression, Statement, Store, unsupported
-from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.compiling import unsupported
+from kbtrack.evaluator.frames import Expression, Frame, Statement, Store
 from kbtrack.evaluator.open_values import Term, settle
 from kbtrack.evaluator.signals import MISSING, GiveUp
 from kbtrack.evaluator.units import Code, Unit
@@ -46,6 +46,9 @@ class ExpressionCompiler(ABC):
     @abstractmethod
     def block(self, nodes: list[ast.stmt]) -> Statement: ...
 
+    @abstractmethod
+    def code_of(self, node: ast.FunctionDef | ast.Lambda) -> Code: ...
+
     def expression(self, node: ast.expr | None) -> Expression:
         if node is None:
             return lambda frame: None
@@ -67,7 +70,7 @@ class ExpressionCompiler(ABC):
         return lambda frame, value: frame.vars.__setitem__(name, value)
 
     def function(self, node: ast.FunctionDef | ast.Lambda) -> Expression:
-        code = Code(self.unit, node)
+        code = self.code_of(node)
         arguments = node.args
         optional = code.positional[len(code.positional) - len(arguments.defaults) :]
         pairs = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from kbtrack.evaluator.runtime import Runtime
@@ -10,6 +11,14 @@ from kbtrack.evaluator.signals import MISSING
 if TYPE_CHECKING:
     from kbtrack.evaluator.scopes import Module, Scope
     from kbtrack.evaluator.values import Function
+
+
+Expression = Callable[["Frame"], Any]
+Store = Callable[["Frame", Any], None]
+Statement = Callable[["Frame"], Any]
+"""Gives None to go on, BREAK, CONTINUE, or a returned value in a tuple."""
+
+BREAK, CONTINUE = object(), object()
 
 
 class Frame:
@@ -24,7 +33,7 @@ class Frame:
         function: Function | None = None,
         local_names: frozenset[str] = frozenset(),
     ) -> None:
-        self.vm = vm
+        self.vm: Any = vm
         self.module = module
         self.vars = variables
         self.parent = parent

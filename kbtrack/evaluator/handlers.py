@@ -6,8 +6,8 @@ import ast
 from typing import Any
 
 from kbtrack.evaluator import targets, unknowns
-from kbtrack.evaluator.compiling import Compiles, Statement
-from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.compiling import Compiles
+from kbtrack.evaluator.frames import Frame, Statement
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised
 from kbtrack.evaluator.text import describe
 from kbtrack.evaluator.values import Class, Instance

@@ -17,10 +17,10 @@ from kbtrack.evaluator.open_values import HOST_ERRORS, Term
 from kbtrack.evaluator.paths import Facts, Origin, Path, Run
 from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, NOWHERE, GiveUp, Raised, Rejoin, Where
-from kbtrack.evaluator.statements import Compiler, compile_body
+from kbtrack.evaluator.statements import Compiler
 from kbtrack.evaluator.stdlib import standard_libraries
 from kbtrack.evaluator.text import describe
-from kbtrack.evaluator.units import Code, Library
+from kbtrack.evaluator.units import Library
 from kbtrack.evaluator.values import Bound, Cached, Class, Descriptor, Function, Instance, Native
 
 
@@ -103,10 +103,6 @@ class Interpreter(Runtime):
         if expression not in unit.compiled:
             unit.compiled[expression] = Compiler(unit).expression(expression)
         return unit.compiled[expression](frame)
-
-    def compile_body(self, code: Code) -> Callable[[Any], Any]:
-        code.body = compile_body(code)
-        return code.body
 
     def fact(self, name: str) -> Any:
         value = self.run.fact(name)

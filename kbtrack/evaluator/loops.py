@@ -8,8 +8,8 @@ from typing import Any
 
 from kbtrack.code.names import own_nodes
 from kbtrack.evaluator import operators, targets
-from kbtrack.evaluator.compiling import BREAK, CONTINUE, Compiles, Statement, unsupported
-from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.compiling import Compiles, unsupported
+from kbtrack.evaluator.frames import BREAK, CONTINUE, Frame, Statement
 from kbtrack.evaluator.signals import Raised
 
 Steps = Callable[[Frame], Generator[Any, None, Any]]

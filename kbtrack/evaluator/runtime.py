@@ -17,7 +17,6 @@ from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.paths import Run
 from kbtrack.evaluator.signals import NOWHERE, Exhausted, GiveUp, Raised, Where
 from kbtrack.evaluator.touches import Entry
-from kbtrack.evaluator.units import Code
 
 Keywords = dict[str, Any] | None
 
@@ -185,9 +184,6 @@ class Runtime(ABC):
     @abstractmethod
     def evaluate(self, expression: ast.expr, frame: Any) -> Any:
         """The value of an expression outside any function."""
-
-    @abstractmethod
-    def compile_body(self, code: Code) -> Callable[[Any], Any]: ...
 
     @abstractmethod
     def builtin(self, name: str) -> Any: ...

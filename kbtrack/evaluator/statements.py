@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+from functools import cached_property
 from typing import Any
 
 from kbtrack.evaluator import classes, handlers, loops, targets
-from kbtrack.evaluator.compiling import BREAK, CONTINUE, Expression, Statement, unsupported
+from kbtrack.evaluator.compiling import unsupported
 from kbtrack.evaluator.expressions import SYMBOLS, ExpressionCompiler
-from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.frames import BREAK, CONTINUE, Expression, Frame, Statement
 from kbtrack.evaluator.open_values import Term
 from kbtrack.evaluator.patterns import compile_pattern
 from kbtrack.evaluator.signals import GiveUp, Raised, Where
@@ -31,6 +32,9 @@ def _cost(node: ast.stmt) -> int:
 
 
 class Compiler(ExpressionCompiler):
+    def code_of(self, node: ast.FunctionDef | ast.Lambda) -> Code:
+        return _CompiledCode(self.unit, node)
+
     def block(self, nodes: list[ast.stmt]) -> Statement:
         pending: list[tuple[Where | None, Statement]] | None = None
         cost = 0
@@ -234,9 +238,11 @@ class Compiler(ExpressionCompiler):
         return self._decorated(node, lambda f: classes.define(f, node, bases(f), meta(f)))
 
 
-def compile_body(code: Code) -> Statement:
-    compiler = Compiler(code.unit, code)
-    if not code.is_generator:
-        return compiler.block(code.statements)
-    generate = loops.compile_generator(compiler, code.statements)
-    return lambda frame: (Stream(generate(frame)),)
+class _CompiledCode(Code):
+    @cached_property
+    def body(self) -> Statement:
+        compiler = Compiler(self.unit, self)
+        if not self.is_generator:
+            return compiler.block(self.statements)
+        generate = loops.compile_generator(compiler, self.statements)
+        return lambda frame: (Stream(generate(frame)),)

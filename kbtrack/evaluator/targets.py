@@ -6,8 +6,8 @@ import ast
 from typing import Any
 
 from kbtrack.evaluator import attributes, limits, operators
-from kbtrack.evaluator.compiling import Compiles, Statement, Store, unsupported
-from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.compiling import Compiles, unsupported
+from kbtrack.evaluator.frames import Frame, Statement, Store
 from kbtrack.evaluator.open_values import Table, Term, settle
 from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, GiveUp

@@ -75,8 +75,6 @@ class Code:
         self.star = arguments.vararg.arg if arguments.vararg else None
         self.double_star = arguments.kwarg.arg if arguments.kwarg else None
         simple = not (self.star or self.double_star or arguments.kwonlyargs)
-        self.body: Callable[[Any], Any] | None = None
-        """Once compiled: runs it in a frame, and gives None or the returned value in a tuple."""
         self.arity = len(self.positional) if simple else None
 
     @cached_property
@@ -125,3 +123,8 @@ class Code:
     @property
     def is_predicate(self) -> bool:
         return self.returns_bool and len(self.parameters) == 1
+
+    @cached_property
+    def body(self) -> Callable[[Any], Any]:
+        """Runs the function in a frame. It gives None, or the returned value in a tuple."""
+        raise NotImplementedError  # The compiler's subclass has it.
