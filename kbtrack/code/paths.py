@@ -32,7 +32,7 @@ class Paths:
         name = file_name(written)
         if not has_gap(written):
             return [path for path in self._by_name.get(name, ()) if path.endswith(f"/{written}")]
-        parts = _GAP.split(re.sub(rf"/(?:{_GAP.pattern})/", "/...", written))
+        parts = _GAP.split(re.sub(rf"(?<![^/])(?:{_GAP.pattern})/", "...", written))
         pattern = re.compile(rf"(?:^|/){'.*'.join(map(re.escape, parts))}$")
         names = self._by_name if has_gap(name) else [name]
         return [p for name in names for p in self._by_name.get(name, ()) if pattern.search(p)]

@@ -21,6 +21,8 @@ _VLLM = re.compile(r"(?i)\b(?:vllm(?![./-]\w)|upstream)\b")
 _IDENTIFIER = re.compile(r"\b(?:\w+_\w+|[A-Z]\w*[a-z][A-Z]\w*|[A-Z]{2,}[a-z]\w+)\b(?![./]\w)")
 _NEAR = 150
 """Characters around a citation in which names say what it is about."""
+_COMMON_NAME = 25
+"""So many files are called `utils.py` that one elsewhere in the note tells nothing."""
 _NEARLY_RIGHT = 90
 
 
@@ -169,6 +171,7 @@ class FileChooser:
             abs(other.fragment.start + other.span[0] - start)
             for other in self._by_name[file_name(written.path)]
             if [rival for rival in rivals if f"/{rival}".endswith(f"/{other.path}")] == [path]
+            if len(rivals) <= _COMMON_NAME or other.fragment.paragraph == written.fragment.paragraph
         )
         return max(((1 << 40) - distance for distance in distances), default=0)
 

@@ -93,7 +93,11 @@ def placed_citations(
             cited[written] = result and replace(
                 result, record=reading.record(key, start, result.fate)
             )
-    return cited if path.ranges or path.revision else _with_edits(reading, path, then, file, cited)
+    return (
+        cited
+        if path.ranges or path.following or path.revision
+        else _with_edits(reading, path, then, file, cited)
+    )
 
 
 def _with_edits(

@@ -101,7 +101,7 @@ class _Scan:
             elif written.is_foreign or not written.path.endswith(".py"):
                 placed |= dict.fromkeys(names_placed(written, names))  # The author's own.
             placed |= inside
-            if not written.ranges and not any(inside.values()):
+            if not (written.ranges or written.following) and not any(inside.values()):
                 yield path_citation(reading, self._chooser, written)
         yield from placed.values()
         yield from (name_citation(reading, name) for name in names if name not in placed)
