@@ -10,7 +10,7 @@ from typing import Literal
 
 from kbtrack.code.files import CodeFile, FileLines
 from kbtrack.code.index import CodeIndex
-from kbtrack.code.lines import Alignment
+from kbtrack.code.lines import Alignment, is_distinctive
 from kbtrack.code.outlines import Symbol
 from kbtrack.code.paths import file_name
 from kbtrack.code.tokens import shape
@@ -197,12 +197,15 @@ class Succession:
             return self._whole_definition((old, around[0]), cited)
         new = self.file(cited.path)
         if around:
-            if now := self.counterpart((old, around[0])):
-                return self._within(old, cited, old.place(around[0]), now[0], now[0].place(now[1]))
-            # The code may outlive its function's name.
-            fate = self._within(old, cited, _whole(old), new, _whole(new)) if new else None
-            keeps = fate and fate.kind in ("same", "moved") and cited.first > around[0].line
-            return fate if fate and keeps else self.definition((old, around[0]))
+            was, now = old.place(around[0]), self.counterpart((old, around[0]))
+            fate = self._within(old, cited, was, now[0], now[0].place(now[1])) if now else None
+            # Its code may outlive a function that was renamed or split.
+            outlives = (fate is None or fate.kind == "gone") and cited.first > around[0].line
+            if new and outlives and is_distinctive(old.lines(cited.first, cited.last)):
+                in_file = self._within(old, cited, _whole(old), new, _whole(new))
+                if in_file.kind in ("same", "moved"):
+                    return in_file
+            return fate or self.definition((old, around[0]))
         inside = (s for s in old.symbols if cited.first <= s.line <= cited.last)
         homes = [now[0] for symbol in inside if (now := self.counterpart((old, symbol)))]
         if home := (new if new in homes or not homes else homes[0]):

@@ -10,7 +10,6 @@ from kbtrack.code.files import CodeFile, FileLines
 from kbtrack.code.tokens import Token, occurrences, shape
 
 _DISTINCTIVE = 60
-"""Characters of text from which it is no accident to find the same lines elsewhere."""
 _MARGIN = 3
 _Opcode = tuple[str, int, int, int, int]
 
@@ -23,6 +22,11 @@ def _opcodes(old: CodeFile, was: FileLines, new: CodeFile, now: FileLines) -> Se
         (tag, a + was.first, b + was.first, c + now.first, d + now.first)
         for tag, a, b, c, d in SequenceMatcher(None, before, after).get_opcodes()
     ]
+
+
+def is_distinctive(lines: Sequence[str]) -> bool:
+    """Whether it is no accident to find the same lines elsewhere."""
+    return sum(len(line.strip()) for line in lines) >= _DISTINCTIVE
 
 
 def _runs(wanted: Sequence[str], file: CodeFile) -> list[int]:
@@ -112,7 +116,7 @@ class Alignment:
         """A diff takes lines that were moved past others for deleted."""
         text = [line.strip() for line in self._old.lines(self._cited.first, self._cited.last)]
         before, after = _runs(text, self._old), _runs(text, self._new)
-        if sum(map(len, text)) < _DISTINCTIVE:
+        if not is_distinctive(text):
             before = [line for line in before if self._was.first <= line <= self._was.last]
             after = [line for line in after if self._now.first <= line <= self._now.last]
         if len(before) != 1 or len(after) != 1:
@@ -140,13 +144,24 @@ class Alignment:
         before = read(self._old, self._was.first, self._was.last)
         return shape(before) == shape(read(self._new, self._now.first, self._now.last))
 
-    def _with_edges(self, wanted: Sequence[Token], core: FileLines) -> FileLines:
-        """With the comments and brackets that were cited before and after the code."""
+    def _with_edges(self, wanted: Sequence[Token], core: FileLines) -> FileLines | None:
+        """With the comments and brackets that were cited before and after the code.
+
+        None if new code now stands between those and it.
+        """
         cited, near, was_core = self._cited, self.successor or core, self._core(wanted, wanted)
         first = min(near.first, core.first) if cited.first < was_core.first else core.first
         last = max(near.last, core.last) if cited.last > was_core.last else core.last
         if first < core.first and self._new.tokens(first, core.first - 1):
+            if self._survives(cited.first, first):
+                return None
             first = core.first
         if last > core.last and self._new.tokens(core.last + 1, last):
+            if self._survives(cited.last, last):
+                return None
             last = core.last
         return FileLines(core.path, first, last)
+
+    def _survives(self, old_line: int, new_line: int) -> bool:
+        [before], [after] = self._old.lines(old_line, old_line), self._new.lines(new_line, new_line)
+        return before.strip() == after.strip() != ""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kbtrack.source.base import RevisionId, Source, blob_id, is_needed, local_revision
 from kbtrack.source.pack import PackSource, others_path, recall, remember, write_others, write_pack
-from kbtrack.source.tree import TreeSource, signature
+from kbtrack.source.tree import signature
 from kbtrack.support.cache import key_of, read_entry, write_entry
 
 
@@ -18,6 +18,10 @@ def _by_name(name: str) -> Path:
 def _writer(cache: Path, revision: RevisionId) -> Path:
     """Tells which archive a pack was last written from."""
     return cache / "sources" / "writers" / revision.digest
+
+
+def _edition_entry(cache: Path, revision: RevisionId) -> Path:
+    return cache / "sources" / "editions" / revision.digest
 
 
 def _store(
@@ -47,9 +51,7 @@ def open_archive(cache: Path, path: Path) -> Source:
     def read_others(target: Path) -> None:
         from kbtrack.source.archive import read_archive
 
-        files = read_archive(path, str(path), others=True).files
-        write_others(target, files)
-        write_others(others_path(cache, revision.digest), files)  # For when it is only a stamp.
+        write_others(target, read_archive(path, str(path), others=True).files)
 
     known = recall(cache, entry)
     is_ours = known and read_entry(_writer(cache, known)) == entry.name.encode()
@@ -64,18 +66,29 @@ def open_kept(cache: Path, name: str) -> Source | None:
     return PackSource(cache, revision) if revision else None
 
 
-def keep(cache: Path, source: TreeSource) -> None:
-    """The other files are copied only if this run reads one of them."""
-    whole = source.whole
-    kept = open_kept(cache, source.revision.name)
-    if kept is None or set(kept.paths()) != set(source.paths()):
-        files = {path: source.read(path) or b"" for path in source.paths()}
-        _store(cache, source.revision, files, whole.paths())
+def keep(cache: Path, source: Source) -> None:
+    """All files, since a note may cite one later and nothing can fetch them again."""
+    revision, whole = source.revision, source.whole
+    others = others_path(cache, revision.digest)
+    kept = open_kept(cache, revision.name)
+    if kept and _is_kept(cache, source) and (others.is_file() or kept.edition == source.edition):
+        return
+    _store(
+        cache, revision, {path: source.read(path) or b"" for path in source.paths()}, whole.paths()
+    )
+    write_others(others, {p: whole.read(p) or b"" for p in whole.paths() if not is_needed(p)})
+    write_entry(_edition_entry(cache, revision), source.edition.encode())
 
-    def keep_others() -> None:
-        files = {path: whole.read(path) or b"" for path in whole.paths() if not is_needed(path)}
-        write_others(others_path(cache, source.revision.digest), files)
 
-    if whole.in_use:
-        keep_others()
-    whole.on_first_use = keep_others
+def _is_kept(cache: Path, source: Source) -> bool:
+    """Whether what is kept under its name is this very source, in all of its files."""
+    copied = read_entry(_edition_entry(cache, source.revision))
+    return source.edition == source.revision.digest or copied == source.edition.encode()
+
+
+def older_copy(cache: Path, source: Source) -> Source | None:
+    """A tree that was edited only outside its Python still has the name of what was kept."""
+    revision = source.revision
+    if revision.kind != "local" or not others_path(cache, revision.digest).is_file():
+        return None
+    return None if _is_kept(cache, source) else open_kept(cache, revision.name)

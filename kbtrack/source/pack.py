@@ -141,7 +141,7 @@ class PackSource(Source):
         self._pack = _Zip(pack_path(cache, revision.digest), rebuild, damaged)
         self._others_key = others_key or revision.digest
         others = others_path(cache, self._others_key)
-        short = f"The cached copy of {revision.name} has only the files that were in use; {again}"
+        short = f"The cached copy of {revision.name} has only its Python; {again}"
         self._others = _Zip(others, fetch_others and partial(fetch_others, others), short)
 
     @property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import time
 from collections.abc import Callable
@@ -15,6 +14,7 @@ import msgspec
 
 from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.pack import PackSource, pack_path, recall, remember, write_others, write_pack
+from kbtrack.source.settings import IndexSetting, index_setting
 from kbtrack.source.urls import redact
 from kbtrack.support.cache import key_of, locked, read_entry, write_entry
 from kbtrack.support.errors import SourceError
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from kbtrack.source.archive import Unpacked
     from kbtrack.source.index import Index, Offer
 
-_VARIABLES = ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
 _LIST_LIFE_SECONDS = 24 * 3600
 
 
@@ -40,18 +39,27 @@ def _version(revision: RevisionId) -> Version:
 
 
 class Releases:
-    def __init__(self, cache: Path, offline: bool, notify: Callable[[str], None]) -> None:
-        self._cache, self._offline, self._notify = cache, offline, notify
-        self._url = next(filter(None, (os.environ.get(v, "").strip() for v in _VARIABLES)), None)
-        # Each index has its own names, since two may offer different archives of one version.
-        self._folder = Path("sources", "indexes", key_of(redact(self._url or "").rstrip("/")))
+    def __init__(
+        self, cache: Path, cwd: Path, offline: bool, notify: Callable[[str], None]
+    ) -> None:
+        self._cache, self._cwd, self._offline, self._notify = cache, cwd, offline, notify
         self._failure: SourceError | None = None
+        self._wheels_only: list[Version] = []
+
+    @cached_property
+    def _setting(self) -> IndexSetting:
+        return index_setting(self._cwd)
+
+    @cached_property
+    def _folder(self) -> Path:
+        """Each index has its own names, since two may offer different archives of one version."""
+        return Path("sources", "indexes", key_of(redact(self._setting.url or "").rstrip("/")))
 
     @cached_property
     def _index(self) -> Index:
         from kbtrack.source.index import Index
 
-        return Index(self._url)
+        return Index(self._setting)
 
     @cached_property
     def _offers(self) -> dict[Version, Offer] | None:
@@ -59,7 +67,7 @@ class Releases:
         if self._offline:
             return None
         try:
-            offers = self._index.offers()
+            offers, self._wheels_only = self._index.listing()
         except SourceError as error:
             self._failure = error
             return None
@@ -101,10 +109,15 @@ class Releases:
     def latest(self) -> str:
         if self._offers is not None:
             if finals := self.all(fresh=True):
+                if newer := [v for v in self._wheels_only if v > _version(finals[-1])]:
+                    self._notify(
+                        f"Taking {finals[-1].name} as latest: the index has only wheels of "
+                        f"{newer[-1]}. With --repo, {newer[-1]} is read from its tag."
+                    )
                 return finals[-1].name
             raise UnavailableError(
                 "The package index has no source archive of a final release of vLLM; "
-                "name a version, or check PIP_INDEX_URL."
+                f"name a version, or check {self._setting.origin}."
             )
         listed = {revision.name for revision in self._listed() or ()}  # Without the yanked.
         cached = [r.name for r in self._cached_finals() if r.name in listed or not listed]
@@ -177,7 +190,7 @@ class Releases:
         if offer := offers.get(Version(name)):
             return offer
         finals = self.all(fresh=True)
-        hint = f"the newest is {finals[-1].name}" if finals else "check PIP_INDEX_URL"
+        hint = f"the newest is {finals[-1].name}" if finals else f"check {self._setting.origin}"
         raise UnavailableError(f"vLLM {name} has no source archive on the package index; {hint}.")
 
     def _download(self, offer: Offer) -> RevisionId:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -221,8 +221,6 @@ class GitSource(Source):
     def __init__(self, repository: Repository, commit: Commit) -> None:
         self.repository = repository
         self.commit = commit
-        self.trail: list[tuple[str, ...]] = []
-        """What was asked so far: a path, or a search's prefix and needles."""
 
     @property
     def revision(self) -> RevisionId:
@@ -243,39 +241,7 @@ class GitSource(Source):
         return self.ids.get(path)
 
     def read(self, path: str) -> bytes | None:
-        self.trail.append((path,))
         return self.repository.blob(self.ids[path], path) if path in self.ids else None
-
-    def search(self, prefix: str, needles: Sequence[str]) -> list[str]:
-        start = len(self.trail)
-        found = super().search(prefix, needles)
-        self.trail[start:] = [(prefix, *needles)] if needles else []
-        return found
-
-    def scan(self, needles: Sequence[str]) -> Mapping[str, bytes]:
-        start = len(self.trail)
-        files = super().scan(needles)
-        self.trail[start:] = [("", *needles)]
-        return files
-
-    def answers_like(self, other: GitSource, trail: Iterable[Sequence[str]]) -> bool:
-        """Whether it has the other's paths, and gives the same for all that a trail asked."""
-        if self.ids.keys() != other.ids.keys():
-            return False
-        changed = [path for path, file_id in self.ids.items() if other.ids[path] != file_id]
-
-        def matches(source: GitSource, path: str, needles: Sequence[str]) -> bool:
-            data = source.repository.blob(source.ids[path], path)
-            return any(needle.encode() in data for needle in needles)
-
-        return not any(
-            matches(self, path, needles) or matches(other, path, needles)
-            if needles
-            else path == start
-            for start, *needles in trail
-            for path in changed
-            if path.startswith(start)
-        )
 
 
 class _WholeCommit(Source):

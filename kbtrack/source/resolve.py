@@ -37,7 +37,7 @@ class Sources:
 
     @cached_property
     def _releases(self) -> Releases:
-        return Releases(self.cache, self.offline, self.notify)
+        return Releases(self.cache, self.cwd, self.offline, self.notify)
 
     @cached_property
     def _memo(self) -> SearchMemo:
@@ -142,6 +142,6 @@ class Sources:
         return source.revision if source else None
 
     def keep(self, source: Source) -> None:
-        """Copy a directory into the cache, so that its revision can be read after later edits."""
-        if isinstance(source, TreeSource):
+        """Copy a directory or archive into the cache, to be read after it is edited or gone."""
+        if source.revision.kind == "local":
             local.keep(self.cache, source)

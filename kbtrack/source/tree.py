@@ -68,8 +68,8 @@ class TreeSource(Source):
         return local_revision(self._ids.items(), self.read("PKG-INFO"))
 
     @cached_property
-    def whole(self) -> WholeTree:
-        return WholeTree(self)
+    def whole(self) -> Source:
+        return _WholeTree(self)
 
     @cached_property
     def edition(self) -> str:
@@ -132,12 +132,9 @@ class TreeSource(Source):
         return data
 
 
-class WholeTree(Source):
+class _WholeTree(Source):
     def __init__(self, needed: TreeSource) -> None:
         self._needed = needed
-        self.in_use = False
-        """Whether a file was read that analysis doesn't need."""
-        self.on_first_use: Callable[[], None] = lambda: None
 
     @property
     def revision(self) -> RevisionId:
@@ -156,19 +153,12 @@ class WholeTree(Source):
         return self._paths
 
     def file_id(self, path: str) -> str | None:
-        if is_needed(path):
-            return self._needed.file_id(path)
-        return blob_id(self._content(path)) if path in self._paths else None
+        return self._needed.file_id(path) if is_needed(path) else super().file_id(path)
 
     def read(self, path: str) -> bytes | None:
         if is_needed(path):
             return self._needed.read(path)
-        if path not in self._paths:
-            return None
-        if not self.in_use:
-            self.in_use = True
-            self.on_first_use()
-        return self._content(path)
+        return self._content(path) if path in self._paths else None
 
     def _content(self, path: str) -> bytes:
         try:

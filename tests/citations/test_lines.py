@@ -6,10 +6,12 @@ from tests.citations.conftest import (
     CUDA,
     EMPTY_MOVED,
     FILL_CHANGED,
+    MORE,
     SHELF,
     SHIFT,
     cited,
 )
+from tests.history.repos import Repo
 
 BLOB = "https://github.com/vllm-project/vllm/blob"
 FURTHER = (SHELF, "HEIGHT = 2", "HEIGHT = 2\nWEIGHT = 3")
@@ -173,3 +175,26 @@ def test_a_file_that_every_project_has_is_the_authors_beside_their_own_code(base
     text = "Ours is `src/a.cpp:3` and `CMakeLists.txt:1`.\n\nvLLM's is `CMakeLists.txt:2`.\n"
     base.write("a", base.stamped(text))
     assert [item["text"] for item in cited(base, "a")] == ["CMakeLists.txt:2"]
+
+
+def test_an_edit_that_leaves_a_trees_name_is_still_seen(base):
+    base.write("a", base.stamped(f"`{CUDA}:1-4`\n"))
+    assert fates(base, "a", "--at", base.tree((CUDA, "n / 2", "n / 8"))) == [("changed", "review")]
+    assert fates(base) == [("same", "holds")]
+
+
+def test_a_link_to_a_commit_keeps_its_lines_and_a_change_names_its_commit(empty, tmp_path_factory):
+    repo = Repo(tmp_path_factory.mktemp("git") / "vllm")
+    first = repo.tiny("Start", *MORE)
+    shifted = repo.tiny("Add sizes", *MORE, SHIFT)
+    repo.tiny("Keep the last ones", *MORE, SHIFT, FILL_CHANGED)
+    last = repo.tiny("Add a weight", *MORE, SHIFT, FILL_CHANGED, FURTHER)
+    empty.configure(f'repo = "{repo.path.as_posix()}"\ncallouts = false\n')
+    empty.kb("update", shifted)
+    text = f"{BLOB}/{first}/{SHELF}#L10-L12\n\n`{SHELF}:11` @ {first[:8]}\n\n`{SHELF}:7`\n"
+    empty.write("a", empty.stamped(text))
+    empty.kb("update", last)
+    empty.kb("check", "--fix")
+    assert body(empty) == text
+    assert [fate for fate, _ in fates(empty)] == ["moved", "moved", "changed"]
+    assert cited(empty, "a")[-1]["commit"].endswith(" Keep the last ones")

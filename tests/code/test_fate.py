@@ -55,6 +55,7 @@ def follow(old, new, path, lines):
         (TEST, "size < 16 and fast", "size < (16 and fast)", "changed", "7-8"),
         (TEST, '"small one"', '"small one"\n        count()', "changed", "7-8"),
         (TEST, "and fast:", "and fast:  # Why not.", "same", "7-8"),
+        ((6, 8), "    if size <", "    check()\n    if size <", "changed", "6-9"),
         ((9, 9), "    total = size * 2\n", "", "gone", "4-9"),
         ((5, 5), "size * 2", "size * 3", "same", "5"),
         ((5, 5), "fast=True", "fast=True, exact=False", "changed", "5"),

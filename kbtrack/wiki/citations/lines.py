@@ -102,7 +102,9 @@ class LineCitations:
             if written.revision:
                 return _Followed(written, lines, cited, then, was)
             cited = replace(cited, record=LedgerEntry(str(was), then.name, context))
-            return _Followed(written, lines, cited, then, was, _destination(fate, lines))
+            # The ledger can't tell two trees of one name apart.
+            destination = None if then.name == reading.now.name else _destination(fate, lines)
+            return _Followed(written, lines, cited, then, was, destination)
         usual = reading.code.pin if reading.is_seen else reading.note.since
         record = record or LedgerEntry(
             f"{written.path}:{lines}", name or usual or NO_REVISION, context

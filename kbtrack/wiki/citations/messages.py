@@ -190,7 +190,7 @@ class _Quotation:
                 "gone",
                 evidence,
                 _place(was),
-                status="broken" if is_cited else "review",
+                status="broken" if is_cited or was.kind == "string" else "review",
                 record=reading.record(self.key, then, "gone"),
             )
         is_slip = (

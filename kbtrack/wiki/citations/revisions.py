@@ -7,6 +7,7 @@ from functools import cache
 from kbtrack.code.fate import Succession
 from kbtrack.code.index import CodeIndex
 from kbtrack.code.launch import Launch
+from kbtrack.source.local import older_copy
 from kbtrack.source.spelling import commit_hash, is_local_name, release_name
 from kbtrack.support.errors import KbtrackError, SourceError
 from kbtrack.wiki.citations.commits import Culprits
@@ -39,7 +40,8 @@ class CodeAtHand:
 
     def _open(self, name: str) -> CodeIndex:
         if name == self.revision.name:
-            return self.now
+            older = older_copy(self.workspace.sources.cache, self.now.source)
+            return CodeIndex(older) if older else self.now
         if release := release_name(name):
             return self._named(release)
         if is_local_name(name):

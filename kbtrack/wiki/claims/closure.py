@@ -11,7 +11,6 @@ from kbtrack.wiki.claims import limits
 from kbtrack.wiki.claims.results import Absent, Mistyped, Undecided
 from kbtrack.wiki.claims.symbols import outside_package, resolve_name, undecided_if_unfollowable
 from kbtrack.workspace.revision import Revision
-from kbtrack.workspace.workspace import Workspace
 
 
 def _closure(revision: Revision, name: str, dotted: str) -> Closure:
@@ -80,7 +79,3 @@ def unchanged(name: str, then: Revision, now: Revision) -> tuple[bool, str]:
     with undecided_if_unfollowable():
         before, after = _closure(then, name, earlier), _closure(now, name, meaning)
         return _closures_unchanged(name, before, after, then.name)
-
-
-def compare(workspace: Workspace, name: str, stamp: str, rev: str) -> tuple[bool, str]:
-    return unchanged(name, workspace.revision(stamp), workspace.revision(rev))

@@ -10,13 +10,12 @@ from kbtrack.code.files import CodeFile
 from kbtrack.code.modules import PACKAGE, module_name
 from kbtrack.code.outlines import Symbol
 from kbtrack.code.paths import file_name
-from kbtrack.code.symbols import Symbols, UnfollowableError
+from kbtrack.code.symbols import UnfollowableError
 from kbtrack.snapshot.names import find_definitions
 from kbtrack.support.errors import did_you_mean
 from kbtrack.support.words import listing, short_path
 from kbtrack.wiki.claims.results import Absent, Mistyped, Undecided
 from kbtrack.workspace.revision import Revision
-from kbtrack.workspace.workspace import Workspace
 
 _DOTTED = re.compile(r"\w+(\.\w+){0,20}")
 _IN_FILE = re.compile(r"([\w./+-]+?)(?:::([\w.:]+))?")
@@ -114,11 +113,3 @@ def outside_package(revision: Revision, meaning: str) -> tuple[CodeFile, list[Sy
     if file.is_binary:
         raise Mistyped(f"{path} is not a text file.")
     return file, file.named(name) if name else []
-
-
-def definition_named(workspace: Workspace, name: str, rev: str | None) -> str:
-    return resolve_name(workspace.revision(rev), name)
-
-
-def symbols_of(workspace: Workspace, rev: str | None) -> Symbols:
-    return workspace.revision(rev).code.symbols

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 import tokenize
 
 from kbtrack.code.modules import span_of
-from kbtrack.code.texts import Text, find, holds, nearest, pieces, texts_in
-from kbtrack.selection import layout
+from kbtrack.code.texts import Text, find, nearest, pieces, texts_in
 from kbtrack.wiki.claims.results import Mistyped, Undecided
 from kbtrack.wiki.claims.symbols import outside_package, resolve_name, undecided_if_unfollowable
 from kbtrack.wiki.claims.values import shown
 from kbtrack.workspace.revision import Revision
-from kbtrack.workspace.workspace import Workspace
 
 
 def _texts(revision: Revision, name: str) -> list[Text]:
@@ -40,24 +37,3 @@ def says(revision: Revision, symbol: str, text: str) -> tuple[bool, str]:
     if near := nearest(texts, text):
         return False, f"the nearest is {shown(near.text[:300])} at {near.file}:{near.line}"
     return False, f"{symbol} has no such comment, docstring or message"
-
-
-__all__ = ["Text", "find", "holds", "nearest", "pieces", "says", "search", "texts_of"]
-
-
-def texts_of(workspace: Workspace, symbol: str, rev: str | None = None) -> list[Text]:
-    return _texts(workspace.revision(rev), symbol)
-
-
-def search(workspace: Workspace, quote: str, rev: str | None = None) -> list[Text]:
-    source, found = workspace.source(rev), []
-    files = {d.file for d in workspace.snapshot(rev).definitions.values()}
-    words = [word.encode() for word in re.findall(r"[A-Za-z]{4,}", quote)]
-    for file in sorted(files.union(source.search(layout.KERNELS_DIR, ()))):
-        data = source.read(file) or b""
-        if file.endswith(".py") and 2 * sum(word in data for word in words) >= len(words):
-            try:
-                found += [t for t in texts_of(workspace, file, rev) if holds(t.text, quote)]
-            except Undecided:
-                continue
-    return found
