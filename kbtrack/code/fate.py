@@ -6,6 +6,7 @@ import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from kbtrack.code.files import CodeFile, FileLines
@@ -33,9 +34,21 @@ class Fate:
     """For what changed: a unified diff."""
 
 
-def _likeness(one: Sequence[str], other: Sequence[str]) -> float:
-    ours, theirs = ({line.strip() for line in lines} - {"", ")", "}"} for lines in (one, other))
+def _telling(lines: Sequence[str]) -> set[int]:
+    return {hash(line) for line in map(str.strip, lines) if line not in ("", ")", "}")}
+
+
+@lru_cache(maxsize=1024)
+def _line_set(file: CodeFile) -> set[int]:
+    return _telling(file.lines())
+
+
+def _overlap(ours: set[int], theirs: set[int]) -> float:
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+
+
+def _likeness(one: Sequence[str], other: Sequence[str]) -> float:
+    return _overlap(_telling(one), _telling(other))
 
 
 def _text(written: Written) -> list[str]:
@@ -83,15 +96,18 @@ class Succession:
 
     def _added(self, path: str) -> list[CodeFile]:
         paths = sorted(set(self.new.kin(path)) - set(self.old.kin(path)))
-        return list(filter(None, map(self.new.file, self.new.holding("", paths))))
+        self.new.prefetch(paths)
+        return list(filter(None, map(self.new.file, paths)))
 
     def _renamed(self, path: str) -> CodeFile | None:
         old = self.old.file(path)
         if old is None or not old.text.strip():
             return None
 
+        lines = _line_set(old)
+
         def rank(file: CodeFile) -> float:
-            alike = _likeness(old.lines(), file.lines())
+            alike = _overlap(lines, _line_set(file))
             named_alike = file_name(file.path) == file_name(path) != "__init__.py"
             return alike + 0.2 * (named_alike or file.path == f"{path[:-3]}/__init__.py")
 
@@ -119,10 +135,17 @@ class Succession:
             moved = self.counterpart((old, holders[0]))
             inside = [(moved[0], s) for s in moved[0].named(symbol.name)] if moved else []
             return self._likest((old, symbol), inside) if inside else self._pulled_up(moved, symbol)
-        others = [
-            w for w in self.new.definitions(symbol.name, old.path) if w[1].name == symbol.name
-        ]
-        others = [w for w in others if self._came_from((old, symbol), w)]
+        paths = self.new.may_define(symbol.name, old.path)
+        earlier = self.old.may_define(symbol.name, old.path) if paths else []
+        if len(paths) > _MOST_NAMESAKES:
+            paths = sorted({*paths} - {*earlier})
+        files = filter(None, map(self.new.file, paths))
+        others = [(file, s) for file in files for s in file.symbols if s.name == symbol.name]
+        is_unique = (
+            len(earlier) <= _MOST_NAMESAKES
+            and len(self.old.definitions(symbol.name, old.path)) == 1
+        )
+        others = [now for now in others if self._came_from((old, symbol), now, is_unique)]
         return self._likest((old, symbol), others) if others else None
 
     def _pulled_up(self, holder: Written | None, member: Symbol) -> Written | None:
@@ -136,7 +159,7 @@ class Succession:
         before = self.old.file(written[0].path)
         return not (before and any(s.name == written[1].name for s in before.symbols))
 
-    def _came_from(self, was: Written, now: Written) -> bool:
+    def _came_from(self, was: Written, now: Written, is_unique: bool) -> bool:
         """Many files have a `main` or a `logger`, so a name alone doesn't show a move."""
         left = self.new.file(was[0].path)
         module = now[0].path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
@@ -145,7 +168,7 @@ class Succession:
             return True
         if not self._is_new(now):
             return False
-        if len(self.old.definitions(was[1].name, was[0].path)) == 1:
+        if is_unique:
             return True
         return len(_text(was)) > 2 and _likeness(_text(was), _text(now)) > _ALIKE
 
@@ -163,7 +186,7 @@ class Succession:
         new = self.file(old.path)
         known = {s.name for s in old.symbols}
         near = [(new, s) for s in new.symbols if s.name not in known] if new else []
-        if len(self.new.homes(symbol.word)) <= _MOST_NAMESAKES:
+        if len(self.new.may_define(symbol.word, old.path)) <= _MOST_NAMESAKES:
             near += self.new.definitions(symbol.word, old.path)
 
         def rank(other: Written) -> float:

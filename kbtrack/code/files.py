@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from kbtrack.code import tokens
 from kbtrack.code.names import FunctionNode
-from kbtrack.code.outlines import STRING, Symbol, cpp_symbols, scanned_symbols
+from kbtrack.code.outlines import STRING, Symbol, cpp_symbols, python_symbols
 from kbtrack.code.tokens import Token
 
 Language = Literal["python", "cpp", "slashes", "hashes", "text"]
@@ -117,7 +117,7 @@ class CodeFile:
         """In the order of the file, each before those that it holds."""
         if self.language == "cpp":
             return cpp_symbols(self.text)
-        return scanned_symbols(self.text) if self.language == "python" else []
+        return python_symbols(self.text) if self.language == "python" else []
 
     def _tree_around(self, first: int, last: int) -> ast.Module | None:
         """Only of the definition that holds some lines, if one does: that is parsed sooner."""

@@ -101,10 +101,13 @@ class CodeIndex:
         source = self.source if path.startswith("vllm/") and is_needed(path) else self.source.whole
         return sorted(p for p in source.paths() if p.startswith(top) and language_of(p) == language)
 
-    def holding(self, text: str, paths: Collection[str]) -> list[str]:
-        """Those of some files that hold a text."""
+    def prefetch(self, paths: Collection[str]) -> None:
         if others := [path for path in paths if not is_needed(path)]:
             self.source.whole.prefetch(others)
+
+    def holding(self, text: str, paths: Collection[str]) -> list[str]:
+        """Those of some files that hold a text."""
+        self.prefetch(paths)
         wanted = text.encode(errors="replace")
         return [path for path in paths if wanted in (self._holder(path).read(path) or b"")]
 
@@ -141,13 +144,15 @@ class CodeIndex:
 
     def definitions(self, name: str, near: str | None = None) -> list[tuple[CodeFile, Symbol]]:
         """The definitions of `name` or `Class.name`: in the package, or among a file's kin."""
+        files = filter(None, map(self.file, self.may_define(name, near)))
+        return [(file, symbol) for file in files for symbol in file.named(name)]
+
+    def may_define(self, name: str, near: str | None = None) -> list[str]:
+        """The files that `definitions` looks into."""
         words = name.replace("::", ".").split(".")
         if near is None or (near.startswith("vllm/") and is_needed(near)):
-            paths = [p for p in self.homes(words[0]) if p in self.homes(words[-1])]
-        else:
-            paths = self.holding(words[-1], self.kin(near))
-        files = filter(None, map(self.file, paths))
-        return [(file, symbol) for file in files for symbol in file.named(name)]
+            return sorted({*self.homes(words[0])} & {*self.homes(words[-1])})
+        return self.holding(words[-1], self.kin(near))
 
     def written(self, dotted_names: Iterable[str]) -> list[tuple[CodeFile, Symbol]]:
         """The definitions behind some of the results of `symbols`."""

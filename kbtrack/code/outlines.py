@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
 from functools import cache
 from keyword import iskeyword
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -37,12 +36,6 @@ def first_line(node: ast.AST) -> int:
     return min(getattr(n, "lineno", 1) for n in (node, *getattr(node, "decorator_list", ())))
 
 
-def python_symbols(body: Sequence[ast.AST]) -> Iterator[tuple[Symbol, ast.AST]]:
-    for node in (inner for outer in body for inner in ast.walk(outer)):
-        if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Assign | ast.AnnAssign):
-            yield Symbol("", "function", first_line(node), node.lineno, node.end_lineno or 0), node
-
-
 STRING = (
     r"""(?:\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"|\'\'\'(?:[^'\\]++|\\.|'(?!''))*+\'\'\'"""
     r"""|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
@@ -63,7 +56,7 @@ def _statement() -> re.Pattern[str]:
     return re.compile(rf"^([ \t]*+)(?=[^\s#]){rest}", re.MULTILINE | re.DOTALL)
 
 
-def scanned_symbols(text: str) -> list[Symbol]:
+def python_symbols(text: str) -> list[Symbol]:
     """In the order of the file, each before those that it holds.
 
     Notes cite hundreds of files, and `ast` takes several times as long to say the same.

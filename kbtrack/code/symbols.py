@@ -47,10 +47,6 @@ class Statements:
         return self.module.path
 
     @property
-    def unit(self) -> ParsedModule:
-        return self.module
-
-    @property
     def span(self) -> tuple[int, int]:
         return span_of(self.nodes)
 
@@ -202,7 +198,8 @@ class Symbols:
     def homes(self, word: str) -> list[str]:
         """The modules that may define a word. A search tells history just what this rests on."""
         source = self.code.source
-        paths = source.search(f"{PACKAGE}/", [word])
+        assigned = (f"\n{indent}{word}{sign}" for indent in ("", "    ") for sign in (":", " = "))
+        paths = source.search(f"{PACKAGE}/", [f"def {word}", f"class {word}", *assigned])
         return [
             module_name(p) for p in paths if word.encode() in defined_words(source.read(p) or b"")
         ]

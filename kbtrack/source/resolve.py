@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -48,12 +48,6 @@ class Sources:
         from kbtrack.source.commits import Commits
 
         return Commits(self.cache, self.repo_base or self.cwd, self.repo, self.offline, self.notify)
-
-    def with_scratch(self, folder: Path) -> Sources:
-        """The same sources, but whatever else is kept under `cache` starts empty."""
-        other = replace(self, cache=folder)
-        other._releases, other._memo, other.commits = self._releases, self._memo, self.commits
-        return other
 
     def adopt(self, source: _S) -> _S:
         """Let a source share the results of searches with all others."""

@@ -106,7 +106,7 @@ def test_a_method_is_followed_into_a_new_base_but_not_into_a_stranger():
 
 
 def test_a_setter_is_not_taken_for_its_getter():
-    text = "class Box:\n    def size(self):\n        return 1\n\n    def size(self, n):\n        pass\n"
+    text = "class Box:\n    def n(self):\n        return 1\n\n    def n(self, n):\n        pass\n"
     assert follow({A: text}, {A: f"N = 1\n{text}"}, A, (5, 6)) == ("moved", f"{A}:6-7")
 
 
@@ -144,3 +144,12 @@ KERNEL = "// Scales.\nvoid scale(int n) {\n  int m = n * 2;  // twice\n  run(m);
 )
 def test_other_languages(path, old, new, lines, kind, place):
     assert follow({path: old}, {path: new}, path, lines) == (kind, f"{path}:{place}")
+
+
+def test_a_name_that_many_files_define_is_not_followed_to_any_of_them():
+    others = {f"vllm/m{n}.py": "logger = make()\n" for n in range(30)}
+    old, new = (
+        {A: "logger = make()\nN = 1\n", **others},
+        {A: "N = 1\n", B: "logger = make()\n", **others},
+    )
+    assert follow(old, new, A, (1, 1)) == ("gone", "None")
