@@ -113,6 +113,10 @@ def members(cls: Class) -> dict[str, Instance]:
             continue
         if value is AUTO:
             value = name.lower() if any(b.name == "StrEnum" for b in cls.mro) else last + 1
+        if cls.mixin and type(value) is tuple and len(value) == 1:
+            value = value[0]  # A tuple holds the arguments of int() or str().
+        if cls.mixin and type(value) is not cls.mixin:
+            raise GiveUp(f"{cls.name}.{name}, which is converted to {cls.mixin.__name__}")
         last = value if type(value) is int and (not by_name or value > last) else last
         twin = next((m for m in by_name.values() if m.attrs["value"] == value), None)
         by_name[name] = twin or _member(cls, name, value)
