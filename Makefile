@@ -26,9 +26,10 @@ lint: install
 snapshots: install
 	for path in snapshots/*.json; do $(BIN)/kbtrack snapshot "$$(basename "$$path" .json)" || exit; done
 
-# Confirms the loaders' routes for new routing code: make fingerprints REVISIONS=0.36.0
+# Confirms our tables for code that they were not checked against: make fingerprints REVISIONS=0.36.0
 fingerprints: install
 	$(BIN)/python -m tests.fingerprints $(REVISIONS)
+	$(BIN)/python -m tests.deployments.fingerprints $(REVISIONS)
 
 bench: install
 	$(BIN)/pip install --quiet griffe

@@ -68,7 +68,12 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     module.configure(parser)
     _add_common(parser, formats)
-    args = parser.parse_intermixed_args(args.rest, args)
+    args, strangers = parser.parse_known_intermixed_args(args.rest, args)
+    if strangers:
+        from kbtrack.code.shell.secrets import hidden
+
+        # They may be a pasted `vllm serve` command, with its keys.
+        parser.error(f"unrecognized arguments: {hidden(' '.join(strangers))}")
     args.format, args.run = args.format or formats[0], module.run
     if args.format not in formats:
         parser.error(f"--format takes one of {', '.join(formats)}")

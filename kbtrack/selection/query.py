@@ -23,7 +23,6 @@ class Query:
     """The same before tensor parallelism, if that differs."""
     group_size: int = 128
     env: dict[str, str] = field(default_factory=dict)
-    linear_backend: str = "auto"
     model_type: str = "llama"
     """Of a scheme without a preset."""
     packages: dict[str, bool] = field(default_factory=dict)
@@ -38,9 +37,8 @@ class Query:
         """The value of each of the domain's parameters, and `model_type`."""
         layer = {"shape": self.shape, "full_shape": self.full_shape, "group_size": self.group_size}
         given: dict[str, Setting] = {k: v for k, v in layer.items() if k in domain.parameters}
-        backend = self.linear_backend if self.backend == "auto" else self.backend
-        if domain.backend and backend != "auto":
-            given[domain.backend] = backend
+        if domain.backend and self.backend != "auto":
+            given[domain.backend] = self.backend
         given |= {**self.scheme.settings, **self.settings}
         values = domain.settings(self.preset or self.scheme.preset, given)
         return {**values, "model_type": values["model_type"] or self.model_type}

@@ -148,7 +148,6 @@ def to_query(workspace: Workspace | Revision, request: Request) -> Query:
         full_shape=request.full_shape,
         group_size=request.group_size,
         env=_env(request.env),
-        linear_backend=request.linear_backend,
         model_type=request.model_type,
         packages=packages,
         assume=dict(request.assume),
