@@ -92,7 +92,7 @@ def test_an_upgrade_is_told_for_the_fleet_and_keeps_the_filter(visit):
         [re.compile(r"T4 \(sm75\):\s+1 change"), re.compile("H200.*no change", re.S)]
     )
     expect(page.locator(".moves li").first).to_be_in_viewport()
-    expect(page.locator(".moves li").first).to_contain_text("NVFP4 W4A4 · Linear layers")
+    expect(page.locator(".moves li").first).to_contain_text("NVFP4 W4A4 linear")
     page.get_by_label("Find a GPU").fill("A100")
     page.locator(".card h2 a").click()
     expect(devices).to_have_text([re.compile("A100.*no change", re.S)])
@@ -184,6 +184,15 @@ def test_the_timeline_gives_each_winner_and_the_cause(visit, shared):
     page.get_by_role("link", name="Open the timeline").click()
     page.locator("#hardware").select_option("sm80")
     expect(page.locator("#runs .when")).to_contain_text([" – ".join(shared.revisions)])
+
+
+def test_the_timeline_keeps_its_labels_when_scrolled(visit):
+    page = visit("timeline.html", viewport={"width": 220, "height": 740})
+    page.locator(".scroll").evaluate("e => e.scrollLeft = e.scrollWidth")
+    row = page.locator("#overview tr", has_text="sm80")
+    header, label = row.locator("th").bounding_box(), row.locator(".mark").bounding_box()
+    assert page.locator(".scroll").evaluate("e => e.scrollLeft") > 30
+    assert 0 <= header["x"] < header["x"] + header["width"] <= label["x"]
 
 
 def test_wikilinks_backlinks_and_typed_links_lead_somewhere(visit):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,14 +20,15 @@ from kbtrack.selection.records import domain_of
 
 @dataclass(frozen=True)
 class Move:
-    """One scheme's changed outcome on one device, in the software sets where it is alike."""
+    """The schemes whose outcome on one device changed in the same way, for the same cause."""
 
-    scheme: str
     before: Mark
     after: Mark
     change: OutcomeChange
+    """That of the first scheme."""
     software: list[str]
-    address: str
+    schemes: dict[str, str]
+    """Each with the address of its cell."""
 
 
 @dataclass(frozen=True)
@@ -38,21 +40,30 @@ class Device:
     compared: bool
 
 
-def _moves(step: Step, hardware: str) -> list[Move]:
-    moves: dict[tuple[str, Mark, Mark], Move] = {}
+def _moves(content: Content, step: Step, hardware: str) -> list[Move]:
+    """A change with the usual software stands for the same change with any other."""
+    alike: dict[tuple[str, Mark, Mark], list[OutcomeChange]] = {}
     for change in step.diff.outcomes if step.diff else ():
         if change.hardware == hardware:
             cell = change.scheme, hardware, change.software
-            key = change.scheme, mark(step.old, cell), mark(step.new, cell)
-            address = view(
-                "index.html",
-                rev=step.new.revision.name,
-                compare=step.old.revision.name,
-                software=change.software,
-                scheme=change.scheme,
-                hardware=hardware,
-            )
-            moves.setdefault(key, Move(*key, change, [], address)).software.append(change.software)
+            marks = mark(step.old, cell), mark(step.new, cell)
+            alike.setdefault((change.scheme, *marks), []).append(change)
+    moves: dict[Hashable, Move] = {}
+    for (scheme, before, after), changes in alike.items():
+        changes = [change for change in changes if change.software == content.software] or changes
+        first, software = changes[0], [change.software for change in changes]
+        # Where the labels don't tell the change, the page names the classes.
+        classes = (first.before, first.after) if before.label == after.label else ()
+        shown = [(one.kind, one.label, one.detour) for one in (before, after)]
+        key = *shown, classes, first.cause, first.admitted is False, *software
+        moves.setdefault(key, Move(before, after, first, software, {})).schemes[scheme] = view(
+            "index.html",
+            rev=step.new.revision.name,
+            compare=step.old.revision.name,
+            software=first.software,
+            scheme=scheme,
+            hardware=hardware,
+        )
     return sorted(moves.values(), key=lambda move: not move.change.loses_native)
 
 
@@ -60,7 +71,7 @@ def devices_of(content: Content, step: Step) -> list[Device]:
     """The fleet comes first."""
     devices = []
     for name in dict.fromkeys((*content.fleet, *step.new.hardware)):
-        moves = _moves(step, name)
+        moves = _moves(content, step, name)
         usual = [move for move in moves if content.software in move.software]
         others = [move for move in moves if move not in usual]
         compared = name in step.old.hardware and name in step.new.hardware

@@ -11,12 +11,11 @@ from kbtrack.deployments.named import Deployments
 from kbtrack.deployments.records import DeploymentDiff
 from kbtrack.devices import everyday_names
 from kbtrack.drift.diff import Diff, diff_revisions
-from kbtrack.drift.findings import Lint, lint
+from kbtrack.drift.findings import Lint, lint_revision
 from kbtrack.output.site.addresses import file_names
 from kbtrack.selection.catalog import Catalog
-from kbtrack.selection.records import domain_of
+from kbtrack.selection.records import LINEAR, domain_of
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.snapshot.names import domain_title
 from kbtrack.support.errors import InputError, SourceError
 from kbtrack.wiki.notes import check_notes
 from kbtrack.wiki.notes.model import NoteResult, Review
@@ -89,11 +88,10 @@ class Content:
         return hardware if product == hardware else f"{product} ({hardware})"
 
     def scheme_title(self, scheme: str) -> str:
-        """`NVFP4 W4A4 · MoE experts`."""
-        known = (
-            s.schemes[scheme].title for s in (self.pinned, *self.snapshots) if scheme in s.schemes
-        )
-        return f"{next(known, '') or scheme} · {domain_title(domain_of(scheme))}"
+        """`NVFP4 W4A4 linear`. The titles of the other domains tell their layer themselves."""
+        snapshots = (s for s in (self.pinned, *self.snapshots) if scheme in s.schemes)
+        title = next(snapshots).schemes[scheme].title or scheme
+        return f"{title} linear" if domain_of(scheme) == LINEAR else title
 
 
 def maker(snapshot: Snapshot) -> str:
@@ -134,14 +132,6 @@ def _step(workspace: Workspace, old: Snapshot, new: Snapshot) -> Step:
     return Step(old, new, diff_revisions(workspace, *names), deployments)
 
 
-def _lint(workspace: Workspace, revision: Revision) -> Lint:
-    suppress = workspace.config.suppress
-    result: Lint = revision.recall(
-        ("lint", suppress), lambda: lint(revision.snapshot, suppress), Lint
-    )
-    return result
-
-
 def gather(workspace: Workspace) -> Content:
     revisions = {revision.name: revision for revision in _revisions(workspace)}
     snapshots = {name: _with_fleet(r, workspace.config.fleet) for name, r in revisions.items()}
@@ -153,7 +143,7 @@ def gather(workspace: Workspace) -> Content:
         review=check_notes(workspace, pin) if workspace.notes_dir.is_dir() else Review(pin, []),
         steps=[_step(workspace, old, new) for old, new in pairwise(snapshots.values())],
         revisions=revisions,
-        lints={name: _lint(workspace, revision) for name, revision in revisions.items()},
+        lints={name: lint_revision(r, workspace.config.suppress) for name, r in revisions.items()},
         fleet=_fleet(workspace, revisions[pin]),
         software=workspace.catalog.software_name(workspace.config.default_software),
     )

@@ -73,14 +73,15 @@ def _facts(gate: Gate) -> list[str]:
 def _columns(snapshot: Snapshot, kernel: Kernel) -> dict[str, list[_Node]]:
     definitions, revision = snapshot.definitions, snapshot.revision
 
-    def helpers(name: str) -> list[tuple[str, str | None]]:
-        direct = definitions[name].uses if name in definitions else ()
-        found = (definitions[used] for used in direct if used in definitions)
-        return [(d.short, upstream(revision, d.file, d.line, d.end_line)) for d in found]
+    def helpers(gate: Gate) -> list[tuple[str, str | None]]:
+        # An inherited gate's own record also lists what it calls for other classes.
+        direct = definitions[gate.definition].uses if gate.definition in definitions else ()
+        used = (definitions[name] for name in gate.uses if name in direct and name in definitions)
+        return [(d.short, upstream(revision, d.file, d.line, d.end_line)) for d in used]
 
     gates = kernel.gates
     return {
-        "helper": _side([helpers(gate.definition) for gate in gates]),
+        "helper": _side([helpers(gate) for gate in gates]),
         "gate": [_Node(g.method, upstream(revision, g.file, g.line), ()) for g in gates],
         "fact": _side([[(fact, None) for fact in _facts(gate)] for gate in gates]),
     }

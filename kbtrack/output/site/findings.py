@@ -26,6 +26,10 @@ _MEANINGS = {
         "No check of the hardware, but not the default",
         "A flag, a variable or a missing package can select these on a GPU that can't run them.",
     ),
+    "ungated info": (
+        "No check of the hardware, probably by design",
+        "These are written to run anywhere, or are for CPUs and Intel GPUs.",
+    ),
     "shadowed": (
         "Hidden behind an earlier kernel",
         "An earlier kernel accepts whatever these accept, so you get them only by asking.",
@@ -33,6 +37,10 @@ _MEANINGS = {
     "unselectable": ("Never selected", "No selector can choose these, so you will not get them."),
     "unfollowed": (
         "Code that kbtrack can't follow",
+        "Answers that rest on these lines are shown as unknown.",
+    ),
+    "unfollowed info": (
+        "What only another library could tell",
         "Answers that rest on these lines are shown as unknown.",
     ),
     "unrouted-caller": (

@@ -77,11 +77,12 @@ class Writer:
         return root_of(self.page) + quote(page)
 
     def words(self, text: str) -> Markup:
-        def word(part: str) -> str:
-            page = self.kernel_pages.get(part, self.page)
-            return part if page == self.page else link(self.url(page), part)
+        def word(match: re.Match[str]) -> str:
+            page = self.kernel_pages.get(match[0], self.page)
+            return match[0] if page == self.page else link(self.url(page), match[0])
 
-        return _join(map(word, re.split(r"(\w+)", text)))
+        # Escaped first, and at once. No entity that this makes holds a capital letter.
+        return Markup(re.sub(r"\b_*[A-Z]\w*", word, escape(text)))
 
     def prose(self, text: str) -> Markup:
         """Our own sentences, in which backticks enclose code."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -52,6 +53,7 @@ class KernelPages:
         self._content = content
         self._passing: dict[str, dict[str, list[str]]] = {}
         self._gates: dict[str, Gates] = {}
+        self.wins = cache(self._wins)
 
     def accepting(self, name: str) -> list[str]:
         """The hardware that the kernel's gates can accept."""
@@ -64,7 +66,7 @@ class KernelPages:
             )
         return self._passing[revision.name][snapshot.kernels[name].machine_condition]
 
-    def wins(self, name: str) -> list[Win]:
+    def _wins(self, name: str) -> list[Win]:
         """Where a loader gets as far. With other software than the usual, the further ones."""
         snapshot, usual = self._content.kernels[name], self._content.software
         groups: dict[tuple[str, str, Mark], list[str]] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import Any, Generic, TypeVar
 
-from kbtrack.deployments.checkpoints.prediction import is_ungated
+from kbtrack.deployments.checkpoints.linear_layers import is_ungated
 from kbtrack.devices import everyday_names
 from kbtrack.output.report.marks import Mark, mark, rerouted
 from kbtrack.output.report.selection import verdict_text

@@ -50,7 +50,7 @@ function breakable(name) {
 
 function markContent(mark) {
   const sign = element("span", { class: "sign", "aria-hidden": "true" }, mark.sign);
-  const detour = mark.detour && element("span", { class: "detour" }, "↪ ", breakable(mark.detour));
+  const detour = mark.detour && element("span", { class: "detour" }, `↪ ${mark.detour}`);
   return [sign, element("span", { class: "label" }, breakable(mark.label), detour)];
 }
 

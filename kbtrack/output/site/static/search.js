@@ -26,6 +26,7 @@ function wishesOf(query) {
 function score({ title, text, status = "", hardware = [], wins = [] }, wishes) {
   const points = wishes.map((wish) => {
     const among = (names) => wish.hardware.some((name) => names.includes(name));
+    if (title.search(wish.pattern) === 0) return 4;
     if (wish.pattern.test(title) || among(wins)) return 3;
     return among(hardware) || wish.pattern.test(`${text} ${status}`) ? 1 : 0;
   });
@@ -37,7 +38,7 @@ function highlighted(text, any) {
 }
 
 function excerpt(text, any) {
-  const from = Math.max(text.search(any) - 80, 0);
+  const from = text.search(any) > 160 ? text.search(any) - 80 : 0;
   return `${from ? "…" : ""}${text.slice(from, from + 220)}${from + 220 < text.length ? "…" : ""}`;
 }
 
