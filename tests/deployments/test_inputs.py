@@ -1,6 +1,7 @@
 import io
 import json
 import sys
+from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -9,6 +10,7 @@ from kbtrack.deployments import inputs
 from kbtrack.deployments.checkpoints.blocks import reduced, sorts_of_blocks
 from kbtrack.deployments.checkpoints.files import assemble
 from kbtrack.deployments.checkpoints.layers import Architecture
+from kbtrack.deployments.checkpoints.overrides import overridden
 from kbtrack.deployments.logs.contents import Log
 from kbtrack.support.errors import InputError
 from tests.deployments.checkpoints import CHECKPOINTS, LLAMA_8B, quantized, write
@@ -185,3 +187,15 @@ def test_blocks_with_wider_heads_and_an_mlp_beside_the_experts():
         ((4096, 512, 32, 2), (1,)),
         ((4096, [14336, 14336]), (0, 1)),
     ]
+
+
+def test_variables_that_vllm_sets_as_it_is_imported(workspace, tree):
+    folder = Path(tree())
+    (folder / "vllm" / "env_override.py").write_text(
+        'import os\nos.environ["VLLM_A"] = "1"\nos.environ.setdefault("VLLM_B", "1")\n'
+        'if os.name:\n    os.environ["VLLM_C"] = "1"\n'
+    )
+    program = workspace.revision(str(folder)).analysis.program
+    env, remarks = overridden(program, {"VLLM_A": "0", "VLLM_B": "0"})
+    assert env == {"VLLM_A": "1", "VLLM_B": "0"}
+    assert [text[:19] for text in remarks] == ["vLLM itself sets VL", "vLLM may set VLLM_C"]

@@ -12,6 +12,7 @@ from kbtrack.support.document import to_text
 from kbtrack.workspace.questions import Request, select
 from kbtrack.workspace.workspace import Workspace
 from tests.deployments import checkpoints as made
+from tests.deployments import fingerprints
 from tests.deployments.checkpoints import CHECKPOINTS, LLAMA_8B, compressed, quantized, write
 from tests.deployments.logs import FAILURE, MARLIN_FP4, NO_FP4, TABLE, environment, log, start
 
@@ -204,6 +205,14 @@ def test_a_rule_says_when_its_code_differs(tree):
     assert "differs from the code" in next(rules.side_file_doubts(other))
 
 
+def test_fingerprints_are_regenerated():
+    text = fingerprints.RULES.read_text(encoding="utf-8")
+    lacking = text.replace('["4af912f4e7e8"]', "[]")
+    program, shown = shared().revision("0.35.0").analysis.program, []
+    assert fingerprints.confirmed(lacking, program, shown.append) == text != lacking
+    assert len(shown) == 1 and "QKVParallelLinear(" in shown[0]
+
+
 def test_an_edited_layer_unconfirms_its_rule(monkeypatch):
     program = shared().analysis("0.35.0").program
     monkeypatch.setitem(data("rules")["transformers"], "checked", ["0" * 12])
@@ -301,7 +310,7 @@ def test_the_small_projection_of_linear_attention(ask):
     [
         ("model.language_model.layers.1.self_attn.o_proj", True),  # The mapper renames it.
         ("re:language_model.model.layers.*o_proj", True),
-        ("re:model.language_model.layers.*o_proj", False),  # A pattern is not renamed.
+        ("re:model.language_model.layers.*o_proj", False),  # 0.31.0 renames no pattern.
     ],
 )
 def test_entries_match_the_names_that_vllm_gives_the_layers(ask, entry, is_ignored):

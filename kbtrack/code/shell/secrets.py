@@ -15,6 +15,7 @@ _SECRET_TEXT = re.compile(
     r"|(?<=[\w/]\?)\w[\w.-]*=[^\s'\"]+"
 )
 _NAMED_VALUE = re.compile(r"""([\w-]{1,80})(['"]?(?:=|: )\[?['"]?)([^\s'",\]]+)""")
+_FLAG_VALUE = re.compile(r"(--[\w-]{1,80})( +)([^\s-]\S*)")
 
 
 def is_secret(name: str, value: str = HIDDEN) -> bool:
@@ -29,4 +30,4 @@ def hidden(text: str) -> str:
     def named(pair: re.Match[str]) -> str:
         return f"{pair[1]}{pair[2]}{HIDDEN}" if is_secret(pair[1], pair[3]) else pair[0]
 
-    return _NAMED_VALUE.sub(named, _SECRET_TEXT.sub(HIDDEN, text))
+    return _FLAG_VALUE.sub(named, _NAMED_VALUE.sub(named, _SECRET_TEXT.sub(HIDDEN, text)))

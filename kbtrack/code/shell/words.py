@@ -67,7 +67,8 @@ class Variables:
         """The words that one argument becomes."""
         pieces = list(self._pieces(node, quoted=False))
         words = "".join(pieces).split(_BREAK)
-        keeps_empty = node.type in ("string", "raw_string") and "@" not in text_of(node)
+        quoted = node.type in ("string", "raw_string")
+        keeps_empty = quoted and ("@" not in text_of(node) or len(words) > 1)
         return [word for word in words if word or keeps_empty]
 
     def value(self, node: Node | None) -> str:

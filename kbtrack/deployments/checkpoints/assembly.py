@@ -134,11 +134,20 @@ class Assembly:
             self.assumptions[
                 "the Transformers backend builds one usual attention layer a block"
             ] = None
-        self._model.stem = blueprint.stem
+        self._take_names()
+
+    def _take_names(self) -> None:
+        """Give the router vLLM's names for the layers, if the model's mapper can be followed."""
+        blueprint, router = self._blueprint, self._router
         groups = (*self._groups(blueprint.experts), *self._groups(blueprint.attention))
-        self._router.adopt(
-            blueprint.classes if blueprint.stem else (), [g[0].block for g in groups]
-        )
+        blocks = [group[0].block for group in groups]
+        router.adopt(blueprint.classes if blueprint.stem else (), blocks)
+        if (start := router.start(self._query)).end == "built":
+            self._model.stem = blueprint.stem
+            return
+        router.adopt((), blocks)
+        why = _because(start.unknowns[0]) if start.unknowns else start.error
+        self.doubts.append(f"How the model renames the checkpoint's layers is not known: {why}.")
 
     def _groups(self, calls: Sequence[Call]) -> list[list[Call]]:
         groups: dict[object, list[Call]] = {}

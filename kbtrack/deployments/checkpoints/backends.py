@@ -19,6 +19,8 @@ from kbtrack.selection.world import unknown_from, unknown_from_path
 
 _ATTENTION_SELECTOR = "get_attn_backend"
 _METHOD_BASE = "FusedMoEMethodBase"
+_CHECKS_THE_CACHE = re.compile(r"(?i)kv.?cache|backend")
+"""Later checks of an attention layer that count as refusals. Others may rest on our stand-ins."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class _Path(Trace):
         if is_method and function.code.name in ("get_quant_method", "_get_quant_method"):
             self.note(holder=result.cls.name, where=result.cls.where)
             self.choice = _held(self.choice, result)
+            self.vm.budget.settled = bool(self.choice.kernel)
         elif function.code.name != "get_quant_method" and not hasattr(result, "origin"):
             super().returned(function, args, result)
 
@@ -134,8 +137,11 @@ class Backends:
                 if not path.route.holder or raised.deliberate or raised.name == "AssertionError":
                     path.note(**raising(raised, message_of(vm, raised)))
             except GiveUp:
-                if not path.route.holder:  # What follows only makes the weights.
+                # What follows the choice only makes the weights.
+                if not path.route.holder or (path.choice.selector and not path.choice.backend):
                     raise
+            finally:
+                self._world.leniency.settled = False
 
         ends = vm.explore(machine, traced, most=64)
         choices = [replace(path.choice, route=path.route) for path in paths]
@@ -179,10 +185,6 @@ class Backends:
                     path.note(end="refused", error=skipped.reason, where=skipped.where)
 
         return self._explore(machine, "attention", work)
-
-
-_CHECKS_THE_CACHE = re.compile(r"(?i)kv.?cache|backend")
-"""Later checks of the layer that are taken as refusals. Others may rest on our stand-ins."""
 
 
 class _Stop(Exception):

@@ -154,6 +154,9 @@ class Builder:
     def _prepare(self, cls: Class) -> None:
         """Make its constructor lenient, or have it only noted, or left out."""
         scope, file = cls.scope, cls.where.file
+        for name in scope.outline.groups if scope and file.startswith(_FOLLOWED) else ():
+            if scope and name.startswith("_init_") and type(helper := scope.get(name)) is Function:
+                helper.code = LenientCode(helper.code)
         init = scope.get("__init__") if scope and "__init__" in scope.outline.groups else None
         if type(init) is not Function or init.code.unit.is_model or type(init.code) is LenientCode:
             return

@@ -41,15 +41,17 @@ class Skipped:
 class Leniency(Budget):
     """The budget of an interpreter that can be lenient, and the record of what it skipped."""
 
-    __slots__ = ("active", "skipped")
+    __slots__ = ("active", "settled", "skipped")
 
     def __init__(self) -> None:
         super().__init__()
         self.active = False
+        self.settled = False
+        """Whether the answer is known, so that the rest of the path is not worth a fork."""
         self.skipped: list[Skipped] = []
 
     def fork(self, function: object) -> None:
-        if self.active:
+        if self.active or self.settled:
             raise GiveUp(_UNDECIDED)
         super().fork(function)
 

@@ -13,6 +13,13 @@ _COMPRESSIONS = {
     "4": "compressed_sparse_attention",
     "128": "heavily_compressed_attention",
 }
+_INDEX_SIZES = {
+    "index_n_heads": "sparse_num_index_heads",
+    "index_head_dim": "sparse_index_dim",
+    "index_block_size": "sparse_block_size",
+    "index_topk_blocks": "sparse_topk_blocks",
+    "index_local_blocks": "sparse_local_block",
+}
 _LETTERS = {
     "mamba": "M", "linear_attention": "M", "attention": "*", "full_attention": "*", "moe": "E",
     "mlp": "-",
@@ -51,7 +58,8 @@ def _block_kinds(fields: Json, blocks: int) -> Json:
     if isinstance(sparse, dict) and isinstance(routed := fields.get("moe_layer_freq"), list):
         indexed = sparse.get("sparse_attention_freq") or [0] * blocks
         return {
-            "layer_types": ["indexed_attention" if on else "full_attention" for on in indexed],
+            **{name: sparse[key] for name, key in _INDEX_SIZES.items() if key in sparse},
+            "layer_types": ["minimax_m3_sparse" if on else "full_attention" for on in indexed],
             "mlp_layer_types": ["sparse" if on else "dense" for on in routed],
         }
     if model_type == "nemotron_h" and isinstance(kinds := fields.get("layers_block_type"), list):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
@@ -99,6 +100,8 @@ _NATIVES: dict[str, Callable[..., Any]] = {
     "kbtrack.section": _section,
     "builtins.delattr": _delattr,
     "dataclasses.fields": _fields,
+    "re.escape": lambda vm, text: vm.host(re.escape, text),
+    "regex.escape": lambda vm, text: vm.host(re.escape, text),
     "copy.deepcopy": _deepcopy,
     "fnmatch.fnmatch": _fnmatch,
     "fnmatch.fnmatchcase": _fnmatch,

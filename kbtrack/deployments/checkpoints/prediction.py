@@ -11,6 +11,7 @@ from kbtrack.deployments.checkpoints.assembly import Assembly
 from kbtrack.deployments.checkpoints.files import Checkpoint
 from kbtrack.deployments.checkpoints.layers import Architecture
 from kbtrack.deployments.checkpoints.linear_layers import LinearLayers, is_ungated
+from kbtrack.deployments.checkpoints.overrides import overridden
 from kbtrack.deployments.checkpoints.routes import Router
 from kbtrack.deployments.engine import NOT_FOLLOWED
 from kbtrack.deployments.records import CheckpointReport, Layer, Obstacle
@@ -46,7 +47,8 @@ def predict(
     analysis, tp = revision.analysis, options.get("tensor_parallel_size", 1)
     model = Architecture(checkpoint, tp)
     router = Router(analysis, checkpoint, model, options)
-    query = replace(query, model_type=model.sizes.model_type)
+    env, set_by_vllm = overridden(analysis.program, query.env)
+    query = replace(query, model_type=model.sizes.model_type, env=env)
     dtype = query.dtype or _auto_dtype(router, checkpoint, query)
     assumptions = [] if dtype else [f"the model's dtype is {query.hardware.dtype}"]
     query = replace(query, dtype=dtype or query.hardware.dtype)
@@ -106,6 +108,7 @@ def predict(
             *linear.lacking.values(),
             *cautions.about_files(analysis.program, checkpoint, start, options.get("quantization")),
             *misfits,
+            *set_by_vllm,
             *guessed,
         ),
         layout_in_doubt=bool(guessed),

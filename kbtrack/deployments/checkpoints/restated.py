@@ -109,6 +109,8 @@ def attention_query(
     catalog: Catalog, query: Query, choice: Choice, engine: Engine, layer: Instance
 ) -> Query | None:
     given, domain = choice.given, catalog.domain["attention"]
+    if type(given.get("head_size")) is not int:
+        return None
     text = field_of(engine.config, "model_config.hf_text_config")
     ranks = engine.setting("parallel_config", "tensor_parallel_size")
     heads, kv_heads = (layer.attrs.get(name) for name in ("num_heads", "num_kv_heads"))
@@ -129,17 +131,12 @@ def attention_query(
         name: value if value != 0 or value is False else None for name, value in settings.items()
     }
 
-    def likeness(scheme: Scheme) -> tuple[bool, ...]:
-        usual = domain.settings(scheme.preset, {})
-        names = ("use_mla", "use_sparse", "attn_type", "has_sink", "use_mm_prefix", "head_size")
-        return tuple(
-            usual[name] == (settings.get(name) or domain.parameters[name].default) for name in names
-        )
+    def likeness(scheme: Scheme) -> tuple[int, ...]:
+        usual, asked = domain.settings(scheme.preset, {}), domain.settings(None, settings)
+        names = ("use_mla", "use_sparse", "attn_type", "has_sink", "use_mm_prefix")
+        gap = abs(int(str(usual["head_size"])) - int(str(asked["head_size"])))
+        return *(usual[name] == asked[name] for name in names), -gap
 
     scheme = max(catalog.schemes_of("attention").values(), key=likeness)
     backend = field_of(engine.setting("attention_config", "backend"), "name")
-    return (
-        replace(query, scheme=scheme, backend=backend or "auto", settings=settings)
-        if given
-        else None
-    )
+    return replace(query, scheme=scheme, backend=backend or "auto", settings=settings)

@@ -1,0 +1,264 @@
+"""Whole deployments and failed starts, against vLLM's releases."""
+
+import msgspec
+import pytest
+
+from kbtrack.code.launch import Launch
+from kbtrack.deployments import explain
+from kbtrack.deployments.commands import starts_in_script
+from kbtrack.deployments.commands.arguments import read_arguments
+from kbtrack.deployments.named import Deployments
+from kbtrack.workspace.questions import Request
+from kbtrack.workspace.workspace import Workspace
+from tests.deployments import checkpoints as made
+from tests.deployments.checkpoints import CHECKPOINTS, model, quantized, write
+from tests.deployments.logs import environment, log, start
+from tests.deployments.test_releases import shared, text_of
+
+pytestmark = pytest.mark.real
+
+EXPERTS = model(
+    "qwen3_moe", 2048, 32, 4, 6144, 2, head_dim=128, num_experts=128, moe_intermediate_size=768
+)
+GPT_OSS = model(
+    "gpt_oss", 2880, 64, 8, 2880, 2, num_local_experts=32, architectures=["GptOssForCausalLM"]
+)
+GEMMA_4 = model("gemma4_text", 2816, 16, 8, 2112, 6, architectures=["Gemma4ForCausalLM"])
+
+
+@pytest.fixture(scope="module")
+def launch():
+    return Launch(shared().revision("0.35.0").source)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    def serve(flags, files, gpu, env=""):
+        folder = write(tmp_path / "m", CHECKPOINTS[files] if isinstance(files, str) else files)
+        command = f"{env} vllm serve {folder} {flags}"
+        return explain(shared(), "", Request("", gpu), "0.35.0", serve=command)
+
+    return serve
+
+
+def arguments(launch, tmp_path, text):
+    return read_arguments(launch, *starts_in_script(f"vllm serve {text}", "a", tmp_path, {}))
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "value"),
+    [
+        ("m -tp 2", "tensor_parallel_size", 2),
+        ("--tensor_parallel=4 --model=m", "tensor_parallel_size", 4),
+        ("--enforce-eager m", "model", "m"),
+        ("m --no-enable-prefix-caching", "enable_prefix_caching", False),
+        ("m --disable-expert-parallel", "enable_expert_parallel", False),
+        ("m -ac.backend FLASHINFER", "attention_config", {"backend": "FLASHINFER"}),
+        (
+            """m --kernel-config '{"moe_backend": "marlin"}'""",
+            "kernel_config",
+            {"moe_backend": "marlin"},
+        ),
+        ("m -O3 --max-model-len 32k --served-model-name a b", "served_model_name", ["a", "b"]),
+        ("m --config c.yaml -tp 2", "tensor_parallel_size", 2),
+        ("--config c.yaml", "enable_expert_parallel", True),
+    ],
+)
+def test_flags_as_people_write_them(launch, tmp_path, text, name, value):
+    (tmp_path / "c.yaml").write_text(
+        "model: a/b\ntensor_parallel_size: 8\nenable-expert-parallel: yes"
+    )
+    read = arguments(launch, tmp_path, text)
+    assert (read.values[name], read.obstacles) == (value, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("m --disable-log-stat=1", "takes no value"),
+        ("m --swap-space 4", "unrecognized arguments: --swap-space"),
+        ("m --dtype fp16", "invalid choice: 'fp16'"),
+        ("m -tp", "expected one argument"),
+        ("m --enable 1", "ambiguous option"),
+        ("m --enforce-eager true", "belongs to no flag"),
+        ('m --hf-overrides {"a":1}', "not valid JSON"),
+    ],
+)
+def test_what_the_parser_refuses(launch, tmp_path, text, message):
+    [obstacle] = arguments(launch, tmp_path, text).obstacles
+    assert message in obstacle.message
+
+
+def test_a_removed_variable_stops_it_and_no_key_is_shown(serve):
+    env = "VLLM_MARLIN_INPUT_DTYPE=int8 VLLM_API_KEY=s3cr3t VLLM_ATTENTION_BACKEND=X"
+    report = serve("--api-key s3cr3t --gone s3cr3t --port 1", "awq", "A100", env)
+    assert report.loads is False
+    assert [o.message[:41] for o in report.obstacles][1:] == [
+        "VLLM_MARLIN_INPUT_DTYPE has been removed."
+    ]
+    assert report.unused_flags == ("--api-key", "--port")
+    assert "vLLM ignores VLLM_ATTENTION_BACKEND" in report.warnings[0]
+    assert b"s3cr3t" not in msgspec.json.encode(report)
+
+
+def test_an_unresolved_size_is_named_and_leaves_it_open(serve):
+    report = serve("-tp $GPUS", "awq", "A100")
+    assert report.loads is None
+    assert "--tensor-parallel-size depends on $GPUS" in report.summary
+
+
+def backends(layers):
+    return {(layer.status, layer.backend) for layer in layers}
+
+
+def test_experts_and_attention_of_gpt_oss(serve):
+    report = serve("", quantized(GPT_OSS, quant_method="mxfp4"), "H100")
+    assert (report.loads, report.experts[0].scheme) == (True, "moe:mxfp4_w4a16")
+    assert backends(report.experts) == {("selected", "TRITON")}
+    assert [(x.scheme, x.backend) for x in report.attention] == [
+        ("attention:sinks_64", "FLASH_ATTN")
+    ]
+
+
+def test_flags_reach_the_selectors(serve):
+    files = quantized(EXPERTS, **made.BLOCKS)
+    report = serve("--moe-backend marlin -ac.backend triton_attn", files, "H100")
+    assert (report.choices("moe"), report.choices("attention")) == (("MARLIN",), ("TRITON_ATTN",))
+    assert "experts run weight-only on MARLIN" in report.summary
+    refused = serve("--attention-backend FLASH_ATTN --kv-cache-dtype fp8", "awq", "A100")
+    assert refused.loads is False and "FLASH_ATTN is not valid" in refused.summary
+
+
+def test_a_checkpoints_own_kv_cache_scheme(serve):
+    [layer] = serve("", "modelopt-fp8", "A100").attention
+    assert layer.backend == "FLASHINFER" and "make the KV cache fp8" in layer.remarks[0]
+
+
+def test_a_models_hook_forces_its_attention_backend(serve):
+    report = serve("", {"config.json": GEMMA_4}, "A100")
+    assert backends(report.attention) == {("selected", "TRITON_ATTN")}
+    assert "Gemma4Config sets attention_config.backend" in report.attention[0].remarks[0]
+
+
+def test_awq_experts_that_divert(serve):
+    files = quantized(EXPERTS, quant_method="awq", bits=4, group_size=128, zero_point=True)
+    assert [x.loader.name for x in serve("", files, "MI300X").experts] == ["MoeWNA16Method"]
+
+
+def test_a_model_that_vllm_lacks_is_not_covered(serve):
+    report = serve("", quantized(EXPERTS | {"architectures": ["New"]}, **made.BLOCKS), "H100")
+    assert (report.experts, report.uncovered_parts) == ((), ("moe", "attention"))
+    assert "this revision has no New" in report.not_covered[0]
+
+
+def test_several_gpus_give_one_table(tmp_path):
+    folder = str(write(tmp_path, CHECKPOINTS["compressed-int8"]))
+    several = explain(shared(), folder, None, "0.35.0", on=["A100", "B200"])
+    assert [(r.gpu, r.loads) for r in several.reports] == [("A100", True), ("B200", False)]
+    assert several.reports[1].layers[0].hazards and "(can't run)" in text_of(several)
+
+
+def test_a_side_file_that_vllm_ignores(serve):
+    files = {
+        "config.json": made.LLAMA_8B,
+        "hf_quant_config.json": {"quantization": {"quant_algo": "NVFP4"}},
+    }
+    report = serve("", files, "B200")
+    assert (report.method, report.loads) == (None, None)
+    assert "says NVFP4, but vLLM ignores" in report.warnings[0]
+
+
+def test_autoround_quantizes_the_narrow_projection(tmp_path):
+    settings = {"packing_format": "auto_round:auto_gptq", "bits": 4, "group_size": 128, "sym": True}
+    base = {**made.QWEN3_5["text_config"], "linear_num_value_heads": 32}
+    files = quantized(base, quant_method="auto-round", **settings)
+    report = explain(shared(), str(write(tmp_path, files)), Request("", "RTX 3090"), "0.20.0", 2)
+    refused = [(x.name, x.shape[0]) for x in report.layers if x.status == "refused"]
+    assert (report.loads, refused) == (False, [("linear_attn.in_proj_ba", 32)])
+
+
+CONFIGURATION = """
+deployment = [
+  { name = "same", on = "A100", command = "vllm serve ./awq" },
+  { name = "stops", on = "A100", command = "VLLM_MARLIN_INPUT_DTYPE=int8 vllm serve ./awq" },
+  { name = "moves", file = "pod.yaml" },
+  { name = "no model", on = "A100", command = "vllm serve ./gone" },
+  { name = "no file", on = "A100", file = "gone.yaml" },
+]
+"""
+POD = """
+kind: Pod
+spec:
+  nodeSelector: {cloud.google.com/gke-accelerator: nvidia-h100-80gb}
+  containers: [{image: "vllm/vllm-openai:v0.20.0", args: [./nvfp4]}]
+"""
+
+
+def test_named_deployments_in_an_upgrade(tmp_path):
+    (tmp_path / "kbtrack.toml").write_text(CONFIGURATION)
+    (tmp_path / "pod.yaml").write_text(POD)
+    write(tmp_path / "awq", CHECKPOINTS["awq"])
+    write(tmp_path / "nvfp4", CHECKPOINTS["modelopt-nvfp4"])
+    revisions = map(shared().revision, ("0.31.0", "0.35.0"))
+    diffs = Deployments(Workspace(tmp_path, offline=True)).compare(*revisions)
+    assert [(d.loads_before, d.loads_after, [c.kind for c in d.changes]) for d in diffs] == [
+        (True, True, []),
+        (True, False, ["start"]),
+        (True, True, ["kernel"]),
+        (None, None, ["undecided"]),
+        (None, None, ["undecided"]),
+    ]
+    assert diffs[0].summary == "no change"
+    assert diffs[2].summary == "linear layers: MarlinNvFp4LinearKernel → HummingNvFp4LinearKernel"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, gpu, **machine):
+        (tmp_path / "vllm.log").write_text(text)
+        return explain(shared(), str(tmp_path / "vllm.log"), Request("", gpu, **machine))
+
+    return read
+
+
+def test_a_crash_in_the_selected_kernel_gives_the_flag_for_another(read):
+    ran = log(start("0.31.0"), "Selected DeepGemmFp8BlockScaledMMKernel for Fp8LinearMethod")
+    report = read(f"{ran}RuntimeError: Assertion error (deepgemm-src/a.hpp:1)\n", "RTX PRO 6000")
+    assert (report.outcome, report.layers[0].agreement) == ("failed", "crashed")
+    assert "--linear-backend cutlass" in text_of(report) and "predicted" not in text_of(report)
+
+
+def test_a_refusals_reasons_tell_the_scheme_and_rule_causes_out(read):
+    failure = (
+        "ValueError: Failed to find a kernel that can implement the ScaledMM linear layer. "
+        "Reasons:\n"
+        "B12xTensorFP8ScaledMMLinearKernel requires static per-tensor activation scales.\n"
+    )
+    ran = log(start("0.31.0", "linear_backend='b12x'")) + failure
+    [layer] = read(ran, "GB10", with_packages=("b12x",)).layers
+    assert (layer.scheme, [p.causes for p in layer.predictions]) == ("fp8_channel", [()])
+
+
+def test_the_model_type_of_an_earlier_line_counts(read):
+    lines = "Auto-disabled DeepGemm for model_type=qwen3_5_text on Blackwell.", start("0.31.0")
+    ran = log(*lines, "Selected CutlassFp8BlockScaledMMKernel for Fp8LinearMethod")
+    assert read(ran, "DGX Spark GB10").layers[0].agreement == "as predicted"
+
+
+def test_experts_and_attention_in_a_log(read):
+    lines = (
+        "Using TRITON Fp8 MoE backend out of potential backends: [].",
+        "Using FLASHINFER attention backend out of potential backends: [].",
+    )
+    report = read(log(start("0.31.0", "quantization=fp8, kv_cache_dtype=auto"), *lines), "H100")
+    assert [(x.backend, x.agreement) for x in report.experts] == [("TRITON", "as predicted")]
+    [attention] = report.attention
+    assert (attention.agreement, attention.predictions[0].backend) == ("differs", "FLASH_ATTN")
+    assert attention.predictions[0].causes == ("--attention-backend FLASHINFER",)
+
+
+def test_the_version_of_nvcc_counts(read):
+    ran = log("Selected CutlassFp8BlockScaledMMKernel for Fp8LinearMethod")
+    for nvcc, agreement in (("12.4.131", "as predicted"), ("Could not collect", "differs")):
+        facts = environment("NVIDIA B200", "0.35.0", nvcc=nvcc)
+        assert read(facts + ran, "").layers[0].agreement == agreement
