@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from msgspec.structs import replace as changed
+from packaging.version import Version
 
 from kbtrack.code.shell.secrets import hidden
 from kbtrack.code.shell.words import shown
@@ -17,6 +18,7 @@ from kbtrack.deployments.commands.images import release_in
 from kbtrack.deployments.logs.contents import Log
 from kbtrack.deployments.named import Deployments
 from kbtrack.deployments.records import CheckpointReport, LogReport, Report, Several
+from kbtrack.selection.layout import FIRST_SUPPORTED
 from kbtrack.support.errors import InputError, SourceError, did_you_mean
 from kbtrack.support.words import listing
 from kbtrack.workspace.questions import Request, to_query
@@ -143,6 +145,11 @@ class Explanation:
             what = f"no GPU that is known{seen}" if seen else "no GPU"
             raise InputError(f"{name} names {what}; say where it runs with --on GPU.")
         release = release_in(start.image or "")
+        if release and not self._rev and Version(release) < Version(FIRST_SUPPORTED):
+            raise InputError(
+                f"The image of {name} is vLLM {release}, and kbtrack works from {FIRST_SUPPORTED} "
+                "on. --at asks about a later release."
+            )
         try:
             revision = self._revision(self._rev or release)
         except SourceError as error:

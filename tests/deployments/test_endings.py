@@ -34,6 +34,8 @@ def read(text):
             "failed",
             "KeyError: 1",
         ),
+        ("Traceback (most recent call last):\n", "failed", "A traceback begins"),
+        ("init engine (profile) took 9 s\nKeyError: 'parser'\n", "failed", "KeyError: 'parser'"),
         ("Fatal Python error: Aborted\n", "failed", "Fatal Python error: Aborted"),
         (
             "vllm: error: unrecognized arguments: --x k3y\n",

@@ -18,6 +18,7 @@ _ASSIGNMENT = re.compile(
 
 
 def yaml_documents(text: str, name: str) -> list[Any]:
+    text = re.sub(r"(?m)\t+(?=\r?$)", "", text)  # YAML allows them, and this parser does not.
     reader = YAML()
     reader.allow_duplicate_keys = True
     try:

@@ -16,7 +16,7 @@ from kbtrack.deployments.commands.scripts import Container, in_container
 
 ConfigMaps = Mapping[str, Mapping[str, str]]
 _GPU_LABEL = re.compile(
-    r"(?i)(?:gpu|accelerator)(?!.*(?:count|memory|present|replicas|m(?:aj|in)or))"
+    r"(?i)(?:gpu|accelerator)(?!.*(?:count|memory|present|replicas|version|m(?:aj|in)or))"
 )
 _CAPABILITY_LABEL = "nvidia.com/gpu.compute."
 

@@ -132,6 +132,11 @@ class _Reader:
         if not run.is_ready and not (run.failures or run.refusals):
             run.is_ready, run.error = True, None
 
+    def _traceback(self, word: str) -> None:
+        """It counts even if the log is cut off before its error."""
+        if not self.log.run.is_ready and not _HARMLESS_LEVEL.search(self._line):
+            self._fatal("A traceback begins")
+
     def _frame(self, file: str, function: str) -> None:
         self._frames.append(f"{file}:{function}")
 

@@ -25,6 +25,8 @@ from kbtrack.workspace.workspace import Workspace
 Lines = list[tuple[str, LoggedLayer]]
 """What the log names, each with its domain."""
 _GENERAL = "mixed-precision linear"
+_CLASS = "MoE"
+"""The label of a line that names the experts' class, after the one that names their backend."""
 _MEANINGS = {
     "floor": "The loader refuses this GPU before any kernel is selected, and no flag changes that.",
     "refusal": "vLLM refuses the checkpoint before any kernel is selected.",
@@ -61,6 +63,8 @@ def _chosen(named: Named, line: int) -> LoggedLayer:
 def _lines(run: Run) -> Iterator[tuple[str, LoggedLayer]]:
     tabled = {named.backend for named in run.named if named.from_table}
     labelled = {named.backend for named in run.named if named.label != _GENERAL}
+    if any(named.domain == "moe" and named.label != _CLASS for named in run.named):
+        tabled |= {named.backend for named in run.named if named.label == _CLASS}
     for named, line in run.named.items():
         general = named.label == _GENERAL and named.backend in labelled
         if not general and (named.from_table or named.backend not in tabled):  # Else logged twice.
