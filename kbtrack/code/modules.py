@@ -13,6 +13,8 @@ ENVS_PATH = "vllm/envs.py"
 PLATFORMS_FOLDER = "vllm/platforms/"
 CURRENT_PLATFORM = "vllm.platforms.current_platform"
 """Its module makes it on first use, so no statement defines it."""
+ANY_CPP = "csrc/any.cu"
+"""Stands for a file of the compiled code, to ask for its kin."""
 _ENVS_TABLE = "environment_variables"
 
 

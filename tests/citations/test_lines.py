@@ -198,3 +198,17 @@ def test_a_link_to_a_commit_keeps_its_lines_and_a_change_names_its_commit(empty,
     assert body(empty) == text
     assert [fate for fate, _ in fates(empty)] == ["moved", "moved", "changed"]
     assert cited(empty, "a")[-1]["commit"].endswith(" Keep the last ones")
+
+
+def test_the_ledger_survives_windows_and_a_conflict_and_its_damage_is_named(base):
+    base.write("a", base.stamped(f"`{SHELF}:5`\n"))
+    base.update(SHIFT)
+    base.kb("check", "--fix")
+    ledger = base.root / ".kbtrack/citations.tsv"
+    text = ledger.read_text()
+    ledger.write_text(f"<<<<<<< ours\n{text}=======\n>>>>>>> theirs\n", "utf-8-sig", newline="\r\n")
+    assert fates(base) == [("same", "holds")]
+    ledger.write_text(text.replace("\t", " "))
+    result = base.kb("check")
+    assert result.status == 2
+    assert "Line 4 of" in result.err

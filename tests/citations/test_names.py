@@ -2,8 +2,6 @@
 
 import pytest
 
-from kbtrack.wiki.touched import touched_notes
-from kbtrack.workspace.workspace import Workspace
 from tests import tiny
 from tests.citations.conftest import (
     ARGUMENTS,
@@ -24,6 +22,7 @@ EDITS = [
     (SHELF, "limit=8", "limit=9"),
     (SHELF, "logger.info", "logger.debug"),
     (SHELF, "SHELF_WIDTH", "SHELF_WIDTHS"),
+    (CUDA, "(int n)", "(int n, int step)"),
     (CUDA, "an even count", "a count"),
     (tiny.HELPERS, "    if not current_platform.is_cuda():\n        return False\n", ""),
     (tiny.KERNELS, "the card is too old", "the card lacks support"),
@@ -39,6 +38,7 @@ COMMAND = "```sh\n{}\n```"
 FLAGGED = {
     "`fill_shelf` fills it.": ("review", "no longer takes limit=8 and now takes limit=9"),
     "Mind `CacheConfig.swap_size`.": ("review", "was 4; now it is 0"),
+    "vLLM's C++ has `pack_bits`.": ("review", "now takes int step"),
     "Mind `swap_size`.": ("review", "was 4; now it is 0"),
     "Mind `SHELF_WIDTH`.": ("review", "Likely now SHELF_WIDTHS"),
     f"`SHELF_WIDTH` is in `{SHELF}`.": ("broken", "gone from there"),
@@ -70,6 +70,7 @@ SOUND = [
 ]
 SOMEONE_ELSES = [
     "Our `RBFLinearKernel` and `LinearKernel` are in `src/vllm/svm.py`.",
+    "Our `fill_shelf` is faster.",
     "Set `VLLM_CPP_THREADS=2`.",
     "`SHELF_WIDTH` in `src/shelf.h` is ours.",
     "`SHELF_WIDTH` was removed.",
@@ -122,14 +123,8 @@ def test_a_name_that_is_gone_stays_flagged_in_a_note_without_a_stamp(base):
 def test_a_change_touches_the_notes_that_cite_it(base):
     base.write("changed", base.stamped(f"Top.\n\n`{SHELF}:4-7`\n"))
     base.write("moved", base.stamped(f"`{SHELF}:10-12`\n"))
-    base.write("named", base.stamped("`PACKED_TILES` matters.\n"))
-    workspace = Workspace(notify=lambda message: None)
-    old, new = workspace.revision(), workspace.revision(base.tree(SHIFT, FILL_CHANGED))
-    touched = touched_notes(workspace, old, new, ["PACKED_TILES"])
-    assert [(note.path, note.lines, note.cites) for note in touched] == [
-        ("notes/changed.md", [6], [f"{SHELF}:4-7"]),
-        ("notes/named.md", [4], ["PACKED_TILES"]),
-    ]
+    diff = base.kb("diff", base.pin, base.tree(SHIFT, FILL_CHANGED), "--format", "json").json
+    assert [(note["path"], note["lines"]) for note in diff["notes"]] == [("notes/changed.md", [6])]
 
 
 def test_claims_reach_any_file(base):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from kbtrack.code.files import CodeFile, FileLines, language_of
 from kbtrack.code.index import CodeIndex
+from kbtrack.code.modules import ANY_CPP
 from kbtrack.code.tokens import C_LIKE, HASH_COMMENTS, Token, lexical_tokens
 from kbtrack.support.cache import key_of
 from kbtrack.wiki.citations.files import candidates
@@ -59,7 +60,7 @@ def _place(
     if fragment.language in _PYTHON:
         files += code.files_with(*words)[:_MOST_FILES]
     elif fragment.language in _CUDA and re.search(r"TORCH_CHECK|\bvllm::|torch::", piece):
-        in_cpp = code.holding(max(words, key=len), code.kin("csrc/any.cu"))
+        in_cpp = code.holding(max(words, key=len), code.kin(ANY_CPP))
         files += filter(None, map(code.file, in_cpp))
     return next(filter(None, (_find(piece, file) for file in files)), None)
 

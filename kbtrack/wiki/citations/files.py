@@ -92,7 +92,7 @@ class FileChooser:
         self._chosen: dict[tuple[object, ...], list[str]] = {}
 
     @cached_property
-    def _cites_other_code(self) -> bool:
+    def cites_other_code(self) -> bool:
         code = next(self._reading.at_hand(self._reading.note.since), self._reading.now)
         source_files = (w for w in self._paths if w.ranges and not w.path.endswith((".md", ".py")))
         return any(w.is_foreign or not candidates(code, w.path) for w in source_files)
@@ -109,7 +109,7 @@ class FileChooser:
         before = written.fragment.text[max(0, written.span[0] - 30) : written.span[0]]
         if _VLLM.search(before):
             return False
-        return exists or not written.ranges or self._cites_other_code
+        return exists or not written.ranges or self.cites_other_code
 
     def choose(self, code: CodeIndex, written: WrittenPath, paths: list[str]) -> list[str]:
         """One path, or those that remain as likely as each other."""

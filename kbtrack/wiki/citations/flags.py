@@ -12,6 +12,7 @@ from kbtrack.code.launch import Flag, normalised
 from kbtrack.support.errors import closest
 from kbtrack.support.words import listing
 from kbtrack.wiki.citations.model import Citation, CitationKind, Fragment, Span
+from kbtrack.wiki.citations.names import plain_default
 from kbtrack.wiki.citations.reading import NoteReading, citation, code_spans, tells_of_absence
 from kbtrack.wiki.citations.slips import intended
 
@@ -158,7 +159,7 @@ def _flag_citation(
         )
     was, place = _flag(reading, then, name), FileLines(flag.file, flag.line, flag.line)
     is_set = fragment.language is not None or written.is_given_to_vllm or _is_set(fragment, written)
-    before, after = was and was.default, flag.default
+    before, after = (plain_default(f.default or "") if f else "" for f in (was, flag))
     if before and after and before != after and not is_set and "(" not in before + after:
         evidence = f"The default of {name} was {before} at {then.name}; now it is {after}."
         record = reading.record(name, then, "changed")

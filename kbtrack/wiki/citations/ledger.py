@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from kbtrack.source.spelling import commit_hash, is_local_name, release_name
 from kbtrack.support.cache import key_of
 from kbtrack.support.errors import InputError
+from kbtrack.support.files import read_text
 from kbtrack.wiki.citations.model import LedgerEntry
 
 LEDGER = ".kbtrack/citations.tsv"
@@ -22,6 +23,7 @@ _HEADER = (
     "# Written by kbtrack; commit it with the notes. To merge by hand, keep both sides.\n"
     "# note, what it cites, the revision at which that was right, a digest of the words around it\n"
 )
+_NO_ENTRY = ("#", "<<<<<<<", "|||||||", "=======", ">>>>>>>")
 _STAMP = "(stamp)"
 NO_REVISION = "-"
 """For a note without a stamp, and for lines whose revision was not at hand."""
@@ -44,24 +46,24 @@ class CitationLedger:
         self._records: dict[str, list[LedgerEntry]] = {}
         self._stamps: dict[str, str] = {}
         self._renewed: set[str] = set()
-        try:
-            self._data = (root / LEDGER).read_bytes()
-        except FileNotFoundError:
-            self._data = b""
-        except OSError as error:
-            raise InputError(f"Cannot read {root / LEDGER}: {error.strerror}.") from None
-        for line in re.split(r"\r?\n", self._data.decode("utf-8-sig", "surrogateescape")):
-            note, *fields = line.split("\t")
-            if len(fields) in (2, 3) and _is_revision(fields[1]):
-                if fields[0] == _STAMP:
-                    self._stamps[unquote(note)] = fields[1]
-                else:
-                    self._records.setdefault(unquote(note), []).append(LedgerEntry(*fields))
+        path = root / LEDGER
+        self._text = read_text(path).replace("\r\n", "\n") if path.exists() else ""
+        for number, line in enumerate(self._text.split("\n"), 1):
+            note, *fields = line.rstrip().split("\t")
+            if not fields and (not note or note.startswith(_NO_ENTRY)):
+                continue
+            # Skipping it would let lines be read at the wrong revision.
+            if len(fields) not in (2, 3) or not _is_revision(fields[1]):
+                raise InputError(f"Line {number} of {path} is damaged; restore the file from git.")
+            if fields[0] == _STAMP:
+                self._stamps[unquote(note)] = fields[1]
+            else:
+                self._records.setdefault(unquote(note), []).append(LedgerEntry(*fields))
 
     @cached_property
     def digest(self) -> str:
         """Of the file as it was read."""
-        return key_of(self._data)
+        return key_of(self._text)
 
     def of(self, note: str) -> list[LedgerEntry]:
         """In the order of the note."""
@@ -100,9 +102,9 @@ class CitationLedger:
         if self._renewed.issuperset(notes):  # Until then, a renamed note may need the old lines.
             kept = {note for note in kept if note in notes or (self._root / note).exists()}
         body = "".join(map(self._section, sorted(kept)))
-        data = (_HEADER + body).encode(errors="surrogateescape")
-        if not (body or self._data) or data == self._data.replace(b"\r\n", b"\n"):
+        if not (body or self._text) or self._text == _HEADER + body:
             return {}
-        if (self._root / _ATTRIBUTES).exists():
-            return {LEDGER: data}
-        return {LEDGER: data, _ATTRIBUTES: b"citations.tsv merge=union\n"}
+        files = {LEDGER: (_HEADER + body).encode(errors="replace")}
+        if not (self._root / _ATTRIBUTES).exists():
+            files[_ATTRIBUTES] = b"citations.tsv merge=union\n"
+        return files

@@ -13,6 +13,7 @@ from itertools import pairwise
 
 from kbtrack.code.files import CodeFile, FileLines
 from kbtrack.code.index import CodeIndex
+from kbtrack.code.modules import ANY_CPP
 from kbtrack.code.texts import Text, holds, nearest, prints, written_texts
 from kbtrack.wiki.citations.model import Citation, Fragment, Span
 from kbtrack.wiki.citations.reading import NoteReading, citation, code_spans, tells_of_absence
@@ -129,7 +130,7 @@ class _Quotation:
         """The files outside the package to look in, since they may cost a download."""
         paths = [path for path in self._cited_files if not path.startswith("vllm/")]
         if _ABOUT_CPP.search(self.around) and _CITES.search(self.around):
-            paths += code.holding(max(self.quote.split(), key=len), code.kin("csrc/any.cu"))
+            paths += code.holding(max(self.quote.split(), key=len), code.kin(ANY_CPP))
         return tuple(paths)
 
     def _holders(self, code: CodeIndex) -> list[Text]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from kbtrack.code.fate import Written
 from kbtrack.code.files import CodeFile
 from kbtrack.code.index import CodeIndex
-from kbtrack.code.modules import PACKAGE, module_name
+from kbtrack.code.modules import ANY_CPP, PACKAGE, module_name
 from kbtrack.code.symbols import UnfollowableError
 from kbtrack.wiki.citations.model import Citation, Fragment, Span
 from kbtrack.wiki.citations.reading import NoteReading, citation, code_spans, tells_of_absence
@@ -22,7 +22,10 @@ from kbtrack.wiki.citations.slips import slip_citation
 _NAME = re.compile(
     r"(?<![\w./:$@-])(?![a-z]++[^\w.])[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+)*+(?![/*{]|::|-\w)"
 )
-_DISTINCTIVE = re.compile(r"[^\W_]_+[^\W_]|[a-z\d][A-Z]\w*[a-z]|[A-Z]{2}[a-z]{3}|^_[a-z]")
+_DISTINCTIVE = re.compile(
+    r"[^\W_]_+[^\W_]|[a-z\d][A-Z]\w*[a-z]|[A-Z]{2}[a-z]{3}|^_[a-z]|^[A-Z]\w+\.[a-z]{4,}$"
+)
+_OURS = re.compile(r"(?i)\b(?:our|my)(?: own)? [`*]*$")
 _MOST_NAMESAKES = 6
 """A name that more files define is watched only for its existence."""
 _CONFIG = "vllm/config/"
@@ -46,7 +49,11 @@ def written_names(fragment: Fragment, taken: Sequence[Span]) -> Iterator[Written
             _DISTINCTIVE.search(name) or (is_alone and not name.isupper()) or name[:5] == "vllm."
         ):
             continue
-        if name.startswith("VLLM_") or any(a <= start < b for a, b in taken):
+        if (
+            "VLLM_" in name
+            or _OURS.search(text, max(start - 12, 0), start)
+            or any(a <= start < b for a, b in taken)
+        ):
             continue
         is_marked = text.startswith("(", end) or any(a <= start < b for a, b in spans)
         yield WrittenName(fragment, name, (start, end), is_marked)
@@ -57,6 +64,16 @@ def _inherited(code: CodeIndex, holder: str, member: str) -> list[Written]:
     return [inherited for written in classes for inherited in code.inherited(written, member)]
 
 
+@lru_cache(maxsize=8)
+def _in_probes(code: CodeIndex) -> dict[str, list[Written]]:
+    """The functions of the C++ that is at hand without a download."""
+    functions: dict[str, list[Written]] = {}
+    for file in filter(None, map(code.file, code.source.search("csrc/", ()))):
+        for symbol in file.symbols:
+            functions.setdefault(symbol.name, []).append((file, symbol))
+    return functions
+
+
 @lru_cache(maxsize=1 << 14)
 def definitions_of(code: CodeIndex, name: str) -> list[Written] | None:
     """None if there are too many to tell which is meant."""
@@ -65,7 +82,7 @@ def definitions_of(code: CodeIndex, name: str) -> list[Written] | None:
         if name.startswith(f"{PACKAGE}."):
             return code.written(code.symbols.resolve(name))
         if not code.homes(word) or (holder and not code.homes(holder)):
-            return []
+            return _in_probes(code).get(name, [])
         homes = code.homes(holder or word)
         if len(homes) > _MOST_NAMESAKES:
             files = filter(None, (code.file(path) for path in homes if path.startswith(_CONFIG)))
@@ -90,6 +107,12 @@ def _header(written: Written) -> str:
     return text.partition(":\n")[0] if symbol.kind == "function" else text
 
 
+def plain_default(value: str) -> str:
+    """`0.9` for `Field(default=0.9, gt=0)`."""
+    field = re.match(r"[Ff]ield\((?:default=)?([^,()=]+)[,)]", value)
+    return field[1] if field else value
+
+
 def signature_change(was: Written, now: Written) -> str:
     """A sentence on what changed of its parameters or its default, or nothing."""
     (old, symbol), (new, successor) = was, now
@@ -98,6 +121,8 @@ def signature_change(was: Written, now: Written) -> str:
     if symbol.kind != successor.kind:
         return ""  # As when a function gives way to an alias.
     before, after = old.signature(symbol), new.signature(successor)
+    if symbol.kind == "constant":
+        before, after = plain_default(before), plain_default(after)
     if before == after:
         return ""
     if symbol.kind == "function":
@@ -148,6 +173,8 @@ def gone_citation(
     evidence = f"{written.name} was in {file.path} at {then.name}; now it is gone from there."
     if heir := succession.counterpart(was) or succession.heir(was):
         evidence += f" Likely now {heir[1].name} at {heir[0].place(heir[1])}."
+    elif len(namesakes := definitions_of(reading.now, symbol.name) or []) == 1:
+        evidence += f" Another of that name is at {namesakes[0][0].place(namesakes[0][1])}."
     return citation(
         *("name", written.fragment, written.span, "gone", evidence, file.place(symbol)),
         symbol=symbol.name,
@@ -157,6 +184,8 @@ def gone_citation(
 
 def _compared(reading: NoteReading, written: WrittenName, then: CodeIndex) -> Citation | None:
     before, after = definitions_of(then, written.name), definitions_of(reading.now, written.name)
+    if before is None and after == []:
+        before = then.definitions(written.name)
     if not before or after is None:
         return None
     if not after:
@@ -187,6 +216,23 @@ def name_citation(reading: NoteReading, written: WrittenName) -> Citation | None
     if then is None:
         return _module_citation(reading, written) or slip_citation(reading, *written[:3])
     cited = _compared(reading, written, then)
+    return cited and replace(cited, record=reading.record(name, then, cited.fate))
+
+
+def cpp_citation(reading: NoteReading, written: WrittenName) -> Citation | None:
+    """For a name that the sentence says is C++. Looking for it may cost a download."""
+    name = written.name
+    if not (written.is_marked and "_" in name.strip("_")):
+        return None
+    if (then := reading.earliest(name, lambda code: code.definitions(name, ANY_CPP))) is None:
+        return None
+    before, after = (code.definitions(name, ANY_CPP) for code in (then, reading.now))
+    if not after:
+        gone = gone_citation(reading, written, then, before[0])
+        cited = gone and replace(gone, status="review")
+    else:
+        is_one = len(before) == len(after) == 1
+        cited = defined_citation(reading, written, then, (before if is_one else after)[0], after[0])
     return cited and replace(cited, record=reading.record(name, then, cited.fate))
 
 

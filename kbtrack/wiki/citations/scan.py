@@ -12,7 +12,7 @@ from kbtrack.wiki.citations.flags import flag_citations
 from kbtrack.wiki.citations.lines import LineCitations
 from kbtrack.wiki.citations.messages import message_citations
 from kbtrack.wiki.citations.model import Citation, Fragment
-from kbtrack.wiki.citations.names import WrittenName, name_citation, written_names
+from kbtrack.wiki.citations.names import WrittenName, cpp_citation, name_citation, written_names
 from kbtrack.wiki.citations.paths import cited_file, path_citation
 from kbtrack.wiki.citations.pins import pin_citations
 from kbtrack.wiki.citations.placed import names_placed, placed_citations
@@ -34,6 +34,7 @@ _COMMANDS = (
     "toml",
 )
 _FOR_VLLM = re.compile(r"\bvllm serve\b|\bVLLM_\w+[=:\s]|\bvllm[./]\w")
+_ABOUT_CPP = re.compile(r"(?i)\bvllm\b(?!\.).*(?:C\+\+|CUDA (?:kernel|function))|\bin `?csrc\b")
 _URL = re.compile(r"\w+://\S+|\]\([^\s()]*|\[\[[^\[\]]*\]\]")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
@@ -104,7 +105,9 @@ class _Scan:
             if not (written.ranges or written.following) and not any(inside.values()):
                 yield path_citation(reading, self._chooser, written)
         yield from placed.values()
-        yield from (name_citation(reading, name) for name in names if name not in placed)
+        is_cpp = _ABOUT_CPP.search(fragment.text) and not self._chooser.cites_other_code
+        for name in (name for name in names if name not in placed):
+            yield name_citation(reading, name) or (cpp_citation(reading, name) if is_cpp else None)
         yield from self._settings(fragment)
         yield from message_citations(reading, fragment, files)
 
