@@ -13,8 +13,7 @@ from kbtrack.evaluator import Interpreter, Table, Term, Unknowable
 from kbtrack.evaluator.scopes import SITE_PACKAGES
 from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.domain import Parameter
-from kbtrack.selection.installation import ONLINE as ONLINE
-from kbtrack.selection.installation import Installation as Installation
+from kbtrack.selection.installation import ONLINE, Installation
 from kbtrack.selection.layout import module_name
 from kbtrack.selection.probes import UnreadableProbeError
 
@@ -34,7 +33,6 @@ class Machine:
     """Optional packages and programs, and whatever else the user adds or takes away."""
     dtype: str = "bfloat16"
     env: Mapping[str, str] = field(default_factory=dict)
-    linear_backend: str = "auto"
     model_type: str = "llama"
     assumed: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -74,8 +72,6 @@ class Machine:
         return self.has.get(ONLINE, False)
 
     def _setting(self, name: str) -> Any:
-        if name == "linear_backend":
-            return self.linear_backend
         return self.settings[name] if name in self.settings else unknowable(f"setting({name!r})")
 
     def _model_type(self, _: str) -> Any:

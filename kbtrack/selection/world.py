@@ -28,7 +28,8 @@ from kbtrack.selection import layout
 from kbtrack.selection.call_sites import renamed_selectors
 from kbtrack.selection.catalog import Catalog, Hardware, Scheme
 from kbtrack.selection.home import Home
-from kbtrack.selection.machine import Installation, Machine, OpenMachine
+from kbtrack.selection.installation import Installation
+from kbtrack.selection.machine import Machine, OpenMachine
 from kbtrack.selection.patches import Patches
 from kbtrack.selection.program import Program, resolve
 from kbtrack.selection.query import Query
@@ -124,10 +125,9 @@ class World:
             {**usual.has, **query.packages},
             query.dtype or usual.dtype,
             query.env,
-            str(settings.get("linear_backend", "auto")),
-            str(settings["model_type"]),
-            query.assume,
-            settings,
+            model_type=str(settings["model_type"]),
+            assumed=query.assume,
+            settings=settings,
         )
 
     def typical(self, platform: str = "cuda") -> Machine:
