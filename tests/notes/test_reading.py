@@ -154,6 +154,8 @@ def test_typed_links(text, types):
         ),
         ("---\nVerified: 1234e56\n---\n", ("1234e56", None, None)),
         ("---\nverified: true\nverified_on: 2026-05-01T10:00\n---\n", (None, None, "2026-05-01")),
+        ("Current fixtures and vLLM 0.20.0 as the reference.", None),
+        ("Current as of vLLM 0.20.0.", (None, "0.20.0", None)),
         ("Not verified on vLLM 0.20.0.", None),
         ("The bug was confirmed in vLLM 0.20.0.", None),
         ("Checked on 2026-03-02 by a load test.", None),

@@ -28,6 +28,8 @@ _WORD = re.compile(
     r"|tag|head|rev|revision|upstream|dated?)(?![^\W_])",
     re.IGNORECASE,
 )
+_AMBIGUOUS = ("read", "current", "valid", "accurate")
+"""These also open other sentences, so the revision has to follow them at once."""
 _AGAINST_VLLM = re.compile(r"(?i)(?:\b(?:on|with|against|at|in|using|under|and) |[,(] ?)(vllm)\b")
 
 
@@ -71,7 +73,7 @@ def _in_sentence(sentence: Sentence, weak: bool = False) -> WrittenStamp | None:
         return None
     parts = _parts(sentence.prose, opening.end())
     named = _AGAINST_VLLM.search(sentence.prose, opening.end())
-    if named and "subject" not in parts and not opening[0].lower().endswith("read"):
+    if named and "subject" not in parts and not opening[0].lower().endswith(_AMBIGUOUS):
         # "Verified with CUDA 12.8 on vLLM 0.31.0": of what came before, only the date counts.
         dated = {"date": parts["date"]} if "date" in parts else {}
         parts = {**dated, **_parts(sentence.prose, named.start(1))}
