@@ -7,7 +7,10 @@ import pytest
 
 from kbtrack.snapshot import format
 from kbtrack.source.bodies import ParsedFile
+from kbtrack.source.reads import Trace
+from kbtrack.support.results import Results
 from kbtrack.wiki.history import history
+from kbtrack.workspace.parts import Parts
 from tests.source.helpers import FLOOR_80, Run
 from tests.tiny import HELPERS, KERNELS, LOADER, SELECTORS
 
@@ -122,3 +125,27 @@ def test_a_part_from_a_second_process_equals_one_from_this(tree, use_cache, monk
     revision.part("linear")
     assert run.analyses == 0
     assert format.encode(revision.snapshot) == alone
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("domain", ["linear", "moe", "attention"])
+def test_a_release_with_every_unread_function_rewritten(workspace, tmp_path, domain):
+    release, parts = workspace.source("0.35.0"), Parts(workspace.catalog, Results(None), print)
+    before = parts.built(release, "before", domain)
+    uses = parts.results.get(parts._key("trace", domain, "before"), Trace).uses
+    for path in release.paths():
+        lines = release.read(path).split(b"\n")
+        use = uses.get(path)
+        shut = (
+            set.intersection(*({*s.shut} for s in use.skeletons)) if use and use.skeletons else ()
+        )
+        for first, _ in sorted(shut, reverse=True):
+            line = lines[first - 1]
+            lines.insert(first - 1, line.removesuffix(line.lstrip()) + b"raise SystemExit")
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_bytes(b"\n".join(lines))
+    edited = workspace.source(str(tmp_path))
+    carried = parts.carried(edited, "after", domain)
+    assert carried and carried.kernels != before.kernels
+    fresh = Parts(workspace.catalog, Results(None), print).built(edited, "after", domain)
+    assert [n for n, value in vars(fresh).items() if getattr(carried, n) != value] == []
