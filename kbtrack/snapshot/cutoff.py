@@ -14,6 +14,7 @@ from kbtrack.snapshot.packing import pack_reads
 from kbtrack.source.base import Source
 from kbtrack.source.bodies import ParsedFile, Skeleton
 from kbtrack.source.reads import FileUse, Reads, Trace, digest_of, text_of
+from kbtrack.support.words import short_path
 
 _PLACE = re.compile(r"([\w./-]+\.py):(\d+)")
 _QUOTED = ("messages", "comment", "value")
@@ -65,6 +66,7 @@ def carry_part(part: Any, reads: Reads, moves: Moves) -> Any:
     @cache
     def file_named(ending: str) -> str | None:
         paths = [p for p, known in reads.files.items() if known and f"/{p}".endswith(f"/{ending}")]
+        paths = [path for path in paths if ending in (path, short_path(path))] or paths
         if len(paths) > 1 and moves.keys() & paths:
             raise LookupError(f"Several files are named {ending}.")
         return paths[0] if paths and paths[0] in moves else None
