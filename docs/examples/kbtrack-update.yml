@@ -51,8 +51,8 @@ jobs:
           kbtrack update main --commit --if-changed --format markdown >"$RUNNER_TEMP/report.md" || status=$?
           # 1 means that a note needs a person, which is what the pull request is for.
           if [ "$status" -gt 1 ]; then exit "$status"; fi
-          # Then nothing was committed, which must not pass for "nothing changed".
-          if head -n 1 "$RUNNER_TEMP/report.md" | grep -q 'kbtrack lost track'; then
+          # If kbtrack held the pin back, nothing was committed, which must not pass for "nothing changed".
+          if head -n 1 "$RUNNER_TEMP/report.md" | grep -q 'lost track.*The pin stays'; then
             cat "$RUNNER_TEMP/report.md"
             exit 1
           fi

@@ -85,10 +85,10 @@ def _outcome(result: Update) -> list[Span]:
 
 
 def _lost_track(result: Update) -> list[Block]:
-    """The workflow in docs/examples looks for these first words."""
+    """The workflow in docs/examples looks in the first line for "The pin stays"."""
     if not result.lost_track:
         return []
-    head = Strong(f"kbtrack lost track of vLLM {result.new}.")
+    head = Strong(f"kbtrack lost track of a part of vLLM {result.new}.")
     if not result.held:
         return [Paragraph([head, " The pin moves all the same."])]
     advice = f" The pin stays at {result.old}; to move it all the same, add "

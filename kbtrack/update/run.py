@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from kbtrack.drift.diff import Diff, diff_between
 from kbtrack.drift.history import blame_diff
-from kbtrack.selection.records import Unknown
+from kbtrack.selection.records import Unknown, domain_of
 from kbtrack.snapshot import format
 from kbtrack.support.cache import BACKUPS
 from kbtrack.support.errors import InputError, KbtrackError
@@ -31,6 +31,10 @@ from kbtrack.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from kbtrack.deployments.records import DeploymentDiff
+
+_BEARABLE_LOSS = 0.02
+"""The share of a domain's outcomes that may turn unknown before the pin is held back. A few
+unknown cells are reported, but must not keep everyone at an old revision."""
 
 
 def update(
@@ -79,6 +83,12 @@ def _rests_on(result: NoteResult, commit: str) -> bool:
         return True
     ranges = (block.header for block in result.note.blocks if block.kind == "changes")
     return any(short in header and "to=" not in header for header in ranges)
+
+
+def _lost_much(diff: Diff, new: Revision) -> bool:
+    lost = Counter(outcome.domain for outcome in diff.outcomes if outcome.lost_track)
+    sizes = Counter(domain_of(scheme) for scheme, _, _ in new.snapshot.outcomes)
+    return any(number > sizes[domain] * _BEARABLE_LOSS for domain, number in lost.items())
 
 
 def _obstacles(revision: Revision) -> Counter[Unknown]:
@@ -205,7 +215,7 @@ class _Run:
         result.deployments, result.uncompared = self._deployments(), self.uncompared
         if diff is None:
             result.obstacles = _obstacles(self.new)
-        result.held = result.lost_track and not anyway
+        result.held = diff is not None and _lost_much(diff, self.new) and not anyway
         quiet = quiet and not self.uncompared and not any(d.changes for d in result.deployments)
         if result.held or (if_changed and self.pin and quiet):
             result.review = review(self.checker, folder)

@@ -315,3 +315,10 @@ def test_another_analysers_snapshot_never_shows_as_a_change(base, kb):
 
 def test_a_first_update_says_what_it_cannot_follow(empty):
     assert f"can't follow, first of all at {tiny.HELPERS}:" in empty.update(UNREADABLE).out
+
+
+def test_a_bearable_loss_is_reported_and_moves_the_pin(base, monkeypatch):
+    monkeypatch.setattr("kbtrack.update.run._BEARABLE_LOSS", 1)
+    old, result = base.pin, base.update(UNREADABLE)
+    assert result.status == 1 and result.out.startswith("kbtrack lost track")
+    assert base.pin != old and "lost track" in base.read(f"changes/{old}-to-{base.pin}.md")
