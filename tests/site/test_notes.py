@@ -10,6 +10,7 @@ from kbtrack.output.site.notes import note_page
 from kbtrack.output.site.pictures import read_pictures
 from kbtrack.wiki.notes import check_notes
 from kbtrack.wiki.notes.markers import new_block
+from tests import tiny
 
 FALSE = '`kb: selects("nvfp4_w4a4", "sm75") == "PackedNvFp4LinearKernel"`'
 TRUE = '`kb: selects("nvfp4_w4a4", "sm80") == "PackedNvFp4LinearKernel"`'
@@ -172,3 +173,9 @@ def test_a_row_of_a_table_gets_one_sign(render):
     page = render(f"a | b\n-|-\nleft | right[^a]\n\n[^a]: {TRUE}\n")
     cells = re.findall("<td>(.*?)</td>", page.body)
     assert [cell.count('class="flag is-holds"') for cell in cells] == [0, 1]
+
+
+def test_evidence_for_a_citation_waits_for_the_end_of_its_sentence(render, base):
+    text = f"See `{tiny.HELPERS}:6` for the floor. The next one."
+    body = str(render(f'---\nverified: "{base.revisions[0]}"\n---\n# Title\n\n{text}').body)
+    assert body.index("for the floor.") < body.index('class="evidence') < body.index("The next")

@@ -92,8 +92,13 @@ class KernelPages:
             and snapshot.hardware[hardware].platform == "cpu"
             and (condition.names("cpu_feature") or "cpu_arch" in condition.names("device"))
         ]
+        wins = self.wins(name)
+        hazards = [h for win in wins if win.mark.kind == "hazard" for h in win.hardware]
+        sound = [h for win in wins if win.mark.kind != "hazard" for h in win.hardware]
+        doomed = set(hazards) - set(sound)
         return {
-            "accepts": [h for h in accepting if h not in (*untried, *unsure)],
+            "accepts": [h for h in accepting if h not in (*untried, *unsure, *doomed)],
+            "hazards": list(dict.fromkeys(hazards)),
             "unsure": unsure,
             "untried": untried,
             "refuses": [h for h in snapshot.hardware if h not in accepting],

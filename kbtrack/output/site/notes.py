@@ -43,13 +43,14 @@ def sentence_id(index: int) -> str:
 
 
 def _spans(result: NoteResult) -> Iterator[Span]:
-    """The subject is an item's number, or the id of a sentence that other pages link to."""
+    """The subject is an item's number, or the id of a sentence that is flagged or linked to."""
     for number, item in enumerate(result.items):
         if _is_shown(item) and item.kind not in ("stamp", "form"):
             yield from (Span(*span, number) for span in (*item.backs, (item.start, item.end)))
     sentences = result.note.sentences
     starts = [m.start for m in result.mentions if (m.node or "").startswith("kernel:")]
     starts += [citation.start for citation in result.citations if citation.symbol]
+    starts += [item.start for item in result.items if item.status != "holds"]
     for index in dict.fromkeys(sentence_at(result.note, start) for start in starts):
         if index is not None:
             yield Span(sentences[index].start, sentences[index].end, sentence_id(index))
@@ -91,6 +92,7 @@ class Renderer:
         self._parts: Any = templates().get_template("parts.html").module
         self._active: list[int] = []
         self._ended: list[int] = []
+        self._in_sentence = False
         self._anchors: list[str] = []
         """The ids that the next piece of text gets."""
         self._waiting: list[int] = []
@@ -135,6 +137,8 @@ class Renderer:
 
     def _edge(self, token: Token) -> None:
         subject = token.meta["subject"]
+        if isinstance(subject, str):
+            self._in_sentence = token.type == "span_start"
         if token.type == "span_start":
             self._place(subject)
             self._active += [] if isinstance(subject, str) else [subject]
@@ -183,7 +187,7 @@ class Renderer:
         for child in token.children or ():
             if child.type == "span_end":
                 self._edge(child)
-                sentence_ended = not self._active
+                sentence_ended = not (self._active or self._in_sentence)
                 continue
             if child.type != "span_start":
                 parts.append(self._sign())
