@@ -53,7 +53,7 @@ class FileLines(NamedTuple):
         return f"{self.path}:{self.first}" + (f"-{self.last}" if self.last > self.first else "")
 
 
-@lru_cache(maxsize=8)  # A tree takes about 40 times the memory of its text.
+@lru_cache(maxsize=4)  # A tree takes about 40 times the memory of its text.
 def _parse(text: str) -> ast.Module | SyntaxError:
     try:
         with warnings.catch_warnings(action="ignore"):

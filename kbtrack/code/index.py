@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -50,6 +50,11 @@ class _WordIndex:
             else:
                 for word in words_of(source.read(path) or b""):
                     self._paths[word].append(path)
+
+    def __iter__(self) -> Iterator[str]:
+        """With some that only the elder has."""
+        yield from (word.decode() for word in self._paths)
+        yield from self._elder or ()
 
     def __getitem__(self, word: str) -> list[str]:
         paths = self._paths.get(word.encode(errors="replace"), [])
@@ -123,17 +128,24 @@ class CodeIndex:
         """The files of the package that may define a word."""
         return sorted(path for path in self._homes[word] if path.endswith(".py"))
 
-    def _paths_with(self, words: Iterable[str]) -> list[list[str]]:
+    def defined_like(self, pattern: re.Pattern[str]) -> list[str]:
+        """The words that the package may define, and that match a pattern."""
+        return sorted({word for word in self._homes if pattern.search(word)})
+
+    def _postings(self, words: Iterable[str]) -> list[list[str]]:
         return sorted((self._words[word] for word in sorted(set(words))), key=len)
 
-    def files_with(self, *words: str) -> list[CodeFile]:
+    def paths_with(self, words: Sequence[str]) -> list[str]:
         """The needed files that hold some words, judged by the rarest of them."""
-        rarest, *others = self._paths_with(words)[:_RAREST] or [[]]
-        return list(filter(None, map(self.file, sorted(set(rarest).intersection(*others)))))
+        rarest, *others = self._postings(words)[:_RAREST] or [[]]
+        return sorted(set(rarest).intersection(*others)) if rarest else []
+
+    def files_with(self, word: str) -> list[CodeFile]:
+        return list(filter(None, map(self.file, self.paths_with([word]))))
 
     def paths_with_most(self, words: Sequence[str]) -> list[str]:
         """The needed files that hold the rarest of some words, or else a few that hold most."""
-        present = [paths for paths in self._paths_with(words) if paths]
+        present = [paths for paths in self._postings(words) if paths]
         if 2 * len(present) <= len({*words}):
             return []
         rarest = [paths for paths in present[:_RAREST] if len(paths) < _COMMON] or present[:1]

@@ -212,3 +212,35 @@ def test_the_ledger_survives_windows_and_a_conflict_and_its_damage_is_named(base
     result = base.kb("check")
     assert result.status == 2
     assert "Line 4 of" in result.err
+
+
+def test_lines_that_plainly_fit_only_the_pin_are_read_there(base):
+    old = base.stamped(f"`{SHELF}:4-7`\n\n`{SHELF}:6-9`\n\n`empty_shelf` (`{SHELF}:12`)\n")
+    base.update(SHIFT)
+    base.write("a", old)
+    lines = [item for item in cited(base, "a") if ":" in item["text"]]
+    assert [item["fate"] for item in lines] == ["moved", "same", "moved"]
+
+
+def test_history_follows_a_claim_about_cpp(kb, tmp_path):
+    repo = Repo(tmp_path / "clone")
+    first = repo.tiny("Start", *MORE)
+    repo.tiny("Take odd counts", *MORE, (CUDA, "an even count", "a count"))
+    last = repo.tiny("Add sizes", *MORE, (CUDA, "an even count", "a count"), SHIFT)
+    out = kb(
+        "history", f'says("{CUDA}", "even count")', f"{first}..{last}", "--repo", repo.path
+    ).out
+    assert "Take odd counts" in out
+    assert "Add sizes" not in out
+
+
+def test_a_revision_that_comes_to_hand_is_noticed(base, tmp_path_factory):
+    repo = Repo(tmp_path_factory.mktemp("git") / "vllm")
+    repo.tiny("Start", *MORE)
+    commit = repo.tiny("Add sizes", *MORE, SHIFT, ref="refs/heads/later")
+    clone = Repo(tmp_path_factory.mktemp("git") / "clone")
+    base.configure(f'repo = "{clone.path.as_posix()}"\n')
+    base.write("a", base.stamped(f"{BLOB}/{commit}/{SHELF}#L6-L9\n"))
+    assert fates(base) == [("unavailable", "unknown")]
+    clone.git("fetch", "--quiet", repo.url, "later:later")
+    assert fates(base) == [("moved", "holds")]

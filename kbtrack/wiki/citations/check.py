@@ -51,8 +51,10 @@ class Citations:
         records = self._ledger.of(note.path), self._ledger.has_seen(note.path, note.stamp)
         text = hashlib.sha256(msgspec.msgpack.encode([note[1:], records])).hexdigest()
         key = key_for(__name__, (self._basis, note.path, text))
-        citations: list[Citation] | None = self._workspace.results.get(key, list[Citation])
-        if citations is None:
+        known = self._workspace.results.get(key, tuple[list[Citation], list[str]])
+        citations: list[Citation] = known[0] if known else []
+        # A result is kept with the revisions that it lacked, and serves while they are lacking.
+        if known is None or any(self._code.has(name) for name in known[1]):
             if not self._revision.has_source:
                 return []
             from kbtrack.wiki.citations.reading import NoteReading
@@ -60,8 +62,8 @@ class Citations:
 
             reading = NoteReading(note, self._code, self._ledger)
             citations = citations_in(reading)
-            if not reading.is_partial:
-                self._workspace.results.put(key, citations)
+            if not reading.lacks_files:
+                self._workspace.results.put(key, (citations, sorted(reading.absent)))
         self._last[note.path] = note, citations
         return citations
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from enum import IntEnum
 from functools import cached_property
 
 from kbtrack.code.files import FileLines
@@ -22,6 +23,17 @@ from kbtrack.wiki.citations.spelling import Range, WrittenPath
 _PLAIN_WORD = re.compile(r"(?<![\w./`-])[A-Za-z]{2,}(?![\w/-]|\.\w)")
 _FEWEST_WORDS = 4
 _BESIDE = 60
+
+
+class _Fit(IntEnum):
+    """How well cited lines suit a revision."""
+
+    NONE = 0
+    EXIST = 1
+    NAMED = 2
+    """They start a definition that is named beside them."""
+    WHOLE = 3
+    """They are a whole definition."""
 
 
 def context_of(written: WrittenPath) -> str:
@@ -63,22 +75,27 @@ class Dating:
             return usual
         if f"{file_name(written.path)}:{lines}" in self._mended_by_hand:
             return now
-        best, best_fit = usual, self._fit(reading.code.at(usual), written, lines)
-        for code in reading.at_hand(pin, now, since) if best_fit < 2 else ():
+        best, best_fit = usual, self._fit(reading.code.at(usual), written, lines, is_usual=True)
+        for code in reading.at_hand(pin, now, since) if best_fit < _Fit.WHOLE else ():
             with suppress(SourceError):
-                if (fit := self._fit(code, written, lines)) > max(best_fit, 0):
+                if (fit := self._fit(code, written, lines, is_usual=False)) > best_fit:
                     best, best_fit = code.name, fit
         return best
 
-    def _fit(self, code: CodeIndex, written: WrittenPath, lines: Range) -> int:
-        """2: they are a whole definition, or start one that is named beside them. 1: they exist."""
+    def _fit(self, code: CodeIndex, written: WrittenPath, lines: Range, is_usual: bool) -> _Fit:
+        """The usual revision gets the benefit of each doubt."""
         paths = self._chooser.choose(code, written.head or written, candidates(code, written.path))
-        file = code.file(paths[0]) if len(paths) == 1 else None
+        if len(paths) > 1:
+            return _Fit.WHOLE if is_usual else _Fit.NONE
+        file = code.file(paths[0]) if paths else None
         if file is None or lines.last > file.length:
-            return 0 if len(paths) < 2 else 2
-        names = names_beside(written, _BESIDE)
-        starting = (s for s in file.symbols if lines.first in (s.first, s.line))
-        return 1 + any(s.line < s.last == lines.last or s.word in names for s in starting)
+            return _Fit.NONE
+        around = file.around(lines.first, lines.first)
+        starting = [symbol for symbol in around if lines.first in (symbol.first, symbol.line)]
+        if any(symbol.line < symbol.last == lines.last for symbol in starting):
+            return _Fit.WHOLE
+        words = {symbol.word for symbol in (around if is_usual else starting)}
+        return _Fit.NAMED if words and words & names_beside(written, _BESIDE) else _Fit.EXIST
 
     @cached_property
     def _mended_by_hand(self) -> set[str]:

@@ -58,7 +58,7 @@ def _place(
     words = [t.text for t in _tokens(piece, fragment.language in _CUDA) if t.text.isidentifier()]
     files = list(filter(None, map(code.file, paths)))
     if fragment.language in _PYTHON:
-        files += code.files_with(*words)[:_MOST_FILES]
+        files += filter(None, map(code.file, code.paths_with(words)[:_MOST_FILES]))
     elif fragment.language in _CUDA and re.search(r"TORCH_CHECK|\bvllm::|torch::", piece):
         in_cpp = code.holding(max(words, key=len), code.kin(ANY_CPP))
         files += filter(None, map(code.file, in_cpp))

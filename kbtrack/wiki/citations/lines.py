@@ -23,6 +23,7 @@ from kbtrack.wiki.citations.files import (
 from kbtrack.wiki.citations.ledger import NO_REVISION
 from kbtrack.wiki.citations.model import Citation, CitationFate, LedgerEntry, Replacement
 from kbtrack.wiki.citations.reading import NoteReading, citation
+from kbtrack.wiki.citations.revisions import NotAtHandError
 from kbtrack.wiki.citations.spelling import Range, WrittenPath, respelt
 
 
@@ -85,13 +86,13 @@ class LineCitations:
             elif name == NO_REVISION:
                 name = reading.note.since
             if name is None:
-                raise SourceError("The note's stamp leads to no revision.")
+                raise NotAtHandError(NO_REVISION, "The note's stamp leads to no revision.")
             then = reading.code.at(name)
             if (was := self._place(then, written, lines, record)) is None:
                 return None
             fate = self._fate(then, was, written.revision is not None)
         except SourceError as error:
-            reading.is_partial = True
+            reading.missed(error)
             if not self._may_be_vllms(written):
                 return None
             failure = _UnplacedError("unavailable", f"Its lines can't be read. {error}")

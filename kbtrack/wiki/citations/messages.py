@@ -83,22 +83,15 @@ def _texts_like(file: CodeFile, pairs: tuple[str, ...]) -> list[Text]:
 
 
 @lru_cache(maxsize=16)
-def _texts_near(code: CodeIndex, quote: str, others: tuple[str, ...]) -> list[Text]:
+def _texts_near(code: CodeIndex, quote: str, others: tuple[str, ...], is_cited: bool) -> list[Text]:
     words = quote.split()[:_MOST_WORDS]
     # Pairs such as "of the" are in every file.
     pairs = tuple(dict.fromkeys(f"{a} {b}" for a, b in pairwise(words) if len(a + b) > 6))
-    paths = code.paths_with_most(re.findall(r"\w+", quote))[:_MOST_FILES]
+    # Most quotations are a writer's own, so those without a cue get only a quick look.
+    find = code.paths_with_most if is_cited else code.paths_with
+    paths = find(re.findall(r"\w+", quote)[not is_cited :])[:_MOST_FILES]
     files = filter(None, map(code.file, (*paths, *others)))
     return [text for file in files for text in _texts_like(file, pairs or (" ".join(words),))]
-
-
-def _holders(code: CodeIndex, quote: str, others: tuple[str, ...]) -> list[Text]:
-    spellings = {quote, quote[0].upper() + quote[1:]}
-    return [
-        t
-        for t in _texts_near(code, quote, others)
-        if prints(t.text, quote) or any(holds(t.text, s) for s in spellings)
-    ]
 
 
 def _levels(code: CodeIndex, texts: Sequence[Text]) -> set[str]:
@@ -118,30 +111,43 @@ def _place(text: Text) -> FileLines:
 
 class _Quotation:
     def __init__(
-        self, reading: NoteReading, fragment: Fragment, span: Span, cited_files: Sequence[str]
+        self,
+        reading: NoteReading,
+        fragment: Fragment,
+        span: Span,
+        is_verbatim: bool,
+        cited_files: Sequence[str],
     ) -> None:
         self._reading, self._fragment, self._span = reading, fragment, span
         quote = " ".join(fragment.text[slice(*span)].split()).rstrip(",;")
         self.quote = quote[:-1] if quote.endswith(".") and not quote.endswith("..") else quote
         self.around = fragment.text[: span[0]] + fragment.text[span[1] :]
-        self._cited_files = cited_files
+        self._cited_files, self.is_verbatim = cited_files, is_verbatim
+        self.is_cited = is_verbatim or _CITES.search(self.around) is not None
 
     def _others(self, code: CodeIndex) -> tuple[str, ...]:
         """The files outside the package to look in, since they may cost a download."""
         paths = [path for path in self._cited_files if not path.startswith("vllm/")]
-        if _ABOUT_CPP.search(self.around) and _CITES.search(self.around):
+        if _ABOUT_CPP.search(self.around) and self.is_cited:
             paths += code.holding(max(self.quote.split(), key=len), code.kin(ANY_CPP))
         return tuple(paths)
 
+    def _texts_near(self, code: CodeIndex) -> list[Text]:
+        return _texts_near(code, self.quote, self._others(code), self.is_cited)
+
     def _holders(self, code: CodeIndex) -> list[Text]:
-        return _holders(code, self.quote, self._others(code))
+        quote = self.quote
+        spellings = {quote, quote[0].upper() + quote[1:]}
+        texts = self._texts_near(code)
+        return [
+            t for t in texts if prints(t.text, quote) or any(holds(t.text, s) for s in spellings)
+        ]
 
     def _nearest(self) -> tuple[Text | None, bool]:
         """And whether it is so near that the quotation must mean it."""
         from rapidfuzz import fuzz
 
-        now = self._reading.now
-        near = nearest(_texts_near(now, self.quote, self._others(now)), self.quote)
+        near = nearest(self._texts_near(self._reading.now), self.quote)
         likeness = fuzz.partial_ratio(self.quote.lower(), near.text.lower()) if near else 0
         return near, likeness >= _CLOSE
 
@@ -171,14 +177,16 @@ class _Quotation:
     def key(self) -> str:
         return f'"{self.quote[:80]}"'
 
-    def check(self, is_verbatim: bool, is_cited: bool) -> Citation | None:
+    def check(self) -> Citation | None:
         reading, cite = self._reading, partial(citation, "message", self._fragment, self._span)
         then = reading.earliest(self.key, self._holders)
         if then and (holders := self._holders(reading.now)):
             return self._present(then, holders)
         if tells_of_absence(self._fragment._replace(text=self.around)):
             return None
-        if then is None and (not is_verbatim or reading.is_partial or _LOOSELY.search(self.around)):
+        if then is None and (
+            not self.is_verbatim or reading.is_partial or _LOOSELY.search(self.around)
+        ):
             return None
         near, is_close = self._nearest()
         evidence = f"No comment or message of {reading.now.name} says “{self.quote}”."
@@ -191,7 +199,7 @@ class _Quotation:
                 "gone",
                 evidence,
                 _place(was),
-                status="broken" if is_cited or was.kind == "string" else "review",
+                status="broken" if self.is_cited or was.kind == "string" else "review",
                 record=reading.record(self.key, then, "gone"),
             )
         is_slip = (
@@ -207,8 +215,7 @@ def message_citations(
     reading: NoteReading, fragment: Fragment, cited_files: Sequence[str]
 ) -> Iterator[Citation | None]:
     for span, is_verbatim in _quotations(fragment.text):
-        quotation = _Quotation(reading, fragment, span, cited_files)
-        is_cited = is_verbatim or _CITES.search(quotation.around) is not None
+        quotation = _Quotation(reading, fragment, span, is_verbatim, cited_files)
         words = len(re.findall(r"\w{2,}\S*", quotation.quote))
-        if words >= (2 if is_verbatim else 3 if is_cited else 4):
-            yield quotation.check(is_verbatim, is_cited)
+        if words >= (2 if is_verbatim else 3 if quotation.is_cited else 4):
+            yield quotation.check()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -22,7 +21,7 @@ from kbtrack.wiki.citations.model import (
     LedgerEntry,
     Span,
 )
-from kbtrack.wiki.citations.revisions import CodeAtHand
+from kbtrack.wiki.citations.revisions import CodeAtHand, NotAtHandError
 
 _STATUSES: dict[CitationFate, CitationStatus] = {
     "same": "holds",
@@ -74,8 +73,10 @@ def citation(
 class NoteReading:
     def __init__(self, note: CitingNote, code: CodeAtHand, ledger: CitationLedger) -> None:
         self.note, self.code, self.ledger = note, code, ledger
-        self.is_partial = False
-        """Whether a revision or a file couldn't be had, so that another run may find more."""
+        self.absent: set[str] = set()
+        """The revisions that were asked for in vain."""
+        self.lacks_files = False
+        """Whether a file couldn't be had, so that another run may find more."""
         self.is_seen = ledger.has_seen(note.path, note.stamp)
         self._revisions = {record.cited: record.revision for record in ledger.of(note.path)}
 
@@ -83,12 +84,23 @@ class NoteReading:
     def now(self) -> CodeIndex:
         return self.code.now
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether something that seems not to be vLLM's may only be out of reach."""
+        return self.lacks_files or not self.absent.isdisjoint([self.note.since, self.code.pin])
+
+    def missed(self, error: SourceError) -> None:
+        if isinstance(error, NotAtHandError):
+            self.absent.add(error.revision)
+        else:
+            self.lacks_files = True
+
     def at_hand(self, *names: str | None) -> Iterator[CodeIndex]:
         for name in dict.fromkeys(filter(None, names)):
             try:
                 yield self.code.at(name)
-            except SourceError:
-                self.is_partial = True
+            except SourceError as error:
+                self.missed(error)
 
     def earliest(self, cited: str, has: Callable[[CodeIndex], object]) -> CodeIndex | None:
         """The revision from which something is followed. None if it never was vLLM's.
@@ -97,11 +109,11 @@ class NoteReading:
         """
         recorded = self._revisions.get(cited) if self.is_seen else None
         for code in self.at_hand(recorded, self.note.since, self.code.pin, self.now.name):
-            with suppress(SourceError):
+            try:
                 if has(code):
                     return code
-                continue
-            self.is_partial = True
+            except SourceError as error:
+                self.missed(error)
         return None
 
     def record(self, cited: str, then: CodeIndex, fate: CitationFate) -> LedgerEntry | None:

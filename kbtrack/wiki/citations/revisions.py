@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cache
 
 from kbtrack.code.fate import Succession
@@ -13,6 +14,12 @@ from kbtrack.support.errors import KbtrackError, SourceError
 from kbtrack.wiki.citations.commits import Culprits
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
+
+
+class NotAtHandError(SourceError):
+    def __init__(self, revision: str, why: str) -> None:
+        super().__init__(why)
+        self.revision = revision
 
 
 class CodeAtHand:
@@ -33,10 +40,15 @@ class CodeAtHand:
             try:
                 self._opened[name] = self._open(name)
             except KbtrackError as error:
-                self._opened[name] = SourceError(str(error))
+                self._opened[name] = NotAtHandError(name, str(error))
         if isinstance(code := self._opened[name], SourceError):
             raise code
         return code
+
+    def has(self, name: str) -> bool:
+        with suppress(SourceError):
+            return bool(self.at(name))
+        return False
 
     def _open(self, name: str) -> CodeIndex:
         if name == self.revision.name:

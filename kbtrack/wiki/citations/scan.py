@@ -49,8 +49,8 @@ class _Scan:
         """A file that can't be had stops only the citations that need it."""
         try:
             yield from filter(None, citations)
-        except SourceError:
-            self._reading.is_partial = True
+        except SourceError as error:
+            self._reading.missed(error)
 
     def citations(self) -> Iterator[Citation]:
         reading, fragments = self._reading, self._reading.note.fragments

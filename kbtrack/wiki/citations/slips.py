@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from functools import lru_cache
 
+from kbtrack.code.index import CodeIndex
 from kbtrack.wiki.citations.model import Citation, CitationKind, Fragment, Span
 from kbtrack.wiki.citations.reading import NoteReading, citation, tells_of_absence
 from kbtrack.workspace.revision import Revision
@@ -13,6 +14,7 @@ from kbtrack.workspace.revision import Revision
 _LETTERS_FOR_A_SLIP = 10
 """A name must be so long for each letter that is wrong: short ones resemble each other."""
 _MOST_SLIPS = 2
+_OF_SELECTION = re.compile(r"Kernel|Experts|Backend|KERNELS|^_?(?:is|has|check)_|support")
 
 
 def intended(name: str, known: Collection[str]) -> str | None:
@@ -26,6 +28,11 @@ def intended(name: str, known: Collection[str]) -> str | None:
     )
     is_slip = best and re.findall(r"\d", name) == re.findall(r"\d", best[0])
     return best[0] if best and is_slip and best[0] != name else None
+
+
+@lru_cache(maxsize=4)
+def _likely_names(code: CodeIndex) -> list[str]:
+    return code.defined_like(_OF_SELECTION)
 
 
 @lru_cache(maxsize=4)
@@ -48,7 +55,10 @@ def slip_citation(
     """Without `known`, only the names of selection count: a port may have all of the others."""
     if len(name) < _LETTERS_FOR_A_SLIP or reading.is_partial:
         return None
-    right = intended(name, _names_of_selection(reading.code.revision) if known is None else known)
+    # The snapshot may cost an analysis, so the name must first resemble something.
+    if known is None and intended(name, _likely_names(reading.now)):
+        known = _names_of_selection(reading.code.revision)
+    right = intended(name, known or ())
     if right is None or tells_of_absence(fragment):
         return None
     if any(code.files_with(name) for code in reading.at_hand(reading.note.since, reading.now.name)):
