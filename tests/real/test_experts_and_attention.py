@@ -73,3 +73,15 @@ def test_the_default_software_of_rocm_has_aiter(workspace):
 
     assert "Aiter" in kernel()
     assert "Emulation" in kernel(without_packages=("aiter",))
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"tp": 7}, "768 can't be split over 7 ranks"),
+        ({"activation": "sillu"}, "activation is one of SILU"),
+    ],
+)
+def test_experts_that_cannot_be_built_name_the_setting(workspace, settings, cause):
+    answer = _answer(workspace, "0.35.0", "moe:fp8_block", "sm90", settings=settings)
+    assert cause in answer.unknowns[0].expression
