@@ -80,6 +80,9 @@ class Deployments:
     def _compare(self, name: str, before: Revision, after: Revision) -> DeploymentDiff:
         try:
             return upgrades.compared(name, self.answer(name, before), self.answer(name, after))
-        except (KbtrackError, OSError) as error:
-            gpu = next(entry.on for entry in self._entries if entry.name == name)
-            return upgrades.unreadable(name, gpu or "", str(error))
+        except KbtrackError as error:
+            why = str(error)
+        except Exception as error:  # The rest of an update is worth more than this traceback.
+            why = f"kbtrack failed with {type(error).__name__}; `kbtrack explain` shows where."
+        gpu = next(entry.on for entry in self._entries if entry.name == name)
+        return upgrades.unreadable(name, gpu or "", why)

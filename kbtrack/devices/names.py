@@ -49,15 +49,15 @@ def _by_product(folded: str) -> dict[str, str]:
 
 
 def _by_architecture(catalog: Catalog, text: str) -> list[str]:
-    if found := _GFX.fullmatch(text):
-        return [f"gfx{found[1]}"]
-    if found := _CAPABILITY.fullmatch(text):
-        capability = int("".join(filter(None, found.groups())))
+    if match := _GFX.fullmatch(text):
+        return [f"gfx{match[1]}"]
+    if match := _CAPABILITY.fullmatch(text):
+        capability = int("".join(filter(None, match.groups())))
         return [f"sm{capability}"] if capability >= 10 and capability in CAPABILITIES else []
     if _INTEL.fullmatch(text):
         return ["xpu"]
-    if found := _FAMILY.fullmatch(text):
-        pattern = rf"sm{found[1]}\d" if found[1] else rf"gfx{found[2] or found[3]}\w\w?"
+    if match := _FAMILY.fullmatch(text):
+        pattern = rf"sm{match[1]}\d" if match[1] else rf"gfx{match[2] or match[3]}\w\w?"
         known = dict.fromkeys((*devices().products, *catalog.hardware, *catalog.gfx))
         return [name for name in known if re.fullmatch(pattern, name)]
     return []
@@ -69,8 +69,8 @@ def matches(catalog: Catalog, name: str) -> dict[str, str]:
         return {}
     text = _AROUND.sub("", " ".join(name.lower().split()))
     for folded in (fold(name), fold(text)):
-        if own := [known for known in catalog.hardware if fold(known) == folded]:
-            return dict.fromkeys(own, "")
+        if listed := [known for known in catalog.hardware if fold(known) == folded]:
+            return dict.fromkeys(listed, "")
     for pattern, usual in _REWORDINGS:
         text = pattern.sub(usual, text)
     return _by_name(catalog, text) or _by_parts(catalog, text) or _side_by_side(catalog, text)
@@ -97,7 +97,7 @@ def _by_parts(catalog: Catalog, text: str) -> dict[str, str]:
     if len(parts) != 2:
         return {}
     first, second = (matches(catalog, part) for part in parts)
-    shared = {own: first[own] for own in first if both and own in second}
+    shared = {hardware: first[hardware] for hardware in first if both and hardware in second}
     return shared or (second | first if first and second else {})
 
 
@@ -105,11 +105,14 @@ def resolve(catalog: Catalog, name: str) -> Hardware:
     """The hardware that a name means. A name with several meanings is an error that lists them."""
     if name in catalog.hardware:
         return catalog.hardware[name]
-    found = matches(catalog, name)
-    if len(found) == 1:
-        return catalog.find_hardware(*found)
-    if found:
-        choices = [f"{product} ({own})" if product else own for own, product in found.items()]
+    meant = matches(catalog, name)
+    if len(meant) == 1:
+        return catalog.find_hardware(*meant)
+    if meant:
+        choices = [
+            f"{product} ({hardware})" if product else hardware
+            for hardware, product in meant.items()
+        ]
         raise InputError(f"{name!r} is ambiguous; choose {listing(choices, last='or')}.")
     table = devices()
     products = (product for names in table.products.values() for product in names)

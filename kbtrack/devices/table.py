@@ -55,10 +55,10 @@ def spellings() -> Iterator[tuple[str, str, str]]:
 @cache
 def meanings() -> dict[str, dict[str, str]]:
     """For each folded spelling: the hardware that it can mean, with a product of each."""
-    found: dict[str, dict[str, str]] = {}
+    table: dict[str, dict[str, str]] = {}
     for spelling, hardware, name in spellings():
-        found.setdefault(fold(spelling), {}).setdefault(hardware, name)
-    return found
+        table.setdefault(fold(spelling), {}).setdefault(hardware, name)
+    return table
 
 
 def everyday_names() -> dict[str, list[str]]:

@@ -23,7 +23,7 @@ def _spelt(name: str) -> str:
 
 
 @cache
-def _pattern(own: tuple[str, ...]) -> re.Pattern[str]:
+def _pattern(listed: tuple[str, ...]) -> re.Pattern[str]:
     table = devices()
     names = sorted({spelling for spelling, _, _ in spellings()}, key=lambda s: (-len(s), s))
     clear = [
@@ -34,7 +34,7 @@ def _pattern(own: tuple[str, ...]) -> re.Pattern[str]:
     ]
     brands = "|".join(map(re.escape, table.brands))
     choices = [
-        *(f"(?i:{re.escape(name)})" for name in sorted(own, key=len, reverse=True)),
+        *(f"(?i:{re.escape(name)})" for name in sorted(listed, key=len, reverse=True)),
         _ARCHITECTURE,
         rf"(?:(?i:{brands}) )+(?:{'|'.join(map(_spelt, names))}){_EDITION}",
         rf"(?:{'|'.join(map(_spelt, clear))}){_EDITION}",
@@ -46,8 +46,8 @@ def _pattern(own: tuple[str, ...]) -> re.Pattern[str]:
 def find_in_text(catalog: Catalog, text: str) -> list[tuple[int, int, tuple[Hardware, ...]]]:
     """The span of each name, with all the hardware that it can mean."""
     named = (
-        (found.start(), found.end(), matches(catalog, found[0]))
-        for found in _pattern(tuple(catalog.hardware)).finditer(text)
+        (match.start(), match.end(), matches(catalog, match[0]))
+        for match in _pattern(tuple(catalog.hardware)).finditer(text)
     )
     return [
         (start, end, tuple(map(catalog.find_hardware, names)))

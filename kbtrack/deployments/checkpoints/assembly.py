@@ -26,6 +26,7 @@ from kbtrack.selection.analysis import Analysis
 from kbtrack.selection.query import Query
 from kbtrack.selection.records import Unknown
 from kbtrack.selection.world import unknown_from_path
+from kbtrack.support.errors import InputError
 
 _ONLY_NAMES = ("prefix", "self", "kv_sharing_target_layer_name", "shared_expert_prefix")
 _TITLES = {"moe": "The routed experts", "attention": "Attention"}
@@ -225,7 +226,10 @@ class Assembly:
             scheme=query.scheme.name,
             arguments={k: repr(v) for k, v in query.settings.items()},
         )
-        answer = self._analysis.select(query)
+        try:
+            answer = self._analysis.select(query)
+        except InputError:  # The layer has a value that no question can take.
+            return layer
         if (answer.status, answer.kernel) != (layer.status, layer.kernel):
             return layer
         self.assumptions |= dict.fromkeys(answer.assumptions)

@@ -39,15 +39,15 @@ def _entries(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
 
 def _patterns(settings: Sequence[Any]) -> list[str]:
     """The texts that may match some blocks only, without naming them."""
-    found = [
+    patterns = [
         text
         for text in strings_in(settings)
         if _TELLS_NUMBERS.search(_NUMBER.sub("N", text) if _PLAIN.fullmatch(text) else text)
     ]
-    for own in settings:  # In GPTQ's `dynamic` every key is a regular expression.
-        dynamic = own.get("dynamic") if isinstance(own, dict) else None
-        found += dynamic if isinstance(dynamic, dict) else ()
-    return list(dict.fromkeys(found))
+    for table in settings:  # In GPTQ's `dynamic` every key is a regular expression.
+        dynamic = table.get("dynamic") if isinstance(table, dict) else None
+        patterns += dynamic if isinstance(dynamic, dict) else ()
+    return list(dict.fromkeys(patterns))
 
 
 def _matches(pattern: str, names: Sequence[str]) -> tuple[object, ...]:
@@ -85,8 +85,8 @@ def sorts_of_blocks(settings: Sequence[Any], architecture: Architecture) -> dict
 
     try:
         if len(patterns) <= _MOST_PATTERNS:
-            found: dict[object, int] = {}
-            return {block: found.setdefault(sort(block), block) for block in blocks}
+            first_of_sort: dict[object, int] = {}
+            return {block: first_of_sort.setdefault(sort(block), block) for block in blocks}
     except (TimeoutError, RecursionError, OverflowError):
         pass
     return {block: block for block in blocks}

@@ -8,6 +8,8 @@ from typing import Any
 from kbtrack.evaluator import Class, GiveUp, Instance, describe
 from kbtrack.selection import layout
 from kbtrack.selection.catalog import Catalog, Scheme
+from kbtrack.selection.domain import domain_data
+from kbtrack.selection.records import LINEAR
 
 _MODULES = {layout.QUANT_KEYS_MODULE: "quant", "vllm.scalar_type": ""}
 _INTEGER_SCHEMES = {"uint4b8": "w4a16_gptq", "uint4": "w4a16_awq", "uint8b128": "w8a16"}
@@ -16,7 +18,7 @@ _INTEGER_SCHEMES = {"uint4b8": "w4a16_gptq", "uint4": "w4a16_awq", "uint8b128": 
 def _dotted(definition: str | None, name: str) -> str | None:
     """A definition as a scheme's arguments can name it."""
     module = (definition or "").removesuffix(f".{name}")
-    if module.startswith(layout.KERNELS_MODULE):
+    if module.startswith(domain_data(LINEAR, "domain")["domain"][LINEAR]["module"]):
         return f"linear.{name}"
     return f"{_MODULES[module]}.{name}".lstrip(".") if module in _MODULES else None
 

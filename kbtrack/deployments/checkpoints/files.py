@@ -42,8 +42,8 @@ class Checkpoint:
     @property
     def embedded(self) -> Any:
         """The quantization that config.json itself describes."""
-        found = self.config.get("quantization_config") or self.text.get("quantization_config")
-        return found or self.config.get("compression_config")
+        settings = self.config.get("quantization_config") or self.text.get("quantization_config")
+        return settings or self.config.get("compression_config")
 
     @property
     def settings(self) -> list[Any]:
@@ -61,10 +61,10 @@ class Checkpoint:
 
     def algorithm_of(self, layer: str) -> str | None:
         """What a ModelOpt checkpoint of mixed precision says of one layer."""
-        found = self.embedded or self.files.get(MODELOPT, {}).get("quantization")
+        entry = self.embedded or self.files.get(MODELOPT, {}).get("quantization")
         for key in ("quantized_layers", layer, "quant_algo"):
-            found = found.get(key) if isinstance(found, dict) else None
-        return found if isinstance(found, str) else None
+            entry = entry.get(key) if isinstance(entry, dict) else None
+        return entry if isinstance(entry, str) else None
 
     @property
     def flag(self) -> str | None:
@@ -120,7 +120,7 @@ def _read(path: Path) -> Json:
 def assemble(name: str, files: Mapping[str, Json]) -> Checkpoint:
     if not files:
         raise InputError(f"{name} has no {CONFIG}, so it is not a model in Hugging Face's format.")
-    side = {own: content for own, content in files.items() if own != CONFIG}
+    side = {file: content for file, content in files.items() if file != CONFIG}
     checkpoint = Checkpoint(name, files.get(CONFIG, {}), side)
     if checkpoint.embedded and not isinstance(checkpoint.embedded, dict):
         raise InputError(f"{name}: quantization_config must be an object.")
@@ -153,7 +153,9 @@ def from_path(path: Path, name: str) -> Checkpoint:
         if path.name not in names:
             return assemble(name, {role: content})
     folder = path if path.is_dir() else path.parent
-    return assemble(name, {own: _read(folder / own) for own in names if (folder / own).is_file()})
+    return assemble(
+        name, {file: _read(folder / file) for file in names if (folder / file).is_file()}
+    )
 
 
 def is_model_id(name: str) -> bool:

@@ -43,8 +43,8 @@ class Architecture:
 
     def _prefix(self) -> str:
         """What stands before a block's number, as the checkpoint's own lists of layers spell it."""
-        found = (re.match(r"(.{1,80}?\blayers)\.\d", name) for name in self._named)
-        stems = Counter(one[1] for one in found if one and not _OTHER_TOWERS.search(one[1]))
+        matches = (re.match(r"(.{1,80}?\blayers)\.\d", name) for name in self._named)
+        stems = Counter(one[1] for one in matches if one and not _OTHER_TOWERS.search(one[1]))
         nested = "text_config" in self._checkpoint.config
         usual = "model.language_model.layers" if nested else "model.layers"
         return stems.most_common(1)[0][0] if stems else usual
@@ -69,28 +69,28 @@ class Architecture:
 
     def names(self, linear: Linear) -> list[str]:
         """Within a block: the layer's own name, and those of its parts."""
-        parent, _, own = linear.name.rpartition(".")
-        return [f"{parent}.{name}" for name in (own, *self.fused.get(own, ()))]
+        parent, _, last = linear.name.rpartition(".")
+        return [f"{parent}.{name}" for name in (last, *self.fused.get(last, ()))]
 
     def _strangers(self) -> list[str]:
         """Linear layers that the checkpoint names, and that we did not derive."""
         known = {name for linear in self.linears for name in self.names(linear)}
         inside = re.compile(rf"{re.escape(self.prefix)}\.(\d{{1,4}})\.([\w.]{{1,80}})")
-        found = filter(None, map(inside.fullmatch, self._named))
-        names = {one[2] for one in found if int(one[1]) < len(self.sizes.blocks)} - known
+        matches = filter(None, map(inside.fullmatch, self._named))
+        names = {one[2] for one in matches if int(one[1]) < len(self.sizes.blocks)} - known
         return sorted(n for n in names if _LOOKS_LINEAR.search(n) and ".experts." not in n)
 
     @property
     def not_covered(self) -> list[str]:
-        found = []
+        texts = []
         if blocks := len(self._unknown_mixers):
-            found.append(
+            texts.append(
                 f"The linear layers in the attention or other mixer of {count(blocks, 'block')}."
             )
         if self._left_out:
-            found.append(f"{listing(self._left_out)}, which only the weight files can tell of.")
+            texts.append(f"{listing(self._left_out)}, which only the weight files can tell of.")
         if strangers := self._strangers():
-            found.append(f"Other layers that the checkpoint names: {listing(strangers, 6)}.")
+            texts.append(f"Other layers that the checkpoint names: {listing(strangers, 6)}.")
         if self._checkpoint.config.keys() & {"vision_config", "audio_config"}:
-            found.append("The vision and audio encoders.")
-        return [*found, "The embeddings and lm_head."]
+            texts.append("The vision and audio encoders.")
+        return [*texts, "The embeddings and lm_head."]

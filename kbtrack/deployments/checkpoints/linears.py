@@ -45,9 +45,9 @@ def _attention(sizes: Sizes, part: str, blocks: Blocks) -> Iterator[Linear]:
     kinds = [(head, sizes.kv_heads, blocks)]
     if wide := sizes.get("global_head_dim"):
         full = tuple(b for b in blocks if sizes.of_block("layer_types", b) == "full_attention")
-        own = settings.get("attention_k_eq_v") and sizes.get("num_global_key_value_heads")
+        fewer = settings.get("attention_k_eq_v") and sizes.get("num_global_key_value_heads")
         rest = tuple(block for block in blocks if block not in full)
-        kinds = [(head, sizes.kv_heads, rest), (wide, own or sizes.kv_heads, full)]
+        kinds = [(head, sizes.kv_heads, rest), (wide, fewer or sizes.kv_heads, full)]
     for width, kv_heads, these in kinds:
         given = sizes.hidden, width, sizes.heads * (2 if gated else 1), kv_heads
         yield Linear(f"{part}.qkv_proj", "QKVParallelLinear", given, these)
@@ -152,19 +152,19 @@ def _one_mixer_a_block(sizes: Sizes, tp: int) -> tuple[list[Linear], Blocks]:
         return _LETTERS.get(letter) or sizes.of_block("layers_block_type", block)
 
     of = {name: tuple(b for b in sizes.blocks if kind(b) == name) for name in _LETTERS.values()}
-    found = [*_mamba(sizes, of["mamba"], tp), *_attention(sizes, "mixer", of["attention"])]
+    linears = [*_mamba(sizes, of["mamba"], tp), *_attention(sizes, "mixer", of["attention"])]
     if of["mlp"]:
-        found += _mlp(sizes, "mixer", sizes.needed("intermediate_size"), of["mlp"], False)
+        linears += _mlp(sizes, "mixer", sizes.needed("intermediate_size"), of["mlp"], False)
     shared = sizes.get("n_shared_experts") * sizes.get("moe_shared_expert_intermediate_size")
-    found += _mlp(sizes, "mixer.shared_experts", shared, of["moe"], False)
+    linears += _mlp(sizes, "mixer.shared_experts", shared, of["moe"], False)
     if latent := sizes.get("moe_latent_size"):
-        found.append(
+        linears.append(
             Linear("mixer.fc1_latent_proj", _REPLICATED, (sizes.hidden, latent), of["moe"])
         )
-        found.append(
+        linears.append(
             Linear("mixer.fc2_latent_proj", _REPLICATED, (latent, sizes.hidden), of["moe"])
         )
-    return found, _without(tuple(b for b in sizes.blocks if b not in of["moe"]), found)
+    return linears, _without(tuple(b for b in sizes.blocks if b not in of["moe"]), linears)
 
 
 def _without(blocks: Blocks, linears: list[Linear]) -> Blocks:
@@ -174,5 +174,5 @@ def _without(blocks: Blocks, linears: list[Linear]) -> Blocks:
 def linears_of(sizes: Sizes, tp: int) -> tuple[list[Linear], Blocks]:
     """The layers, and the blocks whose attention or other mixer is of no known design."""
     single = sizes.model_type == "nemotron_h" or "hybrid_override_pattern" in sizes.settings
-    found, unknown = _one_mixer_a_block(sizes, tp) if single else _transformer(sizes)
-    return [linear for linear in found if linear.blocks], unknown
+    linears, unknown = _one_mixer_a_block(sizes, tp) if single else _transformer(sizes)
+    return [linear for linear in linears if linear.blocks], unknown

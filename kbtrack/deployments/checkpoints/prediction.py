@@ -10,15 +10,13 @@ from kbtrack.deployments.checkpoints import cautions
 from kbtrack.deployments.checkpoints.assembly import Assembly
 from kbtrack.deployments.checkpoints.files import Checkpoint
 from kbtrack.deployments.checkpoints.layers import Architecture
-from kbtrack.deployments.checkpoints.linear_layers import LinearLayers, is_ungated
+from kbtrack.deployments.checkpoints.linear_layers import LinearLayers
 from kbtrack.deployments.checkpoints.overrides import overridden
 from kbtrack.deployments.checkpoints.routes import Router
 from kbtrack.deployments.engine import NOT_FOLLOWED
 from kbtrack.deployments.records import CheckpointReport, Layer, Obstacle
 from kbtrack.selection.query import Query
 from kbtrack.workspace.revision import Revision
-
-__all__ = ["is_ungated", "predict"]
 
 _STORED_DTYPES = ("bfloat16", "float16", "float32")
 

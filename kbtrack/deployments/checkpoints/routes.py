@@ -132,8 +132,8 @@ class Router:
         """What `--dtype auto` makes of the checkpoint's dtype."""
         work = partial(self.world.step, "auto_dtype", query.model_type, stored)
         paths = self.world.vm.explore(self.machine(query), work)
-        found = {path.value if type(path.value) is str else None for path in paths}
-        return (found.pop() or "").removeprefix("torch.") or None if len(found) == 1 else None
+        dtypes = {path.value if type(path.value) is str else None for path in paths}
+        return (dtypes.pop() or "").removeprefix("torch.") or None if len(dtypes) == 1 else None
 
     def _configure(self, machine: LoadingMachine) -> Any:
         sizes = self._architecture.sizes.heads, self._architecture.sizes.kv_heads
@@ -206,7 +206,7 @@ def as_read(checkpoint: Checkpoint) -> dict[str, Any]:
     config = dict(checkpoint.config)
     if config.get("quantization_config") is None and MODELOPT in checkpoint.files:
         config["quantization_config"] = checkpoint.files[MODELOPT]
-    elif not config and any("quant_method" in own for own in checkpoint.files.values()):
+    elif not config and any("quant_method" in settings for settings in checkpoint.files.values()):
         # A quantization file on its own stands for the same settings in config.json.
         config["quantization_config"] = next(iter(checkpoint.files.values()))
     return config

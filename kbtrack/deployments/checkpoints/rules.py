@@ -27,7 +27,7 @@ def _matching(node: ast.AST, rule: Mapping[str, Any]) -> Iterator[ast.AST]:
 
 def described_code(program: Program, rule: Mapping[str, Any]) -> list[ast.AST]:
     places = filter(None, (locate(program, dotted) for dotted in rule["definitions"]))
-    return [found for place in places for node in place.nodes for found in _matching(node, rule)]
+    return [part for place in places for node in place.nodes for part in _matching(node, rule)]
 
 
 def _layout(model_type: str) -> dict[str, Any] | None:

@@ -166,7 +166,7 @@ class Comparison:
             for name, a in answers.items()
         )
         layer = changed(layer, predictions=predictions, agreement=_agreement(predictions))
-        explained = {name: next(iter(found.values())) for name, found in causes.items() if found}
+        explained = {name: next(iter(giving.values())) for name, giving in causes.items() if giving}
         fitting = matching or explained
         # A weight-only scheme makes any kernel native, so the others say more about the cost.
         telling = min(matching | explained, key=self._is_weight_only, default=None)

@@ -28,7 +28,9 @@ def meaning(
 ) -> str:
     """`tag` is the file and line that the logger put before the text."""
     precision = text.split()[-2].lower()
-    kernels = [own.kernel for own in layers if own.kernel and precision in own.kernel.lower()]
+    kernels = [
+        layer.kernel for layer in layers if layer.kernel and precision in layer.kernel.lower()
+    ]
     marlin = next((kernel for kernel in kernels if "Marlin" in kernel), None)
     if tag and program and (writers := list(_writers(program, tag[0]))):
         # The nearest, since a development build's lines differ from the release's.

@@ -57,13 +57,13 @@ class _Reader:
         self._number, self._line = number, line
         if self._reason_lines:
             self._reason_lines -= 1
-            if found := _pattern(data("log")["reason"]).search(line):
-                reason = " ".join(found[2].split()).removeprefix("cannot implement due to: ")
-                self._keep(self._reasons, found[1], reason)
+            if match := _pattern(data("log")["reason"]).search(line):
+                reason = " ".join(match[2].split()).removeprefix("cannot implement due to: ")
+                self._keep(self._reasons, match[1], reason)
                 return
         for words, pattern, take in self._rules:
-            for found in pattern.finditer(line) if any(map(line.__contains__, words)) else ():
-                take(*found.groups())
+            for match in pattern.finditer(line) if any(map(line.__contains__, words)) else ():
+                take(*match.groups())
 
     def _keep(self, kept: dict[K, V], key: K, value: V) -> None:
         if len(kept) < MOST:
@@ -167,8 +167,8 @@ class _Reader:
 
     def _message(self, kind: str, text: str) -> None:
         text = hidden(" ".join(text[:_LONGEST].replace("', '", "").split()))
-        found = _TAG.search(self._line) if kind == "no-native-support" else None
-        tag = (found[1], int(found[2])) if found else None
+        match = _TAG.search(self._line) if kind == "no-native-support" else None
+        tag = (match[1], int(match[2])) if match else None
         self._keep(self.log.run.messages, (kind, text, tag), self._number)
         if kind in ("floor", "refusal", "cannot-run") and not _HARMLESS_LEVEL.search(self._line):
             self._fail(Error(text, self._number, is_cause=False))
@@ -225,11 +225,11 @@ class _Reader:
 
 def _settings(text: str) -> dict[str, str]:
     """The first value of each: later ones belong to inner configurations."""
-    found = dict(reversed(_pattern(data("log")["setting"]).findall(text)))
+    settings = dict(reversed(_pattern(data("log")["setting"]).findall(text)))
     for listed in _pattern(data("log")["overrides"]).findall(text)[:1]:
         pairs = re.findall(r"(\w+)'?: '?(\w+)", listed)
-        found |= {f"linear_backend[{scheme}]": backend for scheme, backend in pairs}
-    return {name: hidden(value) for name, value in sorted(found.items()) if value != "None"}
+        settings |= {f"linear_backend[{scheme}]": backend for scheme, backend in pairs}
+    return {name: hidden(value) for name, value in sorted(settings.items()) if value != "None"}
 
 
 def read_log(chunks: Iterable[bytes]) -> Log:

@@ -34,7 +34,12 @@ def linear_schemes(snapshot: Snapshot, layer: LoggedLayer) -> list[str]:
         for cell, answer in snapshot.outcomes.items()
         if kernel and (answer.registry in kernel.registries or answer.kernel == kernel.name)
     }
-    served = {s for own in snapshot.loaders if own.scheme_class == layer.name for s in own.schemes}
+    served = {
+        s
+        for loader in snapshot.loaders
+        if loader.scheme_class == layer.name
+        for s in loader.schemes
+    }
     return [name for name in snapshot.schemes if name in (listed & served or listed)]
 
 
@@ -52,14 +57,14 @@ def usual_cost(snapshot: Snapshot, kernel: str | None, schemes: Sequence[str]) -
 def reroute_remark(snapshot: Snapshot, layer: LoggedLayer, hardware: Hardware | None) -> str | None:
     """A weight-only class may stand in for a sibling whose floor is above the GPU."""
     capability = hardware.capability if hardware else None
-    own = next((one for one in snapshot.loaders if one.scheme_class == layer.name), None)
+    logged = next((one for one in snapshot.loaders if one.scheme_class == layer.name), None)
     scheme = snapshot.schemes.get(layer.scheme or "")
-    if not (own and capability and scheme and scheme.weight_only and layer.scheme):
+    if not (logged and capability and scheme and scheme.weight_only and layer.scheme):
         return None
     weights = f"{layer.scheme.partition('_')[0]}_"
     for other in snapshot.loaders:
-        fuller = [s for s in other.schemes if s.startswith(weights) and s not in own.schemes]
-        if other.name == own.name and fuller and (other.min_capability or 0) > capability:
+        fuller = [s for s in other.schemes if s.startswith(weights) and s not in logged.schemes]
+        if other.name == logged.name and fuller and (other.min_capability or 0) > capability:
             return (
                 f"{other.scheme_class} needs capability {other.min_capability}, so a checkpoint "
                 "that quantizes activations may have been turned into this weight-only scheme."

@@ -36,14 +36,14 @@ class Setting:
 
 def release_of(log: Log, warn: Warn) -> str | None:
     """The release that the log's version is, or that its build follows."""
-    found = _VERSION.fullmatch(log.version or "")
-    if found is None or found.group(1, 2) == ("0", "0"):
+    version = _VERSION.fullmatch(log.version or "")
+    if version is None or version.group(1, 2) == ("0", "0"):
         return None
-    major, minor, patch = map(int, found.group(1, 2, 3))
-    if not found[5]:
+    major, minor, patch = map(int, version.group(1, 2, 3))
+    if not version[5]:
         return f"{major}.{minor}.{patch}"
     # A development build is numbered after the release that comes next.
-    release = f"{major}.{minor}.{max(patch - 1, 0) if 'dev' in found[5] else patch}"
+    release = f"{major}.{minor}.{max(patch - 1, 0) if 'dev' in version[5] else patch}"
     warn(
         f"{log.version} is not a release, so predictions are for {release} and may differ. "
         "For the exact commit, give --repo and --at."
@@ -52,25 +52,25 @@ def release_of(log: Log, warn: Warn) -> str | None:
 
 
 def hardware_of(workspace: Workspace, log: Log, typed: str, warn: Warn) -> Hardware | None:
-    found: dict[str, Hardware] = {}
+    known: dict[str, Hardware] = {}
     unknown = []
     for name in log.gpus:
         try:
             hardware = workspace.hardware(name)
-            found[hardware.name] = hardware
+            known[hardware.name] = hardware
         except InputError:
             unknown.append(name)
     if typed:
         chosen = workspace.hardware(typed)
-        if found and chosen.name not in found:
+        if known and chosen.name not in known:
             warn(f"The log names {listing(list(log.gpus), 4)}, but --on says {chosen.name}.")
         return chosen
-    if len(found) == 1 and not unknown:
-        return next(iter(found.values()))
+    if len(known) == 1 and not unknown:
+        return next(iter(known.values()))
     if unknown:
         why = f"The log names {listing(unknown, 4)}, which is not one known GPU"
     else:
-        why = "The log names different GPUs" if found else "The log names no GPU"
+        why = "The log names different GPUs" if known else "The log names no GPU"
     warn(f"{why}; give --on to compare it with a prediction.")
     return None
 
@@ -82,13 +82,13 @@ def _packages(analysis: Analysis, log: Log) -> dict[str, bool]:
     world = analysis.world
     patterns = world.value(lambda: world.resolve(_LISTED_PACKAGES))
     patterns = patterns if isinstance(patterns, set) and "torch" in log.packages else ()
-    found = {}
+    installed = {}
     for package, bringers in analysis.catalog.packages.items():
         if any(name in log.packages for name in bringers):
-            found[package] = True
+            installed[package] = True
         elif bringers and all(any(p in name for p in patterns) for name in bringers):
-            found[package] = False
-    return found
+            installed[package] = False
+    return installed
 
 
 def _flags(log: Log) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def _predictions(layer: LoggedLayer) -> Iterator[Text]:
     """A scheme that can't give the log's kernel is left out, if another can."""
     told = [prediction for prediction in layer.predictions if prediction.fits] or layer.predictions
     if layer.agreement == "crashed":
-        yield [Strong("The engine crashed in this kernel."), " Its gate accepts what it can't run."]
+        yield [Strong("The engine crashed in this kernel:"), " the error names its library."]
         return
     if told and all(prediction.matches for prediction in told):
         verdict = "The selector refuses this" if layer.status == "refused" else "As predicted,"
