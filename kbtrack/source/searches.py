@@ -37,7 +37,7 @@ class SearchMemo:
         holding = []
         for path, full_id in ids.items():
             if (file_id := full_id[:_ID_LENGTH]) not in known:
-                data = read(path) or b""
+                data = b"\n" + (read(path) or b"")  # The first line starts like any other.
                 known[file_id] = any(needle in data for needle in wanted)
             if known[file_id]:
                 holding.append(path)

@@ -39,7 +39,7 @@ def test_a_revert_and_a_merge(kb, repo, cache, fetches):
         (reverted, EMULATION, PACKED),
         (merged, PACKED, EMULATION),
     ]
-    assert (result.json["revisions"], result.err.count("Analysing"), fetches()) == (6, 2, 2)
+    assert (result.json["revisions"], result.err.count("Analysing"), fetches()) == (6, 0, 2)
     text = kb(*arguments).out
     assert f"{raised[:12]} 2026-01-03 Raise the floor | *now* \\x1b[31m" in text
     assert f"{PACKED} → {EMULATION}" in text and "3 changes in 6 commits." in text

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from kbtrack.selection.records import Answer, Registry, Unknown
+from kbtrack.selection.records import LINEAR, Answer, Registry, Unknown
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.reads import Reads, folders_of
@@ -17,6 +17,7 @@ from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
+    from kbtrack.selection.analysis import Analysis
     from kbtrack.source.repository import Edit, Repository
 
 _T = TypeVar("_T")
@@ -61,7 +62,7 @@ class Footprint:
 
 
 def _holds(data: bytes, needles: Sequence[str]) -> bool:
-    return any(needle.encode() in data for needle in needles)
+    return any(needle.encode() in b"\n" + data for needle in needles)
 
 
 class _Watched(Source):
@@ -101,6 +102,18 @@ class _Watched(Source):
         return self._source.search(prefix, needles)
 
 
+class _WatchedByAnalysis(_Watched):
+    """An analysis lists the files only to tell whether a package without `__init__.py` exists."""
+
+    def paths(self) -> Collection[str]:
+        return self._source.paths()
+
+    def file_id(self, path: str) -> str | None:
+        if (file_id := super().file_id(path)) is None:
+            self._footprint.folders.add(path.removesuffix("/__init__.py"))
+        return file_id
+
+
 class _WatchedRevision(Revision):
     """Its snapshot comes from the cache as usual, and counts for all that its analysis read."""
 
@@ -112,6 +125,11 @@ class _WatchedRevision(Revision):
     def snapshot(self) -> Snapshot:
         self._footprint.add(self._plain.snapshot.reads)
         return self._plain.snapshot
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        source = _WatchedByAnalysis(self._plain.source, self._footprint)
+        return self._workspace.parts.analysis(source, LINEAR)
 
     def answer(self, request: Request) -> Answer:
         # One run of a selector reads far less than a snapshot, and costs far less.
