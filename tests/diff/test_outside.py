@@ -3,7 +3,7 @@
 import pytest
 
 from kbtrack.drift.diff import CallChange, StartupChange, compare, diff_revisions
-from tests.tiny import LOADER, PLATFORMS
+from tests.tiny import LOADER, PLATFORMS, SELECTORS
 
 CALL = "self.kernel = init_nvfp4_linear_kernel()"
 WIDE = [
@@ -55,6 +55,12 @@ def test_a_loader_that_passes_another_argument(outside, old, new, line):
     (change,) = outside(WIDE, (LOADER, old, new))
     assert (type(change), change.subject, change.behavioural) == (CallChange, "QuarkNVFP4", None)
     assert line in change.source_after
+
+
+@pytest.mark.parametrize(("old", "new"), [("tile=", "block="), ("init_nvfp4_", "make_nvfp4_")])
+def test_a_renamed_selector_or_parameter_changes_no_call(outside, old, new):
+    base = [*WIDE, (SELECTORS, "_kernel():", "_kernel(wide=False, tile=16):")]
+    assert outside(base, (SELECTORS, old, new), (LOADER, old, new)) == []
 
 
 def test_a_loader_that_stops_asking_the_selector(outside):

@@ -7,7 +7,9 @@ from kbtrack.drift.diff import diff_revisions
 pytestmark = pytest.mark.real
 RELEASE = "0.35.0"
 LINEAR = "vllm/model_executor/kernels/linear/"
-UTILS = "vllm/model_executor/layers/quantization/utils/"
+QUANTIZATION = "vllm/model_executor/layers/quantization/"
+UTILS = f"{QUANTIZATION}utils/"
+EXPERTS = "vllm/model_executor/layers/fused_moe/experts/"
 FP4_FLOOR = (f"{UTILS}marlin_utils_fp4.py", "capability(75)")
 
 
@@ -88,4 +90,44 @@ def test_each_edit_is_reported_once_at_its_cause(workspace, tmp_path):
         "RocmPlatform.supports_mx": "gfx942",
         "_HUMMING_PREFERRED_CAPABILITIES": "sm89",
         "ExllamaLinearKernel": "sm70",
+    }
+
+
+def test_edits_outside_the_gates_and_in_the_other_domains(workspace, tmp_path):
+    users = workspace.source(RELEASE).search("vllm/", ["MarlinNvFp4LinearKernel"])
+    edits = [
+        *((path, "MarlinNvFp4LinearKernel", "MarlinFloat4LinearKernel") for path in users),
+        (f"{QUANTIZATION}fp8.py", "input_dtype=self.input_dtype,", "input_dtype=torch.half,"),
+        ("vllm/env_override.py", '"TRITON_CACHE_AUTOTUNING", "1"', '"VLLM_USE_DEEP_GEMM", "0"'),
+        (
+            "vllm/platforms/cuda.py",
+            "        parallel_config = vllm_config.parallel_config\n",
+            '        vllm_config.kernel_config.moe_backend = "triton"\n'
+            "        parallel_config = vllm_config.parallel_config\n",
+        ),
+        ("requirements/cuda.txt", "[cu13]==0.1.20", "[cu13]==0.1.20; platform_machine == 'x86_64'"),
+        (
+            f"{EXPERTS}marlin_moe.py",
+            "has_device_capability((7, 5))",
+            "has_device_capability((8, 0))",
+        ),
+        ("vllm/v1/attention/backends/flashinfer.py", "[64, 128, 256, 512]", "[64, 128, 512]"),
+    ]
+    diff = diff_after(workspace, tmp_path / "edited", edits)
+    assert diff.renames == {"MarlinNvFp4LinearKernel": "MarlinFloat4LinearKernel"}
+    assert {(c.kind, c.subject, c.domain) for c in diff.changes if c.behavioural is not False} == {
+        ("call", "Fp8LinearMethod", "linear"),
+        ("startup", "VLLM_USE_DEEP_GEMM", "linear"),
+        ("startup", "moe_backend", "moe"),
+        ("requirement", "humming-kernels", "linear"),
+        ("helper", "MarlinExpertsBase._supports_current_device", "moe"),
+        ("condition", "FlashInferBackend", "attention"),
+        (
+            "helper",
+            "FlashInferBackend.get_supported_head_sizes",
+            "attention",
+        ),  # For its subclasses.
+    }
+    assert {(o.before, o.hardware) for o in diff.outcomes if o.domain != "attention"} == {
+        ("MarlinExperts", "sm75")
     }

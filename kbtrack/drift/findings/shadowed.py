@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from kbtrack.conditions.condition import Condition, any_holds
 from kbtrack.conditions.formulas import negation
 from kbtrack.conditions.solver import Problem
@@ -90,8 +92,18 @@ def _winners(snapshot: Snapshot) -> set[tuple[str | None, str, str | None]]:
     }
 
 
-def _reason(ahead: Sequence[str]) -> str:
-    return f"whenever it passes, so does {listing(ahead, last='or')} before it."
+def _finding(kernel: Kernel, platform: str, scope: str, ahead: Sequence[str]) -> Finding:
+    return Finding(
+        rule="shadowed",
+        severity="info",
+        kernel=kernel.name,
+        message=f"Never selected automatically {scope}: "
+        f"whenever it passes, so does {listing(ahead, last='or')} before it.",
+        file=kernel.file,
+        line=kernel.line,
+        platforms=(platform,),
+        domain=kernel.domain,
+    )
 
 
 def in_registries(snapshot: Snapshot) -> Iterator[Finding]:
@@ -106,17 +118,11 @@ def in_registries(snapshot: Snapshot) -> Iterator[Finding]:
                 if kernel is None or (registry.name, platform, kernel.name) in winners:
                     continue
                 if ahead := _ahead(snapshot, problem, kernel, orders):
-                    yield Finding(
-                        rule="shadowed",
-                        severity="info",
-                        kernel=kernel.name,
-                        message=f"Never selected automatically from {registry.name} on {platform}: "
-                        + _reason(ahead),
-                        file=registry.file,
-                        line=entry.line,
-                        platforms=(platform,),
-                        registry=registry.name,
-                        domain=registry.domain,
+                    finding = _finding(
+                        kernel, platform, f"from {registry.name} on {platform}", ahead
+                    )
+                    yield replace(
+                        finding, file=registry.file, line=entry.line, registry=registry.name
                     )
 
 
@@ -132,14 +138,5 @@ def in_observed_orders(snapshot: Snapshot) -> Iterator[Finding]:
                 if platform not in kernel.passes_on or (None, platform, kernel.name) in winners:
                     continue
                 if ahead := _ahead(snapshot, problem, kernel, orders):
-                    yield Finding(
-                        rule="shadowed",
-                        severity="info",
-                        kernel=kernel.name,
-                        message=f"Never selected automatically on {platform}, in the orders of "
-                        f"the usual presets: {_reason(ahead)}",
-                        file=kernel.file,
-                        line=kernel.line,
-                        platforms=(platform,),
-                        domain=domain,
-                    )
+                    scope = f"on {platform}, in the orders of the usual presets"
+                    yield _finding(kernel, platform, scope, ahead)

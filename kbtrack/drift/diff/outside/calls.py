@@ -5,14 +5,16 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import ClassVar, NamedTuple
 
 from kbtrack.drift.diff.change import Change
-from kbtrack.drift.diff.outside.files import ChangedFiles, Module
+from kbtrack.drift.diff.outside.files import ChangedFiles, Module, parse
 from kbtrack.drift.diff.outside.slices import Slice, Slicer, first_difference
 from kbtrack.selection.records import domain_of
 from kbtrack.snapshot.model import Snapshot
+from kbtrack.source.base import Source
 from kbtrack.support.words import listing
 
 
@@ -38,13 +40,28 @@ def _selectors(snapshot: Snapshot) -> dict[str, str]:
     return {name.rpartition(".")[2]: d for name, d in {**of_schemes, **of_registries}.items()}
 
 
+def _parameters(source: Source, snapshot: Snapshot, selector: str) -> list[str]:
+    definition = next((d for d in snapshot.definitions.values() if d.short == selector), None)
+    if definition is None or definition.kind != "function":
+        return []
+    lines = (source.read(definition.file) or b"").splitlines()
+    match parse(b"\n".join(lines[definition.line - 1 : definition.end_line])):
+        case ast.Module([ast.FunctionDef(args=arguments)]):
+            return [argument.arg for argument in (*arguments.args, *arguments.kwonlyargs)]
+    return []
+
+
 def _calls(
     modules: Sequence[Module],
     snapshot: Snapshot,
     selectors: Mapping[str, str],
     names: Mapping[str, str],
+    keywords: Callable[[str], Mapping[str, str]] = lambda selector: {},
 ) -> dict[str, list[_Call]]:
-    """By the class or function that makes them. A selector's own calls are compared with it."""
+    """By the class or function that makes them. A selector's own calls are compared with it.
+
+    `keywords` gives the new names of a selector's parameters.
+    """
     analysed = {(d.file, d.short) for d in snapshot.definitions.values() if d.kind == "function"}
     calls: dict[str, list[_Call]] = {}
     for module in modules:
@@ -60,6 +77,8 @@ def _calls(
                         | ast.Call(ast.Attribute(_, name), [_, *_])
                         | ast.Call(ast.Attribute(_, name), _, [_, *_])
                     ) if name in selectors:
+                        for keyword in (keyword for keyword in node.keywords if keyword.arg):
+                            keyword.arg = keywords(name).get(keyword.arg or "", keyword.arg)
                         call = _Call(name, slicer.slice(statement, node))
                         calls.setdefault(statement.holder or module.path, []).append(call)
     return calls
@@ -75,7 +94,16 @@ def call_changes(
     pattern = rf"(?<!def )(?:{'|'.join(map(re.escape, selectors))})\("
     # Many selectors end alike, so that few words are searched for.
     before, after = files.modules({name[-12:] for name in selectors}, pattern)
-    were, are = _calls(before, old, selectors, names), _calls(after, new, selectors, {})
+    former = {now: was for was, now in names.items()}
+
+    @cache
+    def renamed_parameters(selector: str) -> dict[str, str]:
+        was = _parameters(files.old, old, former.get(selector, selector))
+        now = _parameters(files.new, new, selector)
+        return {a: b for a, b in zip(was, now, strict=False) if a not in now and b not in was}
+
+    were = _calls(before, old, selectors, names, renamed_parameters)
+    are = _calls(after, new, selectors, {})
     for holder in {**are, **were}:
         was, now = were.get(holder, []), are.get(holder, [])
         if Counter(c.code.digest for c in was) == Counter(c.code.digest for c in now):

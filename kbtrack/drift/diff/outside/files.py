@@ -44,7 +44,7 @@ def _excerpt(data: bytes, lines: list[int]) -> bytes:
     return b"\n".join(kept)
 
 
-def _parse(data: bytes) -> ast.Module | None:
+def parse(data: bytes) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(data)
@@ -75,9 +75,7 @@ class ChangedFiles:
             if len({re.sub(rb"\n+", b"\n", excerpt) for excerpt in excerpts}) == 1:
                 continue
             # A long string can hold what looks like the start of a definition.
-            trees = [
-                _parse(part) or _parse(data) for part, data in zip(excerpts, texts, strict=True)
-            ]
+            trees = [parse(part) or parse(data) for part, data in zip(excerpts, texts, strict=True)]
             if not all(trees):
                 self.unreadable[path] = None
                 continue
