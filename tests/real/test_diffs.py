@@ -14,10 +14,12 @@ def linear_diff(workspace, old, new):
     return compare(*(workspace.revision(name).part("linear") for name in (old, new)))
 
 
-def test_one_screen_tells_of_experts_and_multimodal_attention(workspace):
-    text = to_text(diff_blocks(diff_revisions(workspace, "0.31.0", "0.35.0"), most=2), 100)
-    assert text.count("\n") <= 32
-    words = " ".join(text.split())
+@pytest.mark.parametrize("most", [0, 2])
+def test_one_screen_tells_of_experts_and_multimodal_attention(workspace, most):
+    text = to_text(diff_blocks(diff_revisions(workspace, "0.31.0", "0.35.0"), most), 100)
+    lines = text.splitlines()
+    assert len(lines) <= 32 or not most
+    words = " ".join(" ".join(lines[:32]).split())
     assert "moe:* schemes: Marlin → Humming. Cause: Humming is now tried before Marlin" in words
     assert 'FLASHINFER. Cause: FLASHINFER no longer refuses with "partial multimodal' in words
 

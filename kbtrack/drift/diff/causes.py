@@ -239,13 +239,18 @@ class Causes:
         return self._blame(cell, suspects) or tuple(c.subject for c in outside)
 
     def _naming_a_winner(self, traces: Traces, changed: Sequence[Pair]) -> list[Pair]:
-        """The functions and constants whose edited lines name the new winner, or else the old."""
-        code = [pair for pair in changed if pair.either.kind != "class"]
-        for answer in (traces.after, traces.before) if self._words else ():
-            names = {answer.kernel, answer.backend}
-            if naming := [pair for pair in code if self._words and names & {*self._words(pair)}]:
-                return [pair for pair in naming if pair.rewritten] or naming
-        return []
+        """The functions and constants whose edited lines name a winner, above all the new one."""
+        words, code = self._words, [pair for pair in changed if pair.either.kind != "class"]
+        if words is None:
+            return []
+
+        def naming(*answers: Answer) -> list[Pair]:
+            names = {name for answer in answers for name in (answer.kernel, answer.backend)}
+            pairs = [pair for pair in code if names & {*words(pair)}]
+            return [pair for pair in pairs if pair.rewritten] or pairs
+
+        either = naming(traces.before, traces.after)
+        return either if len(either) <= _MOST_BLAMED else naming(traces.after) or either
 
     def _selector(self, traces: Traces) -> Cause | None:
         cell, before, after = traces

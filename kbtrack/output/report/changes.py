@@ -22,6 +22,7 @@ from kbtrack.support.words import count, listing
 
 __all__ = ["change_item", "diff_blocks", "diff_summary"]
 _MANY = 3
+_FIT_ON_A_SCREEN = 12
 _LONGEST_BRIEF_CAUSE = 100
 _MOST_SECTIONS = 4
 
@@ -113,6 +114,16 @@ def _outcome_sections(diff: Diff) -> dict[str, list[OutcomeGroup]]:
     return {**sections, "With other software": [group for group in groups if group not in usual]}
 
 
+def _widest_moves(diff: Diff) -> list[Item]:
+    """So that the first screen of a long report tells of every domain."""
+    domains = dict.fromkeys(outcome.domain for outcome in diff.outcomes)
+    if len(diff.groups) <= _FIT_ON_A_SCREEN or len(domains) < 2:
+        return []
+    usual = [g for g in diff.groups if g.software == ["default"] and not g.loses_native]
+    of_domains = ([group for group in usual if group.domain == domain] for domain in domains)
+    return [item for groups in of_domains for item in _group_items(groups, brief=True)[:1]]
+
+
 def diff_blocks(
     diff: Diff,
     most: int = 0,
@@ -149,6 +160,7 @@ def diff_blocks(
     doubts = changes(rest, None) if everything or brief else _undecided(diff, source)
     sections = {
         f"Your fleet ({fleet})": (groups(diff.fleet_groups) or unchanged) if fleet else [],
+        "The widest move in each domain": [] if brief else _widest_moves(diff),
         "Native compute lost": groups([group for group in diff.groups if group.loses_native]),
         "Ungated kernels that newly win": changes(ungated, True),
         **{title: groups(chosen) for title, chosen in others.items()},
