@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from statistics import median_low
 
 from msgspec.structs import replace
 
@@ -12,18 +14,16 @@ from kbtrack.drift.diff.model import Diff
 from kbtrack.drift.diff.selectors import SelectorChange
 from kbtrack.drift.diff.variations import Asked, Variation, Variations
 from kbtrack.selection.layout import module_name
-from kbtrack.selection.records import Answer
+from kbtrack.selection.records import Answer, domain_of
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import with_uses
 from kbtrack.workspace.revision import Revision
 
-_EFFORT = 10_000
-"""The definitions that a domain's trials may run for a single edit. The rest stays undecided.
-
-Many edits get less, since comparing two releases must stay quick.
-"""
-_MOST_DOUBTS = 14
-"""With more rewritten parts in a domain, a difference can't be laid to one of them."""
+_EFFORT = 800_000
+"""Divided by the number of edits and by the square of the definitions that a selector runs, this
+gives the number of a domain's trials. What they don't show stays undecided."""
+_FEWEST_TRIALS = 40
+"""Fewer would rarely show anything, and aren't worth the start of two analyses."""
 _MOST_BLAMED = 3
 
 
@@ -37,13 +37,13 @@ def try_settings(
     renames = diff.renames
     for name, domain in new.catalog.domain.items():
         doubtful = [change for change in diff.doubtful_selectors if name in change.domains]
-        if not 0 < len(doubtful) <= _MOST_DOUBTS:
+        runs = [len(a.definitions) for s, _, a in snapshots[1].cells() if domain_of(s) == name]
+        trials = (
+            _EFFORT // (len(doubtful) * max(median_low(runs), 1) ** 2) if doubtful and runs else 0
+        )
+        if trials < _FEWEST_TRIALS:
             continue
-        effort = 0
-        for case in Variations(snapshots, new.catalog, domain, doubtful, asked):
-            effort += len(snapshots[1].outcomes[case.cell].definitions)
-            if effort > _EFFORT // len(doubtful):
-                break
+        for case in islice(Variations(snapshots, new.catalog, domain, doubtful, asked), trials):
             if {*case.query.env.values()} & {*renames.values()}:
                 continue  # The old revision knows that kernel by another name.
             was, now = (revision.analysis.of(name).select(case.query) for revision in (old, new))
