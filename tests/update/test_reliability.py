@@ -42,8 +42,8 @@ def job(base, tree):
 
 
 def restore(base, files):
-    for folder in ("notes", "snapshots"):
-        shutil.rmtree(base.root / folder)
+    for folder in ("notes", "snapshots", ".kbtrack"):
+        shutil.rmtree(base.root / folder, ignore_errors=True)
     for path, data in files.items():
         (base.root / path).parent.mkdir(parents=True, exist_ok=True)
         (base.root / path).write_bytes(data)

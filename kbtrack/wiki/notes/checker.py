@@ -141,7 +141,7 @@ class NoteChecker:
     def remembered(self, notes: Collection[str]) -> list[FileChange]:
         """What has to be written beside the notes. `notes` are the paths of all of them."""
         root = self.workspace.require_root()
-        files = self._citations.files(notes).items()
+        files = sorted(self._citations.files(notes).items())
         changes = [FileChange(path, read_if_there(root / path), data) for path, data in files]
         return [*changes, *self.stamps.ledger.changes()]
 
