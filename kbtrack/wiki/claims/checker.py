@@ -72,7 +72,8 @@ class Claims:
         interpreter = self._interpreter(parsed := parse_claim(expression), revision, None)
         with suppress(KbtrackError):
             interpreter.value(parsed.tree, {})
-        return list(filter(None, (written(fact.plain) for fact in interpreter.facts.values())))
+        told = (written(fact.plain) for fact in interpreter.facts.values())
+        return [line for text in told for line in text.splitlines()]
 
     def uses(self, expression: str) -> list[Use]:
         """The strings of a claim, each with what it names. Raises `Mistyped`."""

@@ -98,7 +98,7 @@ class Gates:
 
         question = "accepts", known.name, known.machine_condition, device
         passes = recall(self._revision, question, work, bool)
-        verdict = f" That {'admits' if passes else 'rules out'} {hardware}."
+        verdict = f"\nThat {'admits' if passes else 'rules out'} {hardware}."
         return Fact(passes, f"its gate is {known.machine_condition}", _described(known) + verdict)
 
     def gated(self, kernel: str, platform: str) -> Fact:

@@ -62,6 +62,8 @@ class _Outcome:
         except msgspec.ValidationError as error:
             usage = 'Write shape=(N, K), tp=2, with_packages=["NAME"] and env={"NAME": "1"}'
             raise Mistyped(f"{usage}: {error}.") from None
+        if self.scheme.domain == LINEAR and self._request.tp != 1:
+            raise Mistyped("A linear scheme takes no tp; give one rank's layer as shape=(N, K).")
         rest = [f"{k}={literal(v)}" for k, v in given.items() if k not in ("scheme", "hardware")]
         self.subject = f"{self.scheme.title} on {given['hardware']}"
         self.subject += f" with {listing(rest)}" if rest else ""

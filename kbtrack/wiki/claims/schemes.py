@@ -10,6 +10,8 @@ from kbtrack.wiki.claims.values import folded
 
 def schemes_named(catalog: Catalog, name: str) -> list[Scheme]:
     """`nvfp4` is the scheme that computes in that format. `fp8` is all three that do."""
+    if name == "attention":  # Its schemes are kinds of layer, and the first is the usual one.
+        return list(catalog.schemes_of(name).values())[:1]
     try:
         return [catalog.find_scheme(name)]
     except InputError:

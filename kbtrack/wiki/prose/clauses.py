@@ -265,6 +265,8 @@ def clauses_of(
             topic = _taken_over(clause, phrase, previous, in_sentence=at > 0)
         elif topic:
             topic = clause.topic
+        if phrase.kinds.isdisjoint(_NAMES | _PREDICATES | {"yes", "no", "everywhere", "nowhere"}):
+            said = None
         is_fact = bool(said and topic) and not phrase.doubtful and phrase.joint != "which"
         is_fact = is_fact and _is_fact(phrases, at) and not asides & NO_FACT
         is_fact = is_fact and (bool(label) or not _is_narration(phrase.tokens))

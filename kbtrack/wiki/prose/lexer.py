@@ -233,6 +233,8 @@ def _in_their_places(lexicon: Lexicon, tokens: list[Token]) -> list[Token]:
                 if not s.compute and s.domain != "attention"
             )
             result[at] = Token("format", token.start, token.end, token.text, (plain,))
+        elif word == "no" and kinds[at + 1 : at + 2] == ["filler"]:
+            result[at] = token.called("unknown")  # "No package" denies nothing that we judge.
         elif word in _UNUSED:
             result[at] = token.called(_UNUSED[word])
         elif re.fullmatch(r"w\da\d+", word) and "format" in kinds[:at]:

@@ -11,7 +11,7 @@ from kbtrack.wiki.prose.model import Item, Status
 from kbtrack.wiki.prose.readings import Proposal, Proposition, Reading, Setup, joined
 from kbtrack.workspace.revision import Revision
 
-_MOST_FACTS = 4
+_MOST_FACTS = 6
 _WORDS = {
     "default": "the official image", "no-nvcc": "an install without nvcc",
     "full": "an install with every optional package",
@@ -54,7 +54,7 @@ def _judged(setup: Setup, proposition: Proposition, revision: Revision) -> _Judg
 def _told(facts: Sequence[str]) -> str:
     told = list(dict.fromkeys(facts))
     if len(told) > _MOST_FACTS + 1:
-        told[_MOST_FACTS:] = [f"{count(len(told) - _MOST_FACTS, 'more case')} were looked at."]
+        told[_MOST_FACTS:] = [f"The claim has {count(len(told) - _MOST_FACTS, 'more case')}."]
     return " ".join(told)
 
 
