@@ -8,13 +8,6 @@ FAST_FROM_90 = (KERNELS, "has_device_capability(100)", "has_device_capability(90
 _LOOSE, _EMULATION = "LooseNvFp4LinearKernel,", "EmulationNvFp4LinearKernel,"
 SWAPPED = (SELECTORS, f"{_LOOSE}\n        {_EMULATION}  #", f"{_EMULATION}\n        {_LOOSE}  #")
 RENAMED = [(path, "LooseNvFp4", "LaxNvFp4") for path in (KERNELS, SELECTORS)]
-# Two kernels come to share a helper, which then also asks for a program.
-SHARED = (KERNELS, 'find_spec("fbgemm_gpu") is not None', "has_flashinfer()")
-NEEDS_NINJA = (
-    HELPERS,
-    'return find_spec("flashinfer") is not None',
-    'import shutil\n    return find_spec("flashinfer") is not None and bool(shutil.which("ninja"))',
-)
 
 
 def status(result):

@@ -19,6 +19,7 @@ from kbtrack.wiki.prose.words import vocabulary
 
 _WORKS = frozenset({"runs", "supports", "accepts", "loads", "fails", "yes", "no", "has"})
 _GETS = frozenset({"selects", "selected", "choice", "fallback", "prefers", "is", ":"})
+_HABIT = frozenset({"does", "not", "runs", "loads"})
 _POSSIBLE = frozenset({"can", "supports", "accepts", "fallback", "yes"})
 _ACCOUNTED = (
     _WORKS
@@ -203,6 +204,8 @@ def propose(setup: Setup, clause: Clause) -> Proposal | None:
     is_limit = bool(words & {"requires", "minimum"})
     if not tests or (negated and len(tests) > 1) or clause.is_partial_denial:
         return None
+    if clause.only == "kernel" and words & _POSSIBLE:
+        return None
     if negated and (clause.only == "hardware" or is_limit):
         return None
     if is_limit and not any(group.extent != "platform" for group in groups):
@@ -217,6 +220,9 @@ def propose(setup: Setup, clause: Clause) -> Proposal | None:
         return None
     cases = (case for own in cases_of(lexicon, clause.topic, groups, False) for case in own)
     unsure = not negated and any(_is_about_silicon(lexicon, clause, case) for case in cases)
+    # "Our A100s don't run FP8" may tell what they are used for.
+    is_ours = any(token.text.lower() in ("our", "my") for token in clause.tokens)
+    unsure = unsure or (negated and is_ours and not clause.topic.kernels and words <= _HABIT)
     unsure = unsure or (bool(clause.topic.kernels) and is_about_library(clause))
     return Proposal(clause.start, clause.end, tuple(filter(None, parts)), unsure)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 
 from kbtrack.selection.catalog import Catalog
 from kbtrack.selection.records import LINEAR, Registry, domain_of
@@ -157,6 +157,7 @@ class Lexicon:
         return [name for name in classes if wanted.intersection(self.kernels[name].registries)]
 
 
-def _has_words(name: str, words: Sequence[str]) -> bool:
+@cache
+def _has_words(name: str, words: tuple[str, ...]) -> bool:
     spellings = fold(name), fold(short_kernel(name))
     return all(any(word in spelling for spelling in spellings) for word in words)

@@ -128,9 +128,7 @@ def _verdict(setup: Setup, proposition: Proposition, unsure: bool) -> _Verdict |
     if then and setup.stamp and not then.having("holds") and then.having("broken"):
         history = [f"It was not true at its stamp, {setup.stamp.name}, either."]
     shown = lost or false
-    return _Verdict(
-        "broken", shown, now.facts(shown), [*history, "Correct the sentence."], proposition
-    )
+    return _Verdict("broken", shown, now.facts(shown), history, proposition)
 
 
 def judge(setup: Setup, proposal: Proposal) -> Item | None:

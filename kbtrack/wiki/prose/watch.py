@@ -31,7 +31,6 @@ _OF_WINS = frozenset(
     {_UNSPECIFIC, "selects", "selected", "choice", "fallback", "prefers", "runs", ":", *COSTS}
 )
 _OF_ORDER = PLACES | {"order", "tried", "position", "opens"}
-_ADVICE = "Read the sentence again; `kbtrack accept` keeps it."
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ class Watcher:
             evidence = f"kbtrack has lost track at {lost.file}:{lost.line}: {lost.reason}"
             return Item("unknown", "unchanged", evidence, None, *span)
         evidence = f"vLLM {self._stamp.name} had {token.text}, and {self._revision.name} has not."
-        return Item("review", "unchanged", f"{evidence} {_ADVICE}", None, *span)
+        return Item("review", "unchanged", evidence, None, *span)
 
     def _changed(self, token: Token, scope: _Scope) -> Item | None:
         if token.kind == "registry":
@@ -124,7 +123,7 @@ class Watcher:
                 told += self._list_changes(name, scope) if scope.kinds & _OF_ORDER else ()
         if not told:
             return None
-        evidence = " ".join([f"Since {self._stamp.name}:", *dict.fromkeys(told), _ADVICE])
+        evidence = " ".join([f"Since {self._stamp.name}:", *dict.fromkeys(told)])
         return Item("review", "unchanged", evidence, None, token.start, token.end)
 
     def _list_changes(self, name: str, scope: _Scope) -> Iterator[str]:
