@@ -8,9 +8,11 @@ import pytest
 
 from kbtrack.deployments import inputs
 from kbtrack.deployments.checkpoints.blocks import reduced, sorts_of_blocks
+from kbtrack.deployments.checkpoints.cautions import about_ignored_file
 from kbtrack.deployments.checkpoints.files import assemble
 from kbtrack.deployments.checkpoints.layers import Architecture
 from kbtrack.deployments.checkpoints.overrides import overridden
+from kbtrack.deployments.checkpoints.traces import Route
 from kbtrack.deployments.logs.contents import Log
 from kbtrack.support.errors import InputError
 from tests.deployments.checkpoints import CHECKPOINTS, LLAMA_8B, quantized, write
@@ -199,3 +201,13 @@ def test_variables_that_vllm_sets_as_it_is_imported(workspace, tree):
     env, remarks = overridden(program, {"VLLM_A": "0", "VLLM_B": "0"})
     assert env == {"VLLM_A": "1", "VLLM_B": "0"}
     assert [text[:19] for text in remarks] == ["vLLM itself sets VL", "vLLM may set VLLM_C"]
+
+
+@pytest.mark.parametrize(
+    ("embedded", "why"), [(None, "no `producer`"), ({"quant_algo": "FP8"}, "config.json has a")]
+)
+def test_why_vllm_ignores_modelopts_file(embedded, why):
+    side = {"quantization": {"quant_algo": "FP8"}}
+    files = {"config.json": {"quantization_config": embedded}, "hf_quant_config.json": side}
+    [warning] = about_ignored_file(assemble("model", files), Route())
+    assert why in warning

@@ -35,9 +35,12 @@ def about_files(
 def about_ignored_file(checkpoint: Checkpoint, start: Route) -> Iterator[str]:
     side = checkpoint.files.get(MODELOPT, {}).get("quantization")
     if start.method is None and start.end == "built" and isinstance(side, dict):
+        why = "which names no `producer` of ModelOpt"
+        if checkpoint.embedded:
+            why = "since config.json has a quantization_config"
         yield (
             f"{MODELOPT} says {side.get('quant_algo') or 'that it is quantized'}, but vLLM ignores "
-            "that file, which names no `producer` of ModelOpt, and takes the model as unquantized. "
+            f"that file, {why}, and takes the model as unquantized. "
             "Reading quantized weights is then likely to fail."
         )
 
