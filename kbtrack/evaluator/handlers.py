@@ -56,8 +56,8 @@ def compile_try(compiler: Compiles, node: ast.Try) -> Statement:
         except Raised as raised:
             for kinds, handler in handlers:
                 if unknowns.catches(kinds(frame), raised):
-                    if caught := getattr(vm.observer, "caught", None):
-                        caught(raised)
+                    if vm.observer is not None:
+                        vm.observer.caught(raised)
                     vm.handling.append(raised)
                     try:
                         return handler(frame)

@@ -76,7 +76,7 @@ class Program:
 
     @staticmethod
     def _no_kernels(source: Source) -> str:
-        if source.search(layout.OLD_KERNELS_DIR, ()) or source.revision.kind == "release":
+        if source.search(layout.UNSUPPORTED_LAYOUT, ()) or source.revision.kind == "release":
             return (
                 f"vLLM {source.revision.name} has an older layout, which is unsupported; "
                 f"kbtrack works from {layout.FIRST_SUPPORTED} on."

@@ -1,4 +1,4 @@
-"""A revision with its interpreter and machines: what every part of the analysis works on."""
+"""One domain of a revision on simulated machines: what every part of an analysis works on."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ from kbtrack.selection.registries import WrittenRegistry, find_registries
 
 
 class World:
+    """The interpreter, the domain's driver and registries, and the machines to run them on."""
+
     def __init__(
         self,
         program: Program,

@@ -163,9 +163,12 @@ def cells_text(snapshot: Snapshot, cells: Iterable[tuple[str, str]]) -> str:
 
 def with_uses(snapshot: Snapshot, names: Iterable[str]) -> set[str]:
     """These definitions, and all that they use."""
-    import networkx as nx
-
-    uses: nx.DiGraph[str] = nx.DiGraph()
-    uses.add_nodes_from(starts := list(names))
-    uses.add_edges_from((name, used) for name, d in snapshot.definitions.items() for used in d.uses)
-    return {name for layer in nx.bfs_layers(uses, starts) for name in layer}
+    # Every update asks this, and importing networkx would take longer than a quiet one does.
+    reached = set(names)
+    pending = list(reached)
+    while pending:
+        definition = snapshot.definitions.get(pending.pop())
+        more = set(definition.uses if definition else ()) - reached
+        reached |= more
+        pending += more
+    return reached
