@@ -158,7 +158,7 @@ class LinearLayers:
             other = self._outcome(query, linear, self._router.route(query, linear, layer.blocks[0]))
             name = other.kernel or other.loader.name
             if layer.status == "refused" and other.status == "unknown":
-                for package in query.packages.keys() - self._query.packages.keys():
+                for package, _ in query.packages.items() - self._query.packages.items():
                     self.lacking[package] = (
                         f"The refusal is for a machine without {package}; try --with {package}."
                     )
