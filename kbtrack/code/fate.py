@@ -223,8 +223,8 @@ class Succession:
             was, now = old.place(around[0]), self.counterpart((old, around[0]))
             fate = self._within(old, cited, was, now[0], now[0].place(now[1])) if now else None
             # Its code may outlive a function that was renamed or split.
-            outlives = (fate is None or fate.kind == "gone") and cited.first > around[0].line
-            if new and outlives and is_distinctive(old.lines(cited.first, cited.last)):
+            is_split = fate and fate.kind == "gone" and is_distinctive(old.lines(*cited[1:]))
+            if new and (fate is None or is_split) and cited.first > around[0].line:
                 in_file = self._within(old, cited, _whole(old), new, _whole(new))
                 if in_file.kind in ("same", "moved"):
                     return in_file

@@ -80,6 +80,7 @@ WITHOUT = OLD.replace(PICK, "")
         ({}, {A: WITHOUT, B: PICK}, TEST, "moved", f"{B}:4-5"),
         ({}, {A: WITHOUT, B: PICK.replace("16", "32")}, WHOLE, "changed", f"{B}:2-7"),
         ({}, {B: OLD}, (1, 1), "moved", f"{B}:1"),
+        ({}, {A: OLD.replace("pick", "choose")}, (9, 9), "same", f"{A}:9"),
         ({}, {A: WITHOUT}, WHOLE, "gone", "None"),
         ({}, {A: OLD.replace("pick", "choose")}, WHOLE, "gone", f"{A}:4-10"),
         # A twin that was always there is no move, unless the file now takes it from there.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import groupby
 
 from kbtrack.code.index import CodeIndex
 from kbtrack.wiki.citations.model import Citation, CitationKind, Fragment, Span
@@ -31,8 +32,19 @@ def intended(name: str, known: Collection[str]) -> str | None:
 
 
 @lru_cache(maxsize=4)
-def _likely_names(code: CodeIndex) -> list[str]:
-    return code.defined_like(_OF_SELECTION)
+def _likely_names(code: CodeIndex) -> dict[int, list[str]]:
+    """By their length."""
+    words = sorted(code.defined_like(_OF_SELECTION), key=len)
+    return {length: list(group) for length, group in groupby(words, len)}
+
+
+@lru_cache(maxsize=1 << 14)
+def _resembles_a_definition(code: CodeIndex, name: str) -> bool:
+    lengths = range(len(name) - _MOST_SLIPS, len(name) + _MOST_SLIPS + 1)
+    return (
+        intended(name, [word for n in lengths for word in _likely_names(code).get(n, ())])
+        is not None
+    )
 
 
 @lru_cache(maxsize=4)
@@ -56,7 +68,7 @@ def slip_citation(
     if len(name) < _LETTERS_FOR_A_SLIP or reading.is_partial:
         return None
     # The snapshot may cost an analysis, so the name must first resemble something.
-    if known is None and intended(name, _likely_names(reading.now)):
+    if known is None and _resembles_a_definition(reading.now, name):
         known = _names_of_selection(reading.code.revision)
     right = intended(name, known or ())
     if right is None or tells_of_absence(fragment):
