@@ -51,3 +51,9 @@ def test_experts_are_not_judged_by_linear_kernels(broken):
     linear, experts = (f"MXFP8 {layers} get Marlin on a 5090." for layers in ("linears", "experts"))
     items = broken([f"With the official image, {linear}", experts])
     assert [bool(own) for own in items.values()] == [True, False]
+
+
+def test_a_claim_that_ignores_a_rerouting_loader_gets_a_warning(workspace):
+    note = 'FP8 gets Marlin on Ampere. `kb: selects("fp8", "A100") == "Marlin"`'
+    [(_, result)] = read_note(NoteReader(Claims(workspace)), note, workspace.revision("0.35.0"))
+    assert ["not of compressed-tensors" in warning for warning in result.warnings] == [True]

@@ -78,7 +78,8 @@ def _orders(setup: Setup, clause: Clause) -> Iterator[list[_Order]]:
             if domains <= {LINEAR} and not topic.settings and not topic.models
         ]
         is_device = group is not None and group.extent != "platform"
-        if is_device or not is_written or not orders:
+        is_vague = not (group or what or topic.domains or topic.models or orders)
+        if not is_vague and (is_device or not is_written or not orders):
             formats = (what,) if isinstance(what, tuple) else ()
             if isinstance(what, str):
                 schemes = lexicon.schemes_matching("*")

@@ -15,6 +15,7 @@ from kbtrack.wiki.claims.writing import call
 from kbtrack.wiki.prose.cases import cases_of
 from kbtrack.wiki.prose.hardware import members_of, one_by_one
 from kbtrack.wiki.prose.lexicon import Lexicon, Named, fold
+from kbtrack.wiki.prose.model import Item
 from kbtrack.wiki.prose.readings import Setup
 from kbtrack.wiki.prose.spans import Token, kinds_of, values_of
 from kbtrack.wiki.prose.topic import Topic
@@ -35,13 +36,18 @@ def _classes(lexicon: Lexicon, use: Use) -> list[str]:
     return lexicon.members(lexicon.kernel(use.text) or Named("", words=(fold(use.text),)))
 
 
-def warnings(setup: Setup, tokens: Sequence[Token], expressions: Sequence[str]) -> Iterator[str]:
-    """Where the claims and their sentence both name hardware, or kernels, and share none."""
+def warnings(
+    setup: Setup, tokens: Sequence[Token], expressions: Sequence[str], items: Sequence[Item]
+) -> Iterator[str]:
+    """Where claims that hold may still not back their sentence, whose `items` these are."""
     lexicon = setup.lexicon
     if kinds_of(tokens) & {"not", "except", "other", "only", "instead", "without"}:
         return  # It may be backed by what holds of the others.
     with suppress(InputError):  # A mistyped claim is reported as such.
         uses = [use for expression in expressions for use in setup.claims.uses(expression)]
+        if all(use.role != "loader" for use in uses):
+            for item in (item for item in items if "loader" in item.depends_on):
+                yield f'The claim doesn\'t name a loader; add loader="NAME". {item.evidence}'
         groups = values_of(tokens, "hardware")
         named = [use for use in uses if use.role in ("hardware", "hardware_glob", "device")]
         ours = {device.name for device in members_of(groups)}

@@ -94,7 +94,7 @@ def _stated_domains(lexicon: Lexicon, topic: Topic) -> list[str]:
     return list(dict.fromkeys(by_kernel or topic.domains or by_flag))
 
 
-def _attention_scheme(lexicon: Lexicon, kernels: Sequence[Named]) -> list[str]:
+def attention_schemes(kernels: Sequence[Named]) -> list[str]:
     """ "Attention" is the usual kind, unless the backend is one for another."""
     table = vocabulary().attention_schemes
     names = [fold(named.backend or named.typed) for named in kernels] or [""]
@@ -112,7 +112,7 @@ def _schemes(
         if domain == "attention":
             own = usual_schemes(named, domain)
             if not own and (stated or not named) and (model or not named):
-                own = _attention_scheme(lexicon, topic.kernels)
+                own = attention_schemes(topic.kernels)
                 own = list(filter(None, [model.attention])) if model else own
         elif domain == LINEAR or not model or model.experts or stated:
             own = usual_schemes(named or published, domain)

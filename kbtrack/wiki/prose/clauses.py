@@ -158,6 +158,14 @@ def _is_advice(clause: Clause) -> bool:
     return is_bare and not has_doer
 
 
+def _is_unresolved(clause: Clause, at: int, surroundings: Surroundings) -> bool:
+    """Whether its subject is an "it" that stands for nothing we know."""
+    pronouns = [token for token in clause.of_kind("it") if token.text.lower() in ("it", "they")]
+    if not pronouns or clause.theme in ("kernel", "format", "hardware", "model"):
+        return False
+    return bool(at or surroundings.previous or not surroundings.topic.kernels)
+
+
 def _split_exception(tokens: list[Token]) -> tuple[list[Token], list[Token]]:
     for at, token in enumerate(tokens):
         if token.kind == "except":
@@ -282,4 +290,7 @@ def clauses_of(
             clause, topic=topic, named_before=earlier, unsure=unsure, outer_theme=theme
         )
         earlier += values_of(phrase.tokens, "kernel")
-        yield previous, is_fact and not _is_advice(previous)
+        yield (
+            previous,
+            is_fact and not (_is_advice(previous) or _is_unresolved(previous, at, surroundings)),
+        )

@@ -62,6 +62,8 @@ class Item:
     start: int = 0
     end: int = 0
     fix: Fix | None = None
+    depends_on: tuple[str, ...] = ()
+    """What the readings of one that holds disagree on, such as `loader`."""
 
 
 @dataclass(frozen=True, slots=True)

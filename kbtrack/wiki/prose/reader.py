@@ -97,7 +97,7 @@ class _Reader:
         mentions = tuple(mention for token in names for mention in self._mentions(token))
         taken = (*((i.start, i.end) for i in items), *((t.start, t.end) for t in names))
         if statement.claims:
-            warnings = tuple(backing.warnings(setup, tokens, statement.claims))
+            warnings = tuple(backing.warnings(setup, tokens, statement.claims, items))
             return SentenceResult(
                 self._despite(statement.claims, items), mentions, warnings, (), taken
             )

@@ -58,7 +58,7 @@ def _told(facts: Sequence[str]) -> str:
     return " ".join(told)
 
 
-def _dependence(judged: _Judged) -> list[str]:
+def _dependence(judged: _Judged) -> dict[str, str]:
     """What the answer depends on: each aspect in which alone a true and a false reading differ."""
     true = {frozenset(reading.aspects) for reading in judged.having("holds")}
     false = {frozenset(reading.aspects) for reading in judged.having("broken")} - true
@@ -78,13 +78,11 @@ def _dependence(judged: _Judged) -> list[str]:
         listed = dict.fromkeys(value for name, value in order if name == aspect and value in values)
         return listing([_WORDS.get(value, value) for value in listed], 6, last)
 
-    return [
-        f"It depends on the {aspect}: it is true of {named(aspect, holds, 'and')}, "
+    return {
+        aspect: f"It depends on the {aspect}: it is true of {named(aspect, holds, 'and')}, "
         f"but not of {named(aspect, fails - holds or fails, 'or')}."
-        for aspect in dict.fromkeys(name for name, _ in order)
-        if aspect in sides
-        for holds, fails in [sides[aspect]]
-    ]
+        for aspect, (holds, fails) in sorted(sides.items())
+    }
 
 
 @dataclass(frozen=True)
@@ -95,6 +93,7 @@ class _Verdict:
     facts: list[str]
     remarks: list[str]
     proposition: Proposition
+    depends_on: tuple[str, ...] = ()
 
 
 def _verdict(setup: Setup, proposition: Proposition, unsure: bool) -> _Verdict | None:
@@ -102,7 +101,8 @@ def _verdict(setup: Setup, proposition: Proposition, unsure: bool) -> _Verdict |
     if not now.results:
         return None
     true, false = now.having("holds", usual=True), now.having("broken", usual=True)
-    then, remarks = None, _dependence(now)
+    then, dependence = None, _dependence(now)
+    remarks = list(dependence.values())
     if false and setup.stamp and setup.stamp is not setup.revision:
         then = _judged(setup, proposition, setup.stamp)
     was_true = then.having("holds", usual=True) if then else []
@@ -111,7 +111,9 @@ def _verdict(setup: Setup, proposition: Proposition, unsure: bool) -> _Verdict |
     if then and setup.stamp and lost:
         history = [f"At its stamp, {setup.stamp.name}, it was true: {_told(then.facts(lost))}"]
     if true and not (lost and proposition.stale_if_one_lost):
-        return _Verdict("holds", true[:1], now.facts(true[:1]), remarks, proposition)
+        return _Verdict(
+            "holds", true[:1], now.facts(true[:1]), remarks, proposition, (*dependence,)
+        )
     if not true and (vague := now.having("unknown", True) or now.having("unknown")):
         doubts = [now.results[reading].evidence for reading in vague]
         facts = [*now.facts(false), *doubts]
@@ -146,4 +148,6 @@ def judge(setup: Setup, proposal: Proposal) -> Item | None:
     remarks = deciding[0].remarks if status != "holds" else [r for v in deciding for r in v.remarks]
     evidence = " ".join([f"At {setup.revision.name}: {facts}", *list(dict.fromkeys(remarks))[:6]])
     mend = deciding[0].proposition.fix if status == "broken" and len(deciding) == 1 else None
-    return Item(status, "checked", evidence, claim, proposal.start, proposal.end, mend and mend())
+    depends_on = tuple(dict.fromkeys(name for verdict in deciding for name in verdict.depends_on))
+    span = proposal.start, proposal.end
+    return Item(status, "checked", evidence, claim, *span, mend and mend(), depends_on)

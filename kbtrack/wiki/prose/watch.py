@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kbtrack.conditions.condition import LAYER, Condition
+from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.names import cells_text
 from kbtrack.support.words import listing
+from kbtrack.wiki.prose.cases import attention_schemes
 from kbtrack.wiki.prose.hardware import members_of
 from kbtrack.wiki.prose.lexicon import Lexicon, Named
 from kbtrack.wiki.prose.model import Fix, Item
@@ -42,6 +44,7 @@ class _Scope:
     devices: frozenset[str]
     platforms: frozenset[str]
     schemes: frozenset[str]
+    names_gpu: bool
 
     def reaches(self, change: Change) -> bool:
         return not (
@@ -50,7 +53,9 @@ class _Scope:
 
 
 def _scope(tokens: Sequence[Token], around: Topic) -> _Scope:
-    devices = members_of(values_of(tokens, "hardware") or around.hardware)
+    groups = values_of(tokens, "hardware") or around.hardware
+    narrower = [group for group in groups if group.extent != "platform"]
+    devices = members_of(narrower or groups)
     texts = (token.text.lower().replace("_", " ").split() for token in tokens)
     kinds = kinds_of(tokens)
     if not kinds & (_OF_GATES | _OF_WINS | _OF_ORDER) - {":"}:
@@ -61,6 +66,7 @@ def _scope(tokens: Sequence[Token], around: Topic) -> _Scope:
         frozenset(device.name for device in devices),
         frozenset(device.platform for device in devices),
         frozenset(scheme for schemes in values_of(tokens, "format") for scheme in schemes),
+        bool(narrower),
     )
 
 
@@ -130,15 +136,18 @@ class Watcher:
         from kbtrack.drift.diff import ListChange
 
         is_registry = name in self._lexicon.registries
-        if not is_registry or scope.kinds & (_OF_ORDER | {"kernel", "number", "brackets"}):
+        if not is_registry or scope.kinds & (_OF_ORDER | {"kernel", "brackets"}):
             changes = self._diff.changes_to(name)
             yield from (_told(c) for c in changes if isinstance(c, ListChange) and scope.reaches(c))
 
     def _lost_wins(self, named: Named, scope: _Scope) -> Iterator[str]:
         """The cases in which it was selected and no longer is."""
-        # A backend's name is on everyone's lips, so there the sentence must say where.
-        if not scope.kinds & _OF_WINS or (named.backend and not scope.devices):
+        # A backend wins in so many cases that the sentence must say on which GPU.
+        if not scope.kinds & _OF_WINS or (named.domain != LINEAR and not scope.names_gpu):
             return
+        schemes = set(scope.schemes)
+        if named.domain == "attention" and not any(s.startswith("attention:") for s in schemes):
+            schemes = set(attention_schemes([named]))
         lost: dict[tuple[str, str], list[tuple[str, str]]] = {}
         for move in self._diff.outcomes:
             was, now = move.before, move.after
@@ -151,7 +160,7 @@ class Watcher:
                 and move.before in named.classes
                 and was == (named.backend or was) != now
                 and move.hardware in (scope.devices or {move.hardware})
-                and move.scheme in (scope.schemes or {move.scheme})
+                and move.scheme in (schemes or {move.scheme})
             ):
                 cells = lost.setdefault((now or "nothing", move.cause), [])
                 cells.append((move.scheme, move.hardware))
