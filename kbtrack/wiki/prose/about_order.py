@@ -19,6 +19,7 @@ from kbtrack.wiki.prose.lexicon import Named
 from kbtrack.wiki.prose.model import Fix
 from kbtrack.wiki.prose.readings import Aspects, Proposal, Proposition, Reading, Setup, among
 from kbtrack.wiki.prose.spans import Token, values_of
+from kbtrack.wiki.prose.topic import DOMAINS
 
 _ENDS = {"first": 0, "opens": 0, "last": -1, "last_resort": -1}
 _ACCOUNTED = frozenset(
@@ -78,7 +79,7 @@ def _orders(setup: Setup, clause: Clause) -> Iterator[list[_Order]]:
             if domains <= {LINEAR} and not topic.settings and not topic.models
         ]
         is_device = group is not None and group.extent != "platform"
-        is_vague = not (group or what or topic.domains or topic.models or orders)
+        is_vague = not (group or what or clause.kinds & {*DOMAINS, "model"} or orders)
         if not is_vague and (is_device or not is_written or not orders):
             formats = (what,) if isinstance(what, tuple) else ()
             if isinstance(what, str):

@@ -135,7 +135,7 @@ def _tests(lexicon: Lexicon, clause: Clause) -> list[Test]:
         tests.append(partial(_selection, lexicon, clause))
     if not topic.formats and not any(model.format for model in topic.models):
         costs = []
-        if not topic.kernels and not (topic.settings or "attention" in topic.domains):
+        if not topic.kernels and not clause.kinds & {"setting", "attention"}:
             return []
     tests += [partial(_cost, lexicon, kind) for kind in costs]
     if not tests and not words & COSTS:

@@ -137,6 +137,9 @@ class Context:
 
     def clauses(self, index: int) -> list[tuple[Clause, bool]]:
         """Each clause of a statement, and whether it is put as a fact."""
+        is_row = self._statements[index].position.role == "row"
+        if not is_row and all("unknown" in p.kinds for p in phrases_of(self.tokens(index))):
+            return []  # As for most sentences. It saves reading those before it.
         return self._clauses(index, 0)
 
     def _read_clauses(self, index: int, depth: int) -> list[tuple[Clause, bool]]:
@@ -166,7 +169,7 @@ class Context:
             clauses, around = [], replace(around, unsure=True)
         # Where the paragraph has moved on to other hardware, the heading's no longer counts.
         topic = around.topic
-        for name in ("hardware", "formats"):
+        for name in (name for name in ("hardware", "formats") if getattr(topic, name)):
             told = (topic_of(self.tokens(at)) for at in earlier)
             if any(t is None or getattr(t, name) not in ((), getattr(topic, name)) for t in told):
                 topic = replace(topic, **{name: ()})
@@ -203,7 +206,7 @@ class Context:
         if any(token.kind in ("engine", "version") for cell in cells for token in cell):
             return
         for at, cell in enumerate(cells):
-            if at in keys or not cell:
+            if at in keys or not cell or "unknown" in kinds_of((*label, *heads[at])):
                 continue
             if len(content(cell)) == 1 and cell[0].kind == "not":
                 cell = [cell[0].called("no")]

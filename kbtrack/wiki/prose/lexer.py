@@ -28,6 +28,7 @@ _MARKS = {
 }
 _UNUSED = {"under": "with", "not available": "fails"}
 """What these are where they belong to no range and no setting."""
+_HYPHEN = re.compile(r"(?<=\w)-\w")
 _SILENT = frozenset([*".!'\"[]*#", "..."])
 _NUMBERS = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8}
 
@@ -101,7 +102,7 @@ def _hardware(lexicon: Lexicon, text: str, code: list[tuple[int, int]]) -> Itera
 
 
 def _words(lexicon: Lexicon, text: str, rest: str) -> Iterator[Token]:
-    parts = [a for a in atoms(rest) if not re.fullmatch(r"\w-\w", text[a.start - 1 : a.end + 1])]
+    parts = [a for a in atoms(rest) if a.word != "-" or not _HYPHEN.match(text, a.start)]
     words = [part.word for part in parts]
     at = 0
     while at < len(parts):

@@ -61,9 +61,10 @@ class Lexicon:
                 self._backends.setdefault(backend, []).append(kernel.name)
         shorts = {fold(short_kernel(k.name).removeprefix("FI-")) for k in self._tried}
         platforms = {device.platform for device in catalog.hardware.values()}
+        self.kernel, self.schemes_matching = cache(self._kernel), cache(self._schemes_matching)
         self.family_words = (shorts - platforms - {""}) | vocabulary().family_words
 
-    def kernel(self, typed: str) -> Named | None:
+    def _kernel(self, typed: str) -> Named | None:
         """What one word names, if it names kernels at all."""
         holder, _, name = typed.rpartition(".")
         if name in self.kernels:
@@ -126,7 +127,7 @@ class Lexicon:
             return [name for name in names if _has_words(name, named.words)]
         return [name for name in names if name == named.backend]
 
-    def schemes_matching(self, patterns: str) -> tuple[str, ...]:
+    def _schemes_matching(self, patterns: str) -> tuple[str, ...]:
         return tuple(
             name
             for name in self.catalog.scheme
