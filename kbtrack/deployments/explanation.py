@@ -80,7 +80,7 @@ class Explanation:
         revision = self._workspace.revision(rev)
         for name, domain in revision.catalog.domain.items():
             if wanted := self._question.options.get(domain.backend or ""):
-                known = revision.analysis.of(name).world.backends or ()
+                known = revision.analysis.of(name).sim.backends or ()
                 if known and wanted.lower().replace("-", "_") not in map(str.lower, known):
                     hint = did_you_mean(wanted, known)
                     raise InputError(f"vLLM {revision.name} has no backend {wanted!r}.{hint}")

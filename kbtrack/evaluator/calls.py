@@ -10,10 +10,11 @@ from kbtrack.evaluator import limits, unknowns
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.functions import bind
 from kbtrack.evaluator.heap import is_immutable
-from kbtrack.evaluator.memo import Entry, Memo
+from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.open_values import SCALARS, Table
 from kbtrack.evaluator.runtime import Keywords, Runtime
 from kbtrack.evaluator.signals import Exhausted, GiveUp, Rejoin
+from kbtrack.evaluator.touches import Entry
 from kbtrack.evaluator.values import Cached, Class, Function, Instance
 
 _WORTH_REMEMBERING = 12

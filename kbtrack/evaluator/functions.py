@@ -9,7 +9,7 @@ from typing import Any
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import GiveUp
-from kbtrack.evaluator.units import Code as Code
+from kbtrack.evaluator.units import Code
 from kbtrack.evaluator.values import Function
 
 

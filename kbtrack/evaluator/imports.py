@@ -15,9 +15,7 @@ from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.scopes import Module
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised, Where
-from kbtrack.evaluator.units import Library, Unit
-from kbtrack.evaluator.units import absolute_name as absolute_name
-from kbtrack.evaluator.units import model_unit as model_unit
+from kbtrack.evaluator.units import Library, Unit, absolute_name, model_unit
 from kbtrack.evaluator.values import Instance
 
 UnitLoader = Callable[[str], Unit | None]

@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from kbtrack.evaluator.paths import Addition, Question, Run
-from kbtrack.evaluator.touches import Entry as Entry
-from kbtrack.evaluator.touches import Touch
+from kbtrack.evaluator.touches import Entry, Touch
 
 
 class _Branch:

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from kbtrack.evaluator.signals import GiveUp, Raised, Where
-from kbtrack.evaluator.touches import Entry
-from kbtrack.evaluator.touches import Touch as Touch
+from kbtrack.evaluator.touches import Entry, Touch
 
 TRUE = frozenset({"True"})
 Facts = Callable[[str], Any]

@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection, Set
 from typing import Any
 
 from kbtrack.evaluator.frames import Frame
-from kbtrack.evaluator.memo import Entry, Memo
+from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.open_values import SCALARS
 from kbtrack.evaluator.outline import Group, Outline
 from kbtrack.evaluator.paths import Question
 from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, GiveUp, Raised, Where
+from kbtrack.evaluator.touches import Entry
 from kbtrack.evaluator.units import Library, Unit
 from kbtrack.evaluator.values import Class, Instance, Value
 

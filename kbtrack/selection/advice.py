@@ -10,18 +10,16 @@ from kbtrack.conditions.condition import Condition
 from kbtrack.selection.domain import Domain
 from kbtrack.selection.query import Query
 from kbtrack.selection.records import LINEAR, Advice, Answer, Candidate, Kernel, Way
-from kbtrack.selection.world import World
+from kbtrack.selection.simulation import Simulation
 
 Select = Callable[[Query], Answer]
 _Extra = tuple[str, str | None]
 """A package to add, or a variable with the value to give it."""
 
 
-def _extras(world: World, query: Query, kernel: Kernel) -> list[_Extra]:
+def _extras(sim: Simulation, query: Query, kernel: Kernel) -> list[_Extra]:
     """What the kernel's condition asks for, and the machine may lack."""
-    usual = world.installation.optional(
-        query.software, query.hardware.platform, query.hardware.arch
-    )
+    usual = sim.installation.optional(query.software, query.hardware.platform, query.hardware.arch)
     extras: list[_Extra] = []
     for check in Condition(kernel.condition).checks:
         kind, name = check.facts[0] if len(check.facts) == 1 else ("", "")
@@ -79,7 +77,7 @@ def _way(query: Query, final: Query, domain: Domain, install: tuple[str, ...]) -
 
 
 def advise(
-    select: Select, world: World, query: Query, kernel: Kernel, quick: bool = False
+    select: Select, sim: Simulation, query: Query, kernel: Kernel, quick: bool = False
 ) -> Advice:
     """With `quick`, a kernel that has backends is tried only under the flag most like its name."""
 
@@ -102,7 +100,7 @@ def advise(
         install = tuple(name for name, value in needed if value is None)
         return _way(query, prepare(_with(query, needed)), domain, install)
 
-    domain, extras = world.domain, _extras(world, query, kernel)
+    domain, extras = sim.domain, _extras(sim, query, kernel)
     disable_ahead = partial(_disable_ahead, select, domain.disabled_by, kernel.name)
     if plain := attempt(lambda same: same):
         return advice([plain])
@@ -113,7 +111,7 @@ def advise(
     # An enum's members may ask one class about different activations.
     hopeless = candidate and candidate.gate and not reads_backend and len(kernel.backends) < 2
     # One backend is enough, and the one that shares the kernel's name is the likeliest.
-    backends = sorted(world.backends or (), key=lambda name: -_likeness(name, kernel))
+    backends = sorted(sim.backends or (), key=lambda name: -_likeness(name, kernel))
     backends = backends[:1] if quick and kernel.backends else backends
     flags = [] if hopeless else [partial(replace, backend=name) for name in backends]
     ways = [next(filter(None, map(attempt, flags)), None)]

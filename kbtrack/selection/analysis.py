@@ -26,9 +26,9 @@ from kbtrack.selection.records import (
     Vocabulary,
 )
 from kbtrack.selection.selection import Selector
+from kbtrack.selection.simulation import Simulation, unknown_from_stop
 from kbtrack.selection.survey import Survey, survey
 from kbtrack.selection.symbolic import Explorer
-from kbtrack.selection.world import World, unknown_from_stop
 from kbtrack.source.base import Source
 
 
@@ -49,9 +49,9 @@ class Analysis:
         self.source = source
         self.catalog = catalog
         self.program = Program(source, shared)
-        self.world = World(self.program, catalog, domain=domain)
-        self.explorer = Explorer(self.world)
-        self._selectors: dict[tuple[tuple[str, Any], ...], Selector] = {(): Selector(self.world)}
+        self.sim = Simulation(self.program, catalog, domain=domain)
+        self.explorer = Explorer(self.sim)
+        self._selectors: dict[tuple[tuple[str, Any], ...], Selector] = {(): Selector(self.sim)}
 
     def of(self, domain: str) -> Analysis:
         """The analysis of another domain at the same revision."""
@@ -63,7 +63,7 @@ class Analysis:
     @property
     def is_covered(self) -> bool:
         """Whether the revision has this domain's selectors."""
-        return self.world.home.exists
+        return self.sim.home.exists
 
     def select(self, query: Query) -> Answer:
         """The answer for a scheme of any domain."""
@@ -74,13 +74,13 @@ class Analysis:
             return Answer(status="inexpressible", error=error)
         key = tuple(sorted(query.assume.items()))
         if key not in self._selectors:  # What is memoised rests on the assumptions.
-            world = World(self.program, self.catalog, query.assume, self.domain.name)
-            self._selectors[key] = Selector(world)
+            sim = Simulation(self.program, self.catalog, query.assume, self.domain.name)
+            self._selectors[key] = Selector(sim)
         return self._selectors[key].answer(query)
 
     @cached_property
     def _survey(self) -> Survey:
-        return survey(self.world, self._selectors[()])
+        return survey(self.sim, self._selectors[()])
 
     @property
     def capabilities(self) -> dict[str, int | None]:
@@ -93,26 +93,26 @@ class Analysis:
 
     @cached_property
     def inventory(self) -> Inventory:
-        return Inventory(self.world)
+        return Inventory(self.sim)
 
     @cached_property
     def loaders(self) -> Loaders:
         selectors = [s for r in self.inventory.registries.values() for s in r.selectors]
-        return Loaders(self.world, selectors)
+        return Loaders(self.sim, selectors)
 
     @cached_property
     def kernels(self) -> dict[str, Kernel]:
-        if self.world.written:
+        if self.sim.written:
             return listed_kernels(self.explorer, self.inventory, self._survey)
         return observed_kernels(self.explorer, self._survey)
 
     def advise(self, query: Query, kernel: Kernel) -> Advice:
-        return advise(self.select, self.of(query.scheme.domain).world, query, kernel)
+        return advise(self.select, self.of(query.scheme.domain).sim, query, kernel)
 
     @cached_property
     def reach(self) -> list[Advice]:
         registries, loaders = self.inventory.registries.values(), self.loaders.all
-        return reach(self.select, self.world, self._survey, self.kernels, registries, loaders)
+        return reach(self.select, self.sim, self._survey, self.kernels, registries, loaders)
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:

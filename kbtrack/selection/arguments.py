@@ -10,14 +10,14 @@ from typing import Any
 from kbtrack.evaluator import Function, GiveUp, Instance
 from kbtrack.selection.call_sites import call_sites
 from kbtrack.selection.catalog import Scheme
-from kbtrack.selection.world import World
+from kbtrack.selection.simulation import Simulation
 
 
 class Inexpressible(Exception):
     """The selector of this revision can't be asked about the scheme."""
 
 
-def fitted_arguments(world: World, scheme: Scheme, selector: Function) -> dict[str, Any]:
+def fitted_arguments(sim: Simulation, scheme: Scheme, selector: Function) -> dict[str, Any]:
     """The keyword arguments, evaluated on the current path."""
     code, wanted = selector.code, {**scheme.arguments, **scheme.if_accepted}
     named = code.parameters[len(scheme.positional) :]
@@ -25,18 +25,16 @@ def fitted_arguments(world: World, scheme: Scheme, selector: Function) -> dict[s
     kwargs = {}
     for name in sorted(wanted, key=named.__contains__):
         if name in named:
-            kwargs[name] = world.evaluate(wanted[name])
-        elif spare and (
-            heir := _heir(name, value := world.evaluate(wanted[name]), spare, selector)
-        ):
-            world.vm.assume(f"the parameter {heir} of {code.name}() is the former {name}")
+            kwargs[name] = sim.evaluate(wanted[name])
+        elif spare and (heir := _heir(name, value := sim.evaluate(wanted[name]), spare, selector)):
+            sim.vm.assume(f"the parameter {heir} of {code.name}() is the former {name}")
             kwargs[heir] = value
             spare.remove(heir)
         elif name in scheme.arguments:
             raise Inexpressible(f"{code.name}() has no {name} in this revision.")
     for name in spare:
         if name not in selector.defaults:
-            kwargs[name] = _as_loaders_pass(world, selector, name)
+            kwargs[name] = _as_loaders_pass(sim, selector, name)
     return kwargs
 
 
@@ -62,14 +60,14 @@ def _may_take(annotation: ast.expr | None, value: Any) -> bool:
     return kind.removesuffix("Type") in re.findall(r"\w+", outermost)
 
 
-def _as_loaders_pass(world: World, selector: Function, name: str) -> Any:
+def _as_loaders_pass(sim: Simulation, selector: Function, name: str) -> Any:
     """The literal that every loader passes for a new parameter, or else an unknown."""
     code, passed = selector.code, set[str | None]()
-    for site in call_sites(world.home, [code.name]):
+    for site in call_sites(sim.home, [code.name]):
         given = dict(zip(code.positional, site.node.args, strict=False))
         given |= {keyword.arg or "": keyword.value for keyword in site.node.keywords}
         node = given.get(name)
         passed.add(ast.unparse(node) if isinstance(node, ast.Constant) else None)
     if len(passed) == 1 and (literal := passed.pop()):
-        return world.evaluate(literal)
-    return world.vm.unknown(name, f"{name}: a parameter that the scheme lacks", code.where)
+        return sim.evaluate(literal)
+    return sim.vm.unknown(name, f"{name}: a parameter that the scheme lacks", code.where)

@@ -14,8 +14,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from kbtrack.conditions.notation import CAPABILITIES, PLATFORMS, parse
-from kbtrack.selection.domain import Domain, Setting, shipped_domains
-from kbtrack.selection.domain import Table as Table
+from kbtrack.selection.domain import Domain, Setting, Table, shipped_domains
 from kbtrack.selection.records import domain_of
 from kbtrack.support.errors import InputError, did_you_mean
 

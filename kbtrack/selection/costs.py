@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from kbtrack.selection.catalog import Hardware, KernelRule, Table, shipped
-from kbtrack.selection.domain import domain_data
+from kbtrack.selection.catalog import Hardware, KernelRule, shipped
+from kbtrack.selection.domain import Table, domain_data
 from kbtrack.selection.records import Cost, CostKind
 from kbtrack.support.words import short_path
 
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from kbtrack.evaluator import Class
     from kbtrack.selection.observer import GateCall
     from kbtrack.selection.query import Query
+    from kbtrack.selection.simulation import Simulation
     from kbtrack.selection.trials import Trial
-    from kbtrack.selection.world import World
 
 
 class _CostRule(KernelRule, frozen=True, kw_only=True):
@@ -91,9 +91,9 @@ def _running(dtype: str | None, compute: str, source: str) -> Cost:
 
 
 class Costs:
-    def __init__(self, world: World) -> None:
-        self._world = world
-        data = domain_data(world.domain.name, "costs")
+    def __init__(self, sim: Simulation) -> None:
+        self._sim = sim
+        data = domain_data(sim.domain.name, "costs")
         self._data = msgspec.convert({"rule": (), **data}, _CostData)
 
     def of(self, query: Query, kernel: Class, trials: Sequence[Trial]) -> Cost | None:
@@ -102,7 +102,7 @@ class Costs:
 
         if not self._data.rule:
             return None
-        rules = (r for r in self._data.rule if applies(r, self._world, query, kernel.name))
+        rules = (r for r in self._data.rule if applies(r, self._sim, query, kernel.name))
         rule, compute = next(rules, None), query.scheme.compute
         if (rule and rule.kind == "emulated") or _says(kernel, self._data.emulated_words):
             return self._emulated(query, kernel, rule)
@@ -123,9 +123,9 @@ class Costs:
         return cost
 
     def _by_rule(self, rule: _CostRule, query: Query, compute: str) -> Cost:
-        world = self._world
+        sim = self._sim
         if rule.activations:
-            dtype = world.value(partial(world.evaluate, rule.activations), world.machine_for(query))
+            dtype = sim.value(partial(sim.evaluate, rule.activations), sim.machine_for(query))
             if type(dtype) is str:
                 return _running(dtype, compute, rule.source)
         return Cost(kind=rule.kind, evidence=f"{rule.why} ({rule.source}).")
@@ -136,7 +136,7 @@ class Costs:
         if not rule or rule.kind != "emulated":
             return Cost(kind="emulated", evidence=f"See {source}.", keeps_memory_saving=None)
         evidence, variable = f"{rule.why} ({source}).", rule.loses_memory_if
-        default = self._world.default_of(variable) if variable else None
+        default = self._sim.default_of(variable) if variable else None
         if variable and isinstance(default, bool):
             on = query.env.get(variable, str(int(default))).strip().lower() in ("1", "true")
             if on:
@@ -177,7 +177,7 @@ class Costs:
     @cached_property
     def _weight_only_lists(self) -> dict[str, str]:
         names = self._data.weight_only_lists
-        unit = self._world.program.unit(self._world.home.module) if names else None
+        unit = self._sim.program.unit(self._sim.home.module) if names else None
         functions = [n for n in unit.tree.body if isinstance(n, ast.FunctionDef)] if unit else []
         return {
             entry.id: f"{target.id}, {_at(unit.path, entry.lineno)}"

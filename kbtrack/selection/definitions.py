@@ -20,11 +20,11 @@ from kbtrack.selection.catalog import shipped
 from kbtrack.selection.program import Program
 from kbtrack.selection.records import Definition, Kernel
 from kbtrack.selection.registries import WrittenRegistry
+from kbtrack.selection.simulation import Simulation
 from kbtrack.selection.survey import Survey
 from kbtrack.selection.symbolic import Explorer, Verdict
 from kbtrack.selection.syntax import Located, locate
 from kbtrack.selection.trials import Trial
-from kbtrack.selection.world import World
 
 _LONGEST_VALUE = 600
 _LITERALS = (ast.Constant, ast.Dict, ast.List, ast.Set, ast.Tuple)
@@ -34,7 +34,7 @@ _OPEN_FLAG = "True or False"
 def describe_definitions(
     explorer: Explorer, survey: Survey, kernels: Collection[Kernel], selectors: Iterable[str]
 ) -> dict[str, Definition]:
-    world = explorer.world
+    sim = explorer.sim
     trials = list(dict.fromkeys(trial for case in survey.cases for trial in case.trials))
     gates = {gate.definition for kernel in kernels for gate in kernel.gates}
     policies = {name for kernel in kernels for name in kernel.policies.values()}
@@ -46,7 +46,7 @@ def describe_definitions(
         (kernel.definition for kernel in kernels),
     )
     uses: dict[str, set[str]] = defaultdict(set)
-    for user, used in (*_written_uses(world), *_policy_uses(world, trials, policies, names)):
+    for user, used in (*_written_uses(sim), *_policy_uses(sim, trials, policies, names)):
         uses[user].add(used)
         names.add(used)
     for user, used in edges_touched(explorer.touched.union(*(t.path.run.touched for t in trials))):
@@ -55,13 +55,13 @@ def describe_definitions(
     definitions = {
         name: _definition(explorer, name, located, sorted(uses[name]), name in gates)
         for name in sorted(names)
-        if (located := locate(world.program, name))
+        if (located := locate(sim.program, name))
     }
-    return definitions | dict(_probes(world.program))
+    return definitions | dict(_probes(sim.program))
 
 
 def _policy_uses(
-    world: World, trials: Sequence[Trial], policies: set[str], known: set[str]
+    sim: Simulation, trials: Sequence[Trial], policies: set[str], known: set[str]
 ) -> Iterator[tuple[str, str]]:
     """What these methods ran in the outcomes, as far as no gate or selector runs it too."""
     uses: dict[str, set[str]] = defaultdict(set)
@@ -71,16 +71,16 @@ def _policy_uses(
     pending, seen = list(policies), set(policies)
     while pending:
         user = pending.pop()
-        helpers = world.definitions_in(uses[user] - known, "cuda")
+        helpers = sim.definitions_in(uses[user] - known, "cuda")
         yield from ((user, used) for used in helpers)
         pending += helpers - seen
         seen |= helpers
 
 
-def _written_uses(world: World) -> Iterator[tuple[str, str]]:
+def _written_uses(sim: Simulation) -> Iterator[tuple[str, str]]:
     """What the selectors name in their own module, since flags reach parts that outcomes don't."""
-    for unit in dict.fromkeys(registry.unit for registry in world.written):
-        registries = [registry for registry in world.written if registry.unit is unit]
+    for unit in dict.fromkeys(registry.unit for registry in sim.written):
+        registries = [registry for registry in sim.written if registry.unit is unit]
         pending = [name for registry in registries for name in registry.selectors]
         seen = {*pending, *(registry.name for registry in registries)}
         while pending:
@@ -94,7 +94,7 @@ def _written_uses(world: World) -> Iterator[tuple[str, str]]:
                     seen.add(name)
 
 
-def attributes_asked(world: World, registry: WrittenRegistry) -> set[str]:
+def attributes_asked(sim: Simulation, registry: WrittenRegistry) -> set[str]:
     """What a registry's selectors and their helpers in that module name, under any flag."""
     unit, pending, seen = registry.unit, list(registry.selectors), set(registry.selectors)
     while pending:
@@ -102,7 +102,7 @@ def attributes_asked(world: World, registry: WrittenRegistry) -> set[str]:
         seen |= more
         pending += more
     statements = (node for name in seen for node in unit.outline.groups[name].statements)
-    return set[str]().union(*map(world.program.names_in, statements))
+    return set[str]().union(*map(sim.program.names_in, statements))
 
 
 def _named(unit: Unit, definition: str) -> list[str]:
@@ -121,11 +121,11 @@ def _named(unit: Unit, definition: str) -> list[str]:
 def _definition(
     explorer: Explorer, name: str, located: Located, uses: list[str], is_gate: bool
 ) -> Definition:
-    world, node = explorer.world, located.nodes[-1]
+    sim, node = explorer.sim, located.nodes[-1]
     value = condition = None
     kind: Any = "constant"
     if isinstance(node, ast.expr):
-        kind, value = "variable", _text(world.default_of(located.short))
+        kind, value = "variable", _text(sim.default_of(located.short))
     elif isinstance(node, ast.ClassDef):
         kind = "class"
     elif isinstance(node, ast.FunctionDef):
@@ -168,7 +168,7 @@ def _is_plain_test(node: ast.FunctionDef) -> bool:
 
 
 def _helper_condition(explorer: Explorer, name: str, node: ast.FunctionDef) -> str | None:
-    world = explorer.world
+    sim = explorer.sim
     on_platform = name.startswith(f"{layout.PLATFORMS_MODULE}.")
     is_method = bool(node.args.args) and node.args.args[0].arg in ("self", "cls")
     if is_method and node.args.args[0].arg == "self" and not on_platform:
@@ -176,8 +176,8 @@ def _helper_condition(explorer: Explorer, name: str, node: ast.FunctionDef) -> s
 
     def call() -> Any:
         if on_platform and is_method:
-            return world.vm.call(world.vm.attribute(world.current_platform(), node.name), ())
-        return world.vm.call(world.resolve(name), ())
+            return sim.vm.call(sim.vm.attribute(sim.current_platform(), node.name), ())
+        return sim.vm.call(sim.resolve(name), ())
 
     used = set(explorer.used_on[name])
     # Where nothing calls it, it may need a module that only another platform can import.
@@ -192,22 +192,20 @@ def _helper_condition(explorer: Explorer, name: str, node: ast.FunctionDef) -> s
 
 def _constant(explorer: Explorer, name: str) -> tuple[str | None, str | None]:
     """Its value if it has one on every machine, or else its condition if it is a flag."""
-    world = explorer.world
+    sim = explorer.sim
     platforms = [platform for platform in PLATFORMS if platform in explorer.used_on[name]]
 
     def show() -> str:
-        value = world.resolve(name)
+        value = sim.resolve(name)
         if isinstance(value, Open):
             return _OPEN_FLAG if getattr(value, "cells", None) and _is_flag(value) else ""
         return describe_constant(value)
 
     texts = {
-        path.value
-        for platform in platforms
-        for path in world.vm.explore(world.open[platform], show)
+        path.value for platform in platforms for path in sim.vm.explore(sim.open[platform], show)
     }
     if texts <= {"True", "False", _OPEN_FLAG} and (len(texts) > 1 or _OPEN_FLAG in texts):
-        return None, explorer.condition(partial(world.resolve, name), platforms)
+        return None, explorer.condition(partial(sim.resolve, name), platforms)
     text = texts.pop() if len(texts) == 1 else None
     return (text if text and len(text) <= _LONGEST_VALUE else None), None
 

@@ -10,14 +10,14 @@ from kbtrack.selection.catalog import Excerpt, HazardRule
 from kbtrack.selection.query import Query
 from kbtrack.selection.records import Hazard, Unknown
 from kbtrack.selection.rules import applies
-from kbtrack.selection.world import World
+from kbtrack.selection.simulation import Simulation
 
 _COMMENT = {"py": r"#[^\n]*", "other": r"//[^\n]*|/\*.*?\*/"}
 
 
 class Hazards:
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, sim: Simulation) -> None:
+        self._sim = sim
         self._evidence = cache(self._look_up)
         self.doubted: dict[str, Unknown] = {}
         """The hazards that applied to some winner, but whose code has changed."""
@@ -25,8 +25,8 @@ class Hazards:
     def of(self, query: Query, kernel: str) -> tuple[tuple[Hazard, ...], list[Unknown]]:
         """The hazards that hold, and the doubts of those that can no longer be confirmed."""
         holding, doubts = [], []
-        for name, rule in self._world.catalog.hazard.items():
-            if applies(rule, self._world, query, kernel):
+        for name, rule in self._sim.catalog.hazard.items():
+            if applies(rule, self._sim, query, kernel):
                 evidence = self._evidence(name, query.hardware.platform)
                 if isinstance(evidence, Unknown):
                     doubts.append(self.doubted.setdefault(name, evidence))
@@ -35,7 +35,7 @@ class Hazards:
         return tuple(holding), doubts
 
     def _look_up(self, name: str, platform: str) -> str | Unknown:
-        rule, places = self._world.catalog.hazard[name], []
+        rule, places = self._sim.catalog.hazard[name], []
         for excerpt in rule.rests_on:
             file, line = self._place(excerpt)
             if file and line:
@@ -51,7 +51,7 @@ class Hazards:
 
     def _place(self, excerpt: Excerpt) -> tuple[str | None, int | None]:
         """Where the text stands, whatever its white space and comments."""
-        reader, folder = self._world.program.reader, re.split(r"[*?[]", excerpt.file)[0]
+        reader, folder = self._sim.program.reader, re.split(r"[*?[]", excerpt.file)[0]
         paths = [excerpt.file] if folder == excerpt.file else reader.search(folder)
         matching = [path for path in paths if fnmatchcase(path, excerpt.file) and reader.read(path)]
         pattern = r"\s*".join(map(re.escape, "".join(excerpt.text.split())))
@@ -69,7 +69,7 @@ class Hazards:
         from packaging.requirements import Requirement
 
         checked, file = Requirement(rule.requirement), f"requirements/{platform}.txt"
-        text = self._world.program.reader.text(file) or ""
+        text = self._sim.program.reader.text(file) or ""
         pin = re.search(rf"^{re.escape(checked.name)}(?:\[.*\])?\s*==\s*([\w.]+)", text, re.M)
         if pin and checked.specifier.contains(pin[1], prereleases=True):
             return None

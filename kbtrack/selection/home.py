@@ -7,7 +7,7 @@ from functools import cached_property
 
 from kbtrack.code.names import all_nodes
 from kbtrack.evaluator import Unit
-from kbtrack.evaluator.imports import absolute_name
+from kbtrack.evaluator.units import absolute_name
 from kbtrack.selection import layout
 from kbtrack.selection.domain import Domain
 from kbtrack.selection.program import Program

@@ -12,30 +12,30 @@ from kbtrack.selection import layout
 from kbtrack.selection.kernels import is_abstract
 from kbtrack.selection.records import Entry, Registry, Unknown
 from kbtrack.selection.registries import WrittenRegistry, entry_comments
-from kbtrack.selection.world import World, unknown_from, unknown_from_path
+from kbtrack.selection.simulation import Simulation, unknown_from, unknown_from_path
 
 
 class Inventory:
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, sim: Simulation) -> None:
+        self._sim = sim
         self.listed: dict[str, Class] = {}
         self.unknowns: list[Unknown] = []
-        self.registries = {written.name: self._registry(written) for written in world.written}
+        self.registries = {written.name: self._registry(written) for written in sim.written}
 
     def _entries(self, written: WrittenRegistry, platform: str) -> list[str] | None:
         """The list as it stands once the module is imported. None if the platform has none.
 
         Of a list that depends on the machine, it gives every entry that some machine has.
         """
-        world = self._world
-        machine = world.open.get(platform) or world.typical()
+        sim = self._sim
+        machine = sim.open.get(platform) or sim.typical()
 
         def read() -> object:
-            value = world.resolve(written.definition)
+            value = sim.resolve(written.definition)
             is_function = isinstance(written.statement, ast.FunctionDef)
-            return world.vm.call(value, ()) if is_function else value
+            return sim.vm.call(value, ()) if is_function else value
 
-        paths = world.vm.explore(machine, read)
+        paths = sim.vm.explore(machine, read)
         orders = [self._on_path(written, platform, path) for path in paths]
         if all(names == orders[0] for names in orders):
             return orders[0]
@@ -76,7 +76,7 @@ class Inventory:
         return "?"
 
     def _registry(self, written: WrittenRegistry) -> Registry:
-        comments = entry_comments(self._world.program, written)
+        comments = entry_comments(self._sim.program, written)
         lines, platforms = written.names, {}
         for platform in dict.fromkeys([*PLATFORMS, *lines]):
             names = self._entries(written, platform)
@@ -95,22 +95,22 @@ class Inventory:
             file=written.unit.path,
             line=written.statement.lineno,
             platforms=platforms,
-            domain=self._world.domain.name,
+            domain=self._sim.domain.name,
             selectors=tuple(f"{written.unit.name}.{name}" for name in written.selectors),
         )
 
     @cached_property
     def unlisted(self) -> dict[str, Class]:
         """The concrete kernel classes of the directory that are in no registry."""
-        world = self._world
+        sim = self._sim
         bases = {base for cls in self.listed.values() for base in cls.mro[1:] if base.definition}
         derived: dict[str, Class] = {}
-        for path in world.home.files if bases else ():
-            classes = world.program.reader.matches(path, r"(?m)^class (\w+)\(")
+        for path in sim.home.files if bases else ():
+            classes = sim.program.reader.matches(path, r"(?m)^class (\w+)\(")
             names = [name for name in classes if name not in self.listed]
             for name in names:
-                cls = world.value(partial(world.resolve, f"{layout.module_name(path)}.{name}"))
-                if isinstance(cls, Class) and world.is_kernel(cls) and bases.intersection(cls.mro):
+                cls = sim.value(partial(sim.resolve, f"{layout.module_name(path)}.{name}"))
+                if isinstance(cls, Class) and sim.is_kernel(cls) and bases.intersection(cls.mro):
                     derived[name] = cls
         bases |= {base for cls in derived.values() for base in cls.mro[1:]}
         return {
@@ -126,9 +126,9 @@ class Inventory:
 
     def named_by(self, name: str) -> list[str]:
         """The functions and classes that use a name, its own class and subclassing aside."""
-        program = self._world.program
+        program = self._sim.program
         users = []
-        for path in (*self._world.home.files, *self._world.home.users):
+        for path in (*self._sim.home.files, *self._sim.home.users):
             for top, nodes in program.naming(path, [name]):
                 holder = top.name if isinstance(top, ast.FunctionDef | ast.ClassDef) else name
                 names = (getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes)

@@ -17,8 +17,8 @@ from kbtrack.selection import layout
 from kbtrack.selection.first_reason import ReasonGiven
 from kbtrack.selection.protocols import Protocol, Question
 from kbtrack.selection.records import Gate, Kernel, Refusal
+from kbtrack.selection.simulation import Simulation
 from kbtrack.selection.symbolic import Exploration, Explorer, Verdict
-from kbtrack.selection.world import World
 
 Machines = dict[str, Sequence[tuple[Atom, bool]]]
 """Platforms, each with the tests for those of its machines that count."""
@@ -78,21 +78,21 @@ def _machines(routes: Sequence[Route]) -> Machines:
     return machines
 
 
-def _current(world: World, cls: Class) -> Any:
+def _current(sim: Simulation, cls: Class) -> Any:
     """A listed class on the current path, since a module may define it for each machine anew."""
-    return world.resolve(cls.definition) if cls.definition and world.written else cls
+    return sim.resolve(cls.definition) if cls.definition and sim.written else cls
 
 
 def _ask(
-    world: World, kernel: Class, question: Question, floors: set[int], machines: Machines
+    sim: Simulation, kernel: Class, question: Question, floors: set[int], machines: Machines
 ) -> Verdict:
-    vm = world.vm
+    vm = sim.vm
     if any(vm.run.decide(atom) != answer for atom, answer in machines[vm.fact("platform")]):
         return Verdict(False)
-    cls = _current(world, kernel)
-    args = [argument.open(world, cls) for argument in question.args]
-    kwargs = {key: argument.open(world, cls) for key, argument in question.kwargs.items()}
-    collects = world.domain.verdict == "reasons"
+    cls = _current(sim, kernel)
+    args = [argument.open(sim, cls) for argument in question.args]
+    kwargs = {key: argument.open(sim, cls) for key, argument in question.kwargs.items()}
+    collects = sim.domain.verdict == "reasons"
     try:
         result: Any = vm.call(vm.attribute(cls, question.method), args, kwargs)
         file, line = vm.returned_at
@@ -102,7 +102,7 @@ def _ask(
         holds, reason = not result, as_message(result[0]) if result else ""
     elif type(result) is int:
         floors.add(result)
-        capability = world.capability()
+        capability = sim.capability()
         holds, reason = capability is None or capability >= result, f"needs capability {result}"
     elif type(result) is tuple and len(result) == 2:
         holds, reason = result[0], as_message(result[1] or "")
@@ -123,21 +123,21 @@ def _explore(
     explorer: Explorer, cls: Class, questions: Protocol, platforms: Sequence[str], floors: set[int]
 ) -> list[tuple[Exploration, Machines]]:
     """Each gate's paths, with the machines on which the selector gets as far as asking it."""
-    world, explored = explorer.world, []
+    sim, explored = explorer.sim, []
     machines: Machines = dict.fromkeys(platforms, ())
     for question in questions:
-        ask = partial(_ask, world, cls, question, floors, machines)
-        explored.append((explorer.explore(ask, machines, merging=not world.written), machines))
+        ask = partial(_ask, sim, cls, question, floors, machines)
+        explored.append((explorer.explore(ask, machines, merging=not sim.written), machines))
         machines = _machines(explored[-1][0].passing)
     return explored
 
 
 def _gate(
-    world: World, space: Space, cls: Class, method: str, paths: Exploration, node: int
+    sim: Simulation, space: Space, cls: Class, method: str, paths: Exploration, node: int
 ) -> Gate:
     definition, where = _definer(cls, method) or (method, cls.where)
     refusing = paths.refusing
-    if world.written:
+    if sim.written:
         condition = space.text(node)
     else:
         possible = {at: [r for r in routes if space.union([r])] for at, routes in refusing.items()}
@@ -154,7 +154,7 @@ def _gate(
         line=where.line,
         condition=condition,
         refusals=tuple(paths.refusals[place] for place in refusals),
-        uses=tuple(sorted(uses - {definition, *world.kernel_classes(uses)})),
+        uses=tuple(sorted(uses - {definition, *sim.kernel_classes(uses)})),
         facts=tuple(sorted(fact for fact in space.subjects(node) if not is_about_layer(fact))),
     )
 
@@ -167,23 +167,23 @@ def analyse_kernel(
     taken_on: Sequence[str] = (),
 ) -> Kernel:
     """`taken_on` holds the platforms whose selector takes the kernel without asking any gate."""
-    world, floors = explorer.world, set[int]()
+    sim, floors = explorer.sim, set[int]()
     questions = [question for question in protocol if _definer(cls, question.method)]
     explored = _explore(explorer, cls, questions, asked_on, floors)
     space = explorer.space([paths for paths, _ in explored])
     whole, gates = TRUE, []
     for question, (paths, machines) in zip(questions, explored, strict=True):
         node = space.union(paths.passing)
-        node = space.widen(node, list(machines.items())) if world.written else node
+        node = space.widen(node, list(machines.items())) if sim.written else node
         whole = space.diagram.both(whole, node)
-        gates.append(_gate(world, space, cls, question.method, paths, node))
-    if world.written:
+        gates.append(_gate(sim, space, cls, question.method, paths, node))
+    if sim.written:
         condition = space.text(whole)
     else:
         asked = " and ".join(f"({g.condition})" if gates[1:] else g.condition for g in gates)
         condition = " or ".join((*taken_on, f"({asked})")) if taken_on else asked
         whole = space.diagram.either(whole, space.union((platform, ()) for platform in taken_on))
-    floor = floors.pop() if len(floors) == 1 else _min_capability(world, cls)
+    floor = floors.pop() if len(floors) == 1 else _min_capability(sim, cls)
     unknowns = {fact: unknown for paths, _ in explored for fact, unknown in paths.unknowns.items()}
     passes_on = [platform for platform in PLATFORMS if space.on(whole, platform) != {FALSE}]
     return Kernel(
@@ -203,7 +203,7 @@ def analyse_kernel(
             if _is_gated(space, whole, platform) or (platform == "rocm" and (floor or 0) > 1)
         ),
         unknowns=tuple(unknowns[subject] for subject in space.subjects(whole, unknown=True)),
-        domain=world.domain.name,
+        domain=sim.domain.name,
     )
 
 
@@ -218,11 +218,11 @@ def _definition(cls: Class) -> str:
     return cls.definition or f"{layout.module_name(cls.where.file)}.{cls.name}"
 
 
-def _min_capability(world: World, cls: Class) -> int | None:
+def _min_capability(sim: Simulation, cls: Class) -> int | None:
     """The floor that a kernel declares for its own gate to test, by the loaders' convention."""
     if _definer(cls, layout.FLOOR_METHOD) is None:
         return None
-    floor = world.value(
-        lambda: world.vm.call(world.vm.attribute(_current(world, cls), layout.FLOOR_METHOD), ())
+    floor = sim.value(
+        lambda: sim.vm.call(sim.vm.attribute(_current(sim, cls), layout.FLOOR_METHOD), ())
     )
     return floor if type(floor) is int else None

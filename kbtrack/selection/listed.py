@@ -13,15 +13,15 @@ from kbtrack.selection.inventory import Inventory
 from kbtrack.selection.kernels import analyse_kernel, policies_of
 from kbtrack.selection.observer import Observation
 from kbtrack.selection.records import Kernel
+from kbtrack.selection.simulation import Simulation
 from kbtrack.selection.survey import Survey
 from kbtrack.selection.symbolic import Explorer
-from kbtrack.selection.world import World
 
 
 def listed_kernels(explorer: Explorer, inventory: Inventory, survey: Survey) -> dict[str, Kernel]:
-    world, kernels = explorer.world, {}
-    by_registry = _protocols(world, inventory, survey)
-    attributes = {written.name: attributes_asked(world, written) for written in world.written}
+    sim, kernels = explorer.sim, {}
+    by_registry = _protocols(sim, inventory, survey)
+    attributes = {written.name: attributes_asked(sim, written) for written in sim.written}
     for name, cls in sorted({**inventory.unlisted, **inventory.listed}.items()):
         kernel = analyse_kernel(explorer, cls, _protocol_of(cls, inventory, by_registry))
         registries = inventory.registries_of(name)
@@ -35,13 +35,15 @@ def listed_kernels(explorer: Explorer, inventory: Inventory, survey: Survey) -> 
     return kernels
 
 
-def _protocols(world: World, inventory: Inventory, survey: Survey) -> dict[str, protocols.Protocol]:
+def _protocols(
+    sim: Simulation, inventory: Inventory, survey: Survey
+) -> dict[str, protocols.Protocol]:
     runs: dict[str | None, dict[tuple[Observation, int | None], None]] = defaultdict(dict)
     for query, trials, answer in survey.cases:
         for trial in trials:
             runs[answer.registry][trial.seen, survey.capabilities[query.hardware.name]] = None
     return {
-        name: protocols.learn(runs[name] or protocols.probe(world, registry.selectors))
+        name: protocols.learn(runs[name] or protocols.probe(sim, registry.selectors))
         for name, registry in inventory.registries.items()
     }
 

@@ -13,28 +13,27 @@ from kbtrack.selection import layout
 from kbtrack.selection.call_sites import CallSite, call_sites
 from kbtrack.selection.domain import domain_data
 from kbtrack.selection.records import Caller, Loader
+from kbtrack.selection.simulation import Simulation
 from kbtrack.selection.syntax import locate
-from kbtrack.selection.world import World
 
 
 class Loaders:
-    def __init__(self, world: World, selectors: Sequence[str]) -> None:
-        self._world = world
+    def __init__(self, sim: Simulation, selectors: Sequence[str]) -> None:
+        self._sim = sim
         self._selectors = {name.rpartition(".")[2] for name in selectors}
         self._selectors |= {
-            world.selector(scheme)
-            for scheme in world.catalog.schemes_of(world.domain.name).values()
+            sim.selector(scheme) for scheme in sim.catalog.schemes_of(sim.domain.name).values()
         }
-        self._data = domain_data(world.domain.name, "loaders")
+        self._data = domain_data(sim.domain.name, "loaders")
 
     @cached_property
     def _calls(self) -> list[CallSite]:
-        return call_sites(self._world.home, self._selectors)
+        return call_sites(self._sim.home, self._selectors)
 
     @cached_property
     def _configs(self) -> dict[str, str]:
         """The dotted name of each config class that the routes name."""
-        reader = self._world.program.reader
+        reader = self._sim.program.reader
         names = [name for loader in self._data.get("loader", ()) for name in loader["configs"]]
         headers, configs = [f"class {name}(" for name in names], {}
         for path in reader.search(layout.QUANTIZATION_DIR, *headers) if names else ():
@@ -45,12 +44,12 @@ class Loaders:
 
     def _floor(self, dotted: str) -> tuple[int | None, Where] | None:
         """A class's minimum capability and its place. None if it declares none."""
-        world = self._world
-        vm = world.vm
+        sim = self._sim
+        vm = sim.vm
         place: list[Where] = []
 
         def ask() -> Any:
-            cls = world.resolve(dotted)
+            cls = sim.resolve(dotted)
             method = cls.lookup(layout.FLOOR_METHOD) if type(cls) is Class else None
             if method is MISSING or getattr(method, "origin", None):
                 return MISSING
@@ -58,13 +57,13 @@ class Loaders:
             place.append(vm.returned_at)
             return result
 
-        value = world.value(ask)
+        value = sim.value(ask)
         if value is MISSING:
             return None
         return (value, place[0]) if type(value) is int else (None, Where("", 0))
 
     def routing_fingerprint(self, config: str) -> str:
-        located = locate(self._world.program, config)
+        located = locate(self._sim.program, config)
         if located is None:
             return ""
         holder = located.nodes[-1]
@@ -94,13 +93,13 @@ class Loaders:
 
     @cached_property
     def all(self) -> list[Loader]:
-        schemes, loaders = self._world.catalog.scheme, []
+        schemes, loaders = self._sim.catalog.scheme, []
         for loader, config, route, scheme_class, calls in self._routes():
             floors = [floor for floor in map(self._floor, (config, scheme_class)) if floor]
             known = floors and all(value is not None for value, _ in floors)
             value, where = max(floors, key=lambda f: f[0] or 0) if known else (None, calls[0].where)
             called = {call.selector for call in calls}
-            checked = domain_data(self._world.domain.name, "loader_code").get(loader["name"], ())
+            checked = domain_data(self._sim.domain.name, "loader_code").get(loader["name"], ())
             loaders.append(
                 Loader(
                     name=loader["name"],
@@ -110,7 +109,7 @@ class Loaders:
                         name
                         for name, s in schemes.items()
                         if (s.loaders_of or name) in route["schemes"]
-                        and self._world.selector(s) in called
+                        and self._sim.selector(s) in called
                     ),
                     min_capability=value,
                     file=where.file,

@@ -13,10 +13,10 @@ from kbtrack.evaluator.classes import members
 from kbtrack.selection import protocols
 from kbtrack.selection.kernels import analyse_kernel
 from kbtrack.selection.records import Kernel
+from kbtrack.selection.simulation import Simulation
 from kbtrack.selection.survey import Survey
 from kbtrack.selection.symbolic import Explorer
 from kbtrack.selection.trials import Trial
-from kbtrack.selection.world import World
 
 
 class _Sightings:
@@ -42,13 +42,13 @@ class _Sightings:
             self.add(cls, trial.seen.members.get(cls))
             self.tried_on[cls.name][platform] = None
 
-    def add_unasked(self, world: World, trials: list[Trial]) -> None:
+    def add_unasked(self, sim: Simulation, trials: list[Trial]) -> None:
         """Only a flag reaches some members. The selectors' own lookups tell their classes."""
         for function, enum in dict.fromkeys(key for trial in trials for key in trial.seen.lookups):
             for member in members(enum).values():
-                result = world.value(partial(world.vm.call, function, (member,)))
+                result = sim.value(partial(sim.vm.call, function, (member,)))
                 for cls in result if type(result) is list else [result]:
-                    if type(cls) is Class and world.is_kernel(cls):
+                    if type(cls) is Class and sim.is_kernel(cls):
                         self.add(cls, member)
 
 
@@ -68,7 +68,7 @@ def observed_kernels(explorer: Explorer, survey: Survey) -> dict[str, Kernel]:
     trials, sightings = list(dict.fromkeys(trial for trial, _ in runs)), _Sightings()
     for trial, platform in runs:
         sightings.add_trial(trial, platform)
-    sightings.add_unasked(explorer.world, trials)
+    sightings.add_unasked(explorer.sim, trials)
     protocol = protocols.learn_signatures(call for trial in trials for call in trial.seen.calls)
     asked_on, kernels = _asked_on(survey, protocol), {}
     for name, cls in sorted(sightings.classes.items()):

@@ -19,10 +19,10 @@ from kbtrack.evaluator import (
     Where,
     as_message,
 )
-from kbtrack.evaluator.paths import Touch
 from kbtrack.evaluator.text import format_value
+from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.records import Candidate, Verdict
-from kbtrack.selection.world import World
+from kbtrack.selection.simulation import Simulation
 
 
 class Choice(NamedTuple):
@@ -95,8 +95,8 @@ class Indifferent:
 class _ReasonPlaces(Indifferent):
     """Notes where a gate adds each reason to its list."""
 
-    def __init__(self, world: World) -> None:
-        self._vm = world.vm
+    def __init__(self, sim: Simulation) -> None:
+        self._vm = sim.vm
         self.places: dict[int, Where] = {}
 
     def appended(self, item: Any) -> None:
@@ -110,8 +110,8 @@ class Observation(Indifferent):
     happened in, and skip that call in the next run.
     """
 
-    def __init__(self, world: World, refusing: Collection[str] = ()) -> None:
-        self._world = world
+    def __init__(self, sim: Simulation, refusing: Collection[str] = ()) -> None:
+        self._sim = sim
         self._refusing = refusing
         """Gates that are made to refuse without running, which shows the whole order."""
         self.calls: list[GateCall] = []
@@ -133,7 +133,7 @@ class Observation(Indifferent):
         return list(self._attempts)
 
     def _is_kernel(self, value: Any) -> bool:
-        return type(value) is Class and self._world.is_kernel(value)
+        return type(value) is Class and self._sim.is_kernel(value)
 
     def _kernels_in(self, value: Any) -> list[Class]:
         return [v for v in value if self._is_kernel(v)] if type(value) in (list, tuple) else []
@@ -145,13 +145,13 @@ class Observation(Indifferent):
     def attribute(self, cls: Class, name: str, value: Any) -> Any:
         if type(value) not in (Bound, Function, Cached, Term) or not self._is_kernel(cls):
             return value
-        self._world.vm.changes += 1
+        self._sim.vm.changes += 1
         return Native(name, lambda _, *args, **kwargs: self._ask(cls, name, value, args, kwargs))
 
     def _ask(
         self, cls: Class, name: str, gate: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        vm, collects = self._world.vm, self._world.domain.verdict == "reasons"
+        vm, collects = self._sim.vm, self._sim.domain.verdict == "reasons"
         run, observer = vm.run, vm.observer
         call = GateCall(cls, name, args, kwargs, vm.where)
         self.calls.append(call)
@@ -159,7 +159,7 @@ class Observation(Indifferent):
         self._pending = None
         if name in self._refusing:
             return ["refused"] if collects else (False, "refused")
-        reasons = _ReasonPlaces(self._world) if collects else None
+        reasons = _ReasonPlaces(self._sim) if collects else None
         outer, run.touched, vm.observer = run.touched, self.gate_touches, reasons
         forks = len(run.forks)
         try:
@@ -177,28 +177,28 @@ class Observation(Indifferent):
         return result
 
     def loop(self, items: Any) -> None:
-        if self._world.written and (kernels := self._kernels_in(items)):
-            self._world.vm.changes += 1
+        if self._sim.written and (kernels := self._kernels_in(items)):
+            self._sim.vm.changes += 1
             self.order = [Choice(cls) for cls in kernels]
 
     def item(self, item: Any) -> None:
         last = item[-1] if type(item) is tuple and item else item  # As `enumerate` gives it.
-        if self._world.written and self._is_kernel(item):
-            self._world.vm.changes += 1
+        if self._sim.written and self._is_kernel(item):
+            self._sim.vm.changes += 1
             self._current = self._attempts[Choice(item)] = _Attempt()
-        elif not self._world.written and is_member(last):
-            self._world.vm.changes += 1
+        elif not self._sim.written and is_member(last):
+            self._sim.vm.changes += 1
             self._pending = last
 
     def appended(self, item: Any) -> None:
-        self._world.vm.changes += 1
+        self._sim.vm.changes += 1
         if self._current is not None and type(item) in (str, Term):
-            self._current.note = as_message(item), self._world.vm.where
+            self._current.note = as_message(item), self._sim.vm.where
 
     def caught(self, raised: Raised) -> None:
         """A selector that survives an exception takes it as the candidate's refusal."""
-        vm, call = self._world.vm, self.calls[-1] if self.calls else None
-        in_selector = vm.where.file.startswith(self._world.selector_files)
+        vm, call = self._sim.vm, self.calls[-1] if self.calls else None
+        in_selector = vm.where.file.startswith(self._sim.selector_files)
         if not in_selector or not (self._pending or (call and call.result is raised)):
             return
         vm.changes += 1
@@ -219,7 +219,7 @@ class Observation(Indifferent):
             self._pending = None
 
     def returned(self, function: Function, args: Sequence[Any], result: Any) -> None:
-        if not self._world.written and (member := next(filter(is_member, args), None)):
+        if not self._sim.written and (member := next(filter(is_member, args), None)):
             self._note_lookup(function, args, member, result)
         if type(result) not in (list, tuple) or not args or type(args[0]) not in (list, tuple):
             return
@@ -229,7 +229,7 @@ class Observation(Indifferent):
         )
         moved = given != got and len(given) == len(got) and set(given) == set(got)
         # Its callers hand the same list on, so only the innermost function counts.
-        self._world.vm.changes += moved
+        self._sim.vm.changes += moved
         if moved and function.definition and not self.reordered_by:
             self.reordered_by.append(function.definition)
 
@@ -238,7 +238,7 @@ class Observation(Indifferent):
     ) -> None:
         classes = result if type(result) is list else [result]
         if classes and all(map(self._is_kernel, classes)):
-            self._world.vm.changes += 1
+            self._sim.vm.changes += 1
             self.members.update(dict.fromkeys(classes, member))
             if len(args) == 1:
                 self.lookups[function, member.cls] = None
@@ -273,7 +273,7 @@ class Observation(Indifferent):
             return told("selected", "" if choice in order else "forced by the selector", cls.where)
         # A selector that asks every candidate and takes the first that passes ends the same way.
         behind = winner in order and choice in order and order.index(choice) > order.index(winner)
-        if attempt is None or (behind and self._world.domain.verdict == "reasons"):
+        if attempt is None or (behind and self._sim.domain.verdict == "reasons"):
             return told("not reached", "", cls.where)
         for call in attempt.calls:
             if not call.finished:

@@ -15,7 +15,7 @@ from kbtrack.code.names import all_nodes, own_nodes, root_name
 from kbtrack.evaluator import Interpreter, Term, Unit, Where
 from kbtrack.evaluator.effects import MUTATORS
 from kbtrack.evaluator.frames import Frame
-from kbtrack.evaluator.imports import absolute_name
+from kbtrack.evaluator.units import absolute_name
 from kbtrack.selection import layout
 from kbtrack.selection.home import Home
 from kbtrack.selection.program import Program

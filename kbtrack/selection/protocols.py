@@ -11,7 +11,7 @@ from typing import Any, Literal
 from kbtrack.evaluator import Class, Function, Instance, Open, Term
 from kbtrack.selection import layout
 from kbtrack.selection.observer import GateCall, Observation
-from kbtrack.selection.world import World
+from kbtrack.selection.simulation import Simulation
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,24 +23,24 @@ class Argument:
     value: Any = None
     layer: Class | None = None
 
-    def open(self, world: World, kernel: Any) -> Any:
+    def open(self, sim: Simulation, kernel: Any) -> Any:
         if self.role == "kernel":
             return kernel
         if self.role == "device":
-            return world.open_device()
+            return sim.open_device()
         if self.role == "parameter":
             name, kind, nullable = self.value
-            if name in world.listed_settings:
-                return world.listed_settings[name]
-            return Term(world.vm, f"layer.{name}").typed(kind, nullable)
+            if name in sim.listed_settings:
+                return sim.listed_settings[name]
+            return Term(sim.vm, f"layer.{name}").typed(kind, nullable)
         if self.role == "constant":
             # A named constant can differ between machines, as the FP8 dtype does.
             home = getattr(self.value, "home", None)
-            return world.resolve(home) if home else self.value
+            return sim.resolve(home) if home else self.value
         if self.role == "capability":
-            return world.capability()
-        layer = Term(world.vm, "layer").typed(self.layer)
-        return layer if self.role == "layer" else world.vm.attribute(layer, self.value)
+            return sim.capability()
+        layer = Term(sim.vm, "layer").typed(self.layer)
+        return layer if self.role == "layer" else sim.vm.attribute(layer, self.value)
 
 
 @dataclass(frozen=True)
@@ -149,26 +149,26 @@ def _needs_layer(call: GateCall) -> bool:
     return any(type(value) is Instance for value in (*call.args, *call.kwargs.values()))
 
 
-def probe(world: World, selectors: Sequence[str]) -> list[tuple[Observation, int | None]]:
+def probe(sim: Simulation, selectors: Sequence[str]) -> list[tuple[Observation, int | None]]:
     """Runs of selectors that no scheme describes, with their arguments left open."""
-    vm, runs = world.vm, []
+    vm, runs = sim.vm, []
     for selector in selectors:
-        for hardware in world.catalog.hardware.values():
+        for hardware in sim.catalog.hardware.values():
             observations: list[Observation] = []
 
             def work(
                 selector: str = selector, observations: list[Observation] = observations
             ) -> None:
-                function = world.resolve(selector)
+                function = sim.resolve(selector)
                 if type(function) is Function:
                     needed = [p for p in function.code.parameters if p not in function.defaults]
                     texts = ["layer"] if len(needed) == 1 else [f"layer.{p}" for p in needed]
-                    observations.append(Observation(world))
+                    observations.append(Observation(sim))
                     vm.observer = observations[-1]
                     vm.call(
                         function, (), {p: Term(vm, t) for p, t in zip(needed, texts, strict=True)}
                     )
 
-            vm.explore(world.machine(hardware), work)
-            runs += [(seen, world.capability_of(hardware)) for seen in observations]
+            vm.explore(sim.machine(hardware), work)
+            runs += [(seen, sim.capability_of(hardware)) for seen in observations]
     return runs

@@ -9,13 +9,13 @@ from kbtrack.selection.advice import Select, advise
 from kbtrack.selection.costs import has_compute
 from kbtrack.selection.query import Query
 from kbtrack.selection.records import Advice, Kernel, Loader, Registry, ungated_platforms
+from kbtrack.selection.simulation import Simulation
 from kbtrack.selection.survey import Case, Survey
-from kbtrack.selection.world import World
 
 
 def reach(
     select: Select,
-    world: World,
+    sim: Simulation,
     survey: Survey,
     kernels: Mapping[str, Kernel],
     registries: Iterable[Registry],
@@ -32,7 +32,7 @@ def reach(
             and not (kernel.tried_on and _refuses(case, kernel))
         ]
         queries = sorted((case.query for case in cases), key=_matters_less)
-        tried = (advise(select, world, query, kernel, quick=True) for query in queries)
+        tried = (advise(select, sim, query, kernel, quick=True) for query in queries)
         ways += islice((advice for advice in tried if advice.ways), 1)
     return ways
 

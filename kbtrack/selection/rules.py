@@ -8,22 +8,22 @@ from functools import partial
 from kbtrack.evaluator import Native
 from kbtrack.selection.catalog import KernelRule
 from kbtrack.selection.query import Query
-from kbtrack.selection.world import World
+from kbtrack.selection.simulation import Simulation
 
 
-def applies(rule: KernelRule, world: World, query: Query, kernel: str) -> bool:
+def applies(rule: KernelRule, sim: Simulation, query: Query, kernel: str) -> bool:
     for name, patterns in ((kernel, rule.kernels), (query.scheme.name, rule.schemes)):
         if not any(fnmatchcase(name, pattern) for pattern in patterns):
             return False
     if rule.on is None:
         return True
-    hardware, machine = query.hardware, world.machine_for(query)
+    hardware, machine = query.hardware, sim.machine_for(query)
     names = {
         **machine.settings,
-        **{platform: platform == hardware.platform for platform in world.open},
+        **{platform: platform == hardware.platform for platform in sim.open},
         "capability": hardware.capability or 0,
         "gfx": hardware.gfx,
         "dtype": machine.dtype,
         "installed": Native("installed", lambda vm, name: vm.fact(f"installed:{name}")),
     }
-    return world.value(partial(world.evaluate, rule.on, names), machine) is True
+    return sim.value(partial(sim.evaluate, rule.on, names), machine) is True

@@ -11,27 +11,27 @@ from kbtrack.evaluator import describe
 from kbtrack.selection.catalog import Catalog, shipped
 from kbtrack.selection.costs import Costs
 from kbtrack.selection.hazards import Hazards
-from kbtrack.selection.query import Query as Query
+from kbtrack.selection.query import Query
 from kbtrack.selection.records import Answer, Assumption, Candidate, Cost, Unknown
+from kbtrack.selection.simulation import Simulation, unknown_from, unknown_from_path
 from kbtrack.selection.trials import Trial, Trials
-from kbtrack.selection.world import World, unknown_from, unknown_from_path
 
 
 class Selector:
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._costs = Costs(world)
-        self.hazards = Hazards(world)
-        self._trials = Trials(world)
+    def __init__(self, sim: Simulation) -> None:
+        self._sim = sim
+        self._costs = Costs(sim)
+        self.hazards = Hazards(sim)
+        self._trials = Trials(sim)
         self._told: dict[tuple[Trial, str], Answer] = {}
         self._definitions = cache(self._definitions_in)
-        given = [Assumption("assumed", name, value) for name, value in world.vm.assumed.items()]
+        given = [Assumption("assumed", name, value) for name, value in sim.vm.assumed.items()]
         self._assumed = cache(partial(_assumed_in, given))
-        self._choices = cache(world.home.choices)
-        self._registries = {registry.definition: registry.name for registry in world.written}
+        self._choices = cache(sim.home.choices)
+        self._registries = {registry.definition: registry.name for registry in sim.written}
 
     def trials(self, query: Query) -> list[Trial]:
-        return self._trials.of(query.scheme, self._world.machine_for(query))
+        return self._trials.of(query.scheme, self._sim.machine_for(query))
 
     def _registry(self, touched: frozenset[str]) -> str | None:
         # Registries that one statement changes are evaluated together; only one of them is read.
@@ -43,7 +43,7 @@ class Selector:
 
     def _missing_choice(self, query: Query) -> str | None:
         """A flag with a value that this revision doesn't take."""
-        domain = self._world.domain
+        domain = self._sim.domain
         for name, value in query.parameters(domain).items():
             parameter = domain.parameters.get(name)
             if parameter and parameter.choices and value != parameter.default:
@@ -72,11 +72,11 @@ class Selector:
         return msgspec.structs.replace(answer, cost=cost, hazards=hazards, assumed=assumed)
 
     def _definitions_in(self, names: frozenset[str], platform: str) -> tuple[str, ...]:
-        definitions = self._world.definitions_in(names, platform)
-        return tuple(sorted(definitions - self._world.kernel_classes(definitions)))
+        definitions = self._sim.definitions_in(names, platform)
+        return tuple(sorted(definitions - self._sim.kernel_classes(definitions)))
 
     def _tell(self, trials: Sequence[Trial], platform: str) -> Answer:
-        first, names = trials[0], self._world.name_sets
+        first, names = trials[0], self._sim.name_sets
         known = first.status != "unknown" and all(t.result == first.result for t in trials)
         selectors = names.of(*(trial.path.run.touched for trial in trials))
         gates = names.of(*(trial.seen.gate_touches for trial in trials))
@@ -93,9 +93,7 @@ class Selector:
             order=tuple(choice.kernel.name for choice in first.order),
             reordered_by=tuple(first.seen.reordered_by),
             candidates=_merged(trials),
-            assumed=tuple(
-                sorted(assumptions | _facts_assumed(trials, self._world.catalog), key=str)
-            ),
+            assumed=tuple(sorted(assumptions | _facts_assumed(trials, self._sim.catalog), key=str)),
             definitions=self._definitions(selectors, platform),
         )
 

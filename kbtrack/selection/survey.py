@@ -8,8 +8,8 @@ from typing import NamedTuple
 from kbtrack.selection.query import Query
 from kbtrack.selection.records import Answer, Unknown
 from kbtrack.selection.selection import Selector
+from kbtrack.selection.simulation import Simulation
 from kbtrack.selection.trials import Trial
-from kbtrack.selection.world import World
 
 
 class Case(NamedTuple):
@@ -29,14 +29,14 @@ class Survey:
     """The hazards that apply to some winner, and that could not be confirmed."""
 
 
-def survey(world: World, selector: Selector) -> Survey:
-    catalog, outcomes, cases = world.catalog, {}, []
-    capabilities = {name: world.capability_of(h) for name, h in catalog.hardware.items()}
-    for scheme in catalog.schemes_of(world.domain.name).values():
+def survey(sim: Simulation, selector: Selector) -> Survey:
+    catalog, outcomes, cases = sim.catalog, {}, []
+    capabilities = {name: sim.capability_of(h) for name, h in catalog.hardware.items()}
+    for scheme in catalog.schemes_of(sim.domain.name).values():
         for hardware in catalog.hardware.values():
             answers: dict[frozenset[str], Answer] = {}
             for software in catalog.software:
-                packages = world.installation.optional(software, hardware.platform, hardware.arch)
+                packages = sim.installation.optional(software, hardware.platform, hardware.arch)
                 if packages not in answers:
                     query = Query(scheme, hardware, software)
                     trials = selector.trials(query)

@@ -11,12 +11,13 @@ from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.conditions.space import Decisions, Either, Route, Space, Step, atoms_of
 from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe
-from kbtrack.evaluator.paths import Run, Touch
+from kbtrack.evaluator.paths import Run
+from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.first_reason import FirstReason
 from kbtrack.selection.joins import Joined, Joins
 from kbtrack.selection.records import Refusal, Unknown, Vocabulary
-from kbtrack.selection.world import World, unknown_from, unknown_from_stop
+from kbtrack.selection.simulation import Simulation, unknown_from, unknown_from_stop
 
 _MERGED_STEPS = 100_000
 """What a gate whose paths are merged may spend. It is as much work as dozens of the others."""
@@ -48,16 +49,16 @@ class Exploration:
 
 
 class Explorer:
-    def __init__(self, world: World) -> None:
-        self.world = world
+    def __init__(self, sim: Simulation) -> None:
+        self.sim = sim
         self.touched: set[Touch] = set()
         self.used_on: dict[str, set[str]] = {}
         self._values: dict[str, tuple[dict[str, str], str | None]] = {}
 
     @cached_property
     def gfx(self) -> dict[str, int | None]:
-        world = self.world
-        return {n: world.capability_of(Hardware("rocm", n, gfx=n)) for n in world.catalog.gfx_names}
+        sim = self.sim
+        return {n: sim.capability_of(Hardware("rocm", n, gfx=n)) for n in sim.catalog.gfx_names}
 
     def explore(
         self,
@@ -66,18 +67,16 @@ class Explorer:
         merging: bool = False,
     ) -> Exploration:
         """`merging` is for a long gate, whose paths would be too many otherwise."""
-        world, result = self.world, Exploration()
+        sim, result = self.sim, Exploration()
         for platform in platforms:
-            world.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
+            sim.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
             steps: dict[Run, list[Step]] = {}
             if merging:
-                paths = self._bounded(
-                    platform, partial(self._merging, Joins(world.vm), work, steps)
-                )
+                paths = self._bounded(platform, partial(self._merging, Joins(sim.vm), work, steps))
             else:
-                paths = world.vm.explore(world.open[platform], work)
+                paths = sim.vm.explore(sim.open[platform], work)
             touched = set[Touch]().union(*(path.run.touched for path in paths))
-            uses = world.definitions_in(world.name_sets.of(touched), platform)
+            uses = sim.definitions_in(sim.name_sets.of(touched), platform)
             for path in paths:
                 if path.value is not Joined:
                     self._add(result, platform, path, steps.get(path.run, path.run.forks))
@@ -85,17 +84,17 @@ class Explorer:
             result.uses |= uses
             for name in uses:
                 self.used_on.setdefault(name, set()).add(platform)
-            for label, value in list(world.vm.labels.values()):
+            for label, value in list(sim.vm.labels.values()):
                 if label not in self._values:
                     self._values[label] = dict(_fields(value, "")), value.home
         return result
 
     def _bounded(self, platform: str, work: Callable[[], Any]) -> list[Path]:
         """Each attempt that has too many paths makes the helper that forked most an unknown."""
-        vm = self.world.vm
+        vm = self.sim.vm
         for _ in range(_ATTEMPTS):
             vm.budget.reserve += _MERGED_STEPS
-            paths = vm.explore(self.world.open[platform], work, _MERGED_PATHS)
+            paths = vm.explore(self.sim.open[platform], work, _MERGED_PATHS)
             if len(paths) > 1 or paths[0].gave_up is None:
                 break
         vm.budget.forgive_forks()
@@ -104,9 +103,9 @@ class Explorer:
     def _merging(
         self, joins: Joins, work: Callable[[], Verdict], steps: dict[Run, list[Step]]
     ) -> Verdict | type[Joined]:
-        steps[self.world.vm.run] = joins.start()
-        self.world.vm.observer = (
-            FirstReason(self.world.vm) if self.world.domain.verdict == "reasons" else None
+        steps[self.sim.vm.run] = joins.start()
+        self.sim.vm.observer = (
+            FirstReason(self.sim.vm) if self.sim.domain.verdict == "reasons" else None
         )
         try:
             return work()
@@ -147,7 +146,7 @@ class Explorer:
         return space.text(space.union(result.passing))
 
     def vocabulary(self, conditions: Iterable[Condition]) -> Vocabulary:
-        vm, terms = self.world.vm, set[str]().union(*(one.terms for one in conditions))
+        vm, terms = self.sim.vm, set[str]().union(*(one.terms for one in conditions))
         predicates: dict[str, str] = {}
         while pending := sorted(terms.intersection(vm.predicates) - predicates.keys()):
             for name in pending:
@@ -159,7 +158,7 @@ class Explorer:
     def _usual(self, label: str) -> dict[str, str]:
         """A constant's fields on CUDA. They can differ elsewhere, as the FP8 dtype does."""
         seen, home = self._values[label]
-        value = self.world.value(partial(self.world.resolve, home)) if home else None
+        value = self.sim.value(partial(self.sim.resolve, home)) if home else None
         return dict(_fields(value, "")) if type(value) is Instance else seen
 
 

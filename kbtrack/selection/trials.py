@@ -20,15 +20,16 @@ from kbtrack.evaluator import (
     as_message,
     limits,
 )
-from kbtrack.evaluator.memo import Entry, Memo
+from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.paths import Run
 from kbtrack.evaluator.text import format_value
+from kbtrack.evaluator.touches import Entry
 from kbtrack.selection.arguments import Inexpressible, fitted_arguments
 from kbtrack.selection.catalog import Scheme
 from kbtrack.selection.machine import Machine
 from kbtrack.selection.observer import Choice, Observation, is_member
 from kbtrack.selection.records import Status
-from kbtrack.selection.world import World
+from kbtrack.selection.simulation import Simulation
 
 
 @dataclass(eq=False)
@@ -67,8 +68,8 @@ class _Ending:
 
 
 class Trials:
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, sim: Simulation) -> None:
+        self._sim = sim
         self._memos: dict[object, Memo] = defaultdict(Memo)
 
     def of(self, scheme: Scheme, machine: Machine, refusing: tuple[str, ...] = ()) -> list[Trial]:
@@ -93,12 +94,12 @@ class Trials:
         runs = []
         for trial in trials:
             seen = trial.seen
-            if self._world.written:
+            if self._sim.written:
                 trial.order = seen.order
                 continue
             verdicts = [call for call in seen.calls if type(call.result) is tuple]
             gates = tuple(dict.fromkeys(call.method for call in verdicts))
-            asks_all = self._world.domain.verdict == "reasons" or trial.status != "selected"
+            asks_all = self._sim.domain.verdict == "reasons" or trial.status != "selected"
             if gates and not asks_all:
                 exhausted = self.of(scheme, machine, gates)[0]
                 runs.append(exhausted.path.run)
@@ -108,12 +109,12 @@ class Trials:
         return runs
 
     def _call(self, scheme: Scheme, seen: Observation) -> Any:
-        world, vm = self._world, self._world.vm
-        if "prepare" in world.driver.unit.outline.groups:
-            vm.call(world.driver.get("prepare"), ())
+        sim, vm = self._sim, self._sim.vm
+        if "prepare" in sim.driver.unit.outline.groups:
+            vm.call(sim.driver.get("prepare"), ())
         holder, name = (
-            vm.importer.module(scheme.module or world.home.selectors),
-            world.selector(scheme),
+            vm.importer.module(scheme.module or sim.home.selectors),
+            sim.selector(scheme),
         )
         selector = vm.find_attribute(holder, name) if holder else MISSING
         if selector is MISSING:
@@ -122,11 +123,11 @@ class Trials:
         code = function.code if type(function) is Function else None
         try:
             if code and not (code.star or code.double_star):
-                kwargs = fitted_arguments(world, scheme, function)
+                kwargs = fitted_arguments(sim, scheme, function)
             else:
                 wanted = {**scheme.arguments, **scheme.if_accepted}
-                kwargs = {key: world.evaluate(text) for key, text in wanted.items()}
-            args = [world.evaluate(text) for text in scheme.positional]
+                kwargs = {key: sim.evaluate(text) for key, text in wanted.items()}
+            args = [sim.evaluate(text) for text in scheme.positional]
         except Inexpressible as error:
             return _Ending("inexpressible", str(error))
         except Raised as raised:
@@ -141,14 +142,14 @@ class Trials:
 
     def _read(self, result: Any, seen: Observation) -> Any:
         """The ending that a selector's result stands for, or the result if it is none."""
-        world = self._world
-        if "outcome" in world.driver.unit.outline.groups:
-            result = world.vm.call(world.driver.get("outcome"), (result,))
+        sim = self._sim
+        if "outcome" in sim.driver.unit.outline.groups:
+            result = sim.vm.call(sim.driver.get("outcome"), (result,))
         parts = result if type(result) is tuple else (result,)
         member = next(filter(is_member, parts), None)
         for part in parts:
             cls = part.cls if type(part) is Instance else part
-            if type(cls) is Class and world.is_kernel(cls):
+            if type(cls) is Class and sim.is_kernel(cls):
                 member = seen.members.get(cls) if member is None else member
                 return _Ending("selected", None, member, cls)
         if member is not None and all(part is None or part is member for part in parts):
@@ -156,22 +157,22 @@ class Trials:
         return result
 
     def _message(self, raised: Raised) -> str:
-        lines = as_message(format_value(self._world.vm, raised.value)).strip().splitlines()
+        lines = as_message(format_value(self._sim.vm, raised.value)).strip().splitlines()
         return lines[0].strip() if lines else ""
 
     def _is_refusal(self, raised: Raised) -> bool:
-        in_selector = raised.where.file.startswith(self._world.selector_files)
-        is_named = any(map(raised.is_a, self._world.domain.refusals))
+        in_selector = raised.where.file.startswith(self._sim.selector_files)
+        is_named = any(map(raised.is_a, self._sim.domain.refusals))
         return raised.deliberate and in_selector and is_named
 
     def _run(self, scheme: Scheme, machine: Machine, refusing: tuple[str, ...]) -> list[Trial]:
-        world, vm = self._world, self._world.vm
+        sim, vm = self._sim, self._sim.vm
         observations: dict[Run, Observation] = {}
 
         def work() -> Any:
-            seen = observations[vm.run] = Observation(world, refusing)
+            seen = observations[vm.run] = Observation(sim, refusing)
             try:
-                world.patches.apply_possible()
+                sim.patches.apply_possible()
                 return self._call(scheme, seen)
             except Raised as raised:
                 if "__origin__" in raised.value.attrs:
@@ -185,6 +186,6 @@ class Trials:
         trials = []
         for path in vm.explore(machine, work, limits.GIVEN_MACHINE_PATHS):
             end = path.value if isinstance(path.value, _Ending) else _Ending("unknown")
-            seen = observations.get(path.run) or Observation(world)
+            seen = observations.get(path.run) or Observation(sim)
             trials.append(Trial(path, seen, end.status, end.winner, end.error, end.member))
         return trials

@@ -32,7 +32,7 @@ def build_snapshot(analysis: Analysis) -> Snapshot:
     catalog = analysis.catalog
     if not analysis.is_covered:
         return _uncovered(analysis)
-    backends = tuple(analysis.world.backends or ())
+    backends = tuple(analysis.sim.backends or ())
     return Snapshot(
         revision=analysis.source.revision,
         analyser=FACTS,
@@ -62,7 +62,7 @@ def build_snapshot(analysis: Analysis) -> Snapshot:
         reach=tuple(analysis.reach),
         definitions=analysis.definitions,
         vocabulary=with_measures(
-            analysis.world, analysis.vocabulary, (k.condition for k in analysis.kernels.values())
+            analysis.sim, analysis.vocabulary, (k.condition for k in analysis.kernels.values())
         ),
         loaders=tuple(analysis.loaders.all),
         uncovered_callers=tuple(analysis.loaders.uncovered),
@@ -99,7 +99,7 @@ def with_hardware(snapshot: Snapshot, analysis: Analysis, hardware: Hardware) ->
     """A copy with the outcomes on one more device."""
     from kbtrack.selection.query import Query
 
-    capability = analysis.world.capability_of(hardware)
+    capability = analysis.sim.capability_of(hardware)
     info = HardwareInfo(platform=hardware.platform, capability=capability, gfx=hardware.gfx)
     more = {
         (name, hardware.name, software): analysis.select(Query(scheme, hardware, software))

@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from kbtrack.selection.catalog import Additions, Table
+from kbtrack.selection.catalog import Additions
+from kbtrack.selection.domain import Table
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.support.files import read_text
 

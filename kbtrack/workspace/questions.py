@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import force_setattr, replace
 
 from kbtrack.conditions.condition import Condition
-from kbtrack.selection.catalog import Table
-from kbtrack.selection.domain import Domain, Setting, domain_data
+from kbtrack.selection.domain import Domain, Setting, Table, domain_data
 from kbtrack.selection.records import LINEAR, Advice, Answer, Reroute, reroutes
 from kbtrack.snapshot.model import Admission, Cell, Snapshot
 from kbtrack.snapshot.names import find_kernels, require_kernel
@@ -199,7 +198,7 @@ def ask(revision: Revision, request: Request, want: str | None = None) -> Select
     if snapshot and hardware.name in snapshot.hardware:
         capability = snapshot.hardware[hardware.name].capability
     else:
-        capability = revision.analysis.of(scheme.domain).world.capability_of(hardware)
+        capability = revision.analysis.of(scheme.domain).sim.capability_of(hardware)
     admission, loaders = _NO_ROUTE, snapshot.loaders if snapshot else ()
     if snapshot and scheme.name in snapshot.schemes:
         admission = snapshot.admission(scheme.name, capability)

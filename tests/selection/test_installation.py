@@ -33,7 +33,7 @@ def test_a_requirement_counts_where_its_marker_holds(workspace, tree, line, arch
         ("requirements/cuda.txt", "", f"\n{line}\n"),
         ("requirements/more.txt", "", "-r cuda.txt\nhumming-kernels\n"),
     )
-    installation = workspace.revision(rev).analysis.world.installation
+    installation = workspace.revision(rev).analysis.sim.installation
     assert ("humming" in installation.optional("default", "cuda", arch)) == installed
 
 

@@ -101,7 +101,7 @@ def _require_backend(revision: Revision, selection: Selection) -> None:
     """Typed on a command line, a backend that the revision lacks is most likely misspelt."""
     if selection.answer.status == "inexpressible":
         query = to_query(revision, selection.request)
-        backends = revision.analysis.of(query.scheme.domain).world.backends or []
+        backends = revision.analysis.of(query.scheme.domain).sim.backends or []
         if len(backends) > 1 and query.backend not in backends:
             hint = did_you_mean(query.backend, backends) or f" It has {', '.join(backends)}."
             raise InputError(f"vLLM {revision.name} has no backend {query.backend!r}.{hint}")

@@ -13,7 +13,7 @@ def other_backends(analysis: Analysis, query: Query, kernel: str | None) -> tupl
     """Each value of the domain's flag is evaluated, and the variable that skips a kernel too."""
     part = analysis.of(query.scheme.domain)
     domain, usual = part.domain, replace(query, backend="auto")
-    names = [name for name in part.world.backends or () if name != "auto"]
+    names = [name for name in part.sim.backends or () if name != "auto"]
     if domain.verdict == "reasons":  # Importing each backend of that long enum takes seconds.
         answer = part.select(usual)
         names = [name for name in names if name in {c.backend for c in answer.candidates}]

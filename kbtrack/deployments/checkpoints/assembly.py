@@ -25,7 +25,7 @@ from kbtrack.evaluator import Class, Instance
 from kbtrack.selection.analysis import Analysis
 from kbtrack.selection.query import Query
 from kbtrack.selection.records import Unknown
-from kbtrack.selection.world import unknown_from_path
+from kbtrack.selection.simulation import unknown_from_path
 from kbtrack.support.errors import InputError
 
 _ONLY_NAMES = ("prefix", "self", "kv_sharing_target_layer_name", "shared_expert_prefix")
@@ -61,9 +61,9 @@ class Assembly:
         query: Query,
     ) -> None:
         self._analysis, self._router, self._model, self._query = analysis, router, model, query
-        self._world = router.world
-        self._builder = Builder(self._world, model.sizes)
-        self._backends = Backends(self._world)
+        self._sim = router.sim
+        self._builder = Builder(self._sim, model.sizes)
+        self._backends = Backends(self._sim)
         self._blueprint = self._builder.blueprint
         self._engine: Engine | None = None
         self._failure = ""
@@ -93,36 +93,32 @@ class Assembly:
             self._build(checkpoint)
 
     def _leniently(self, facts: dict[str, Any], work: Callable[[], Any]) -> Any:
-        with self._world.leniency.turned(True):
-            [path] = self._world.vm.explore(self._router.machine(self._query, **facts), work)
+        with self._sim.leniency.turned(True):
+            [path] = self._sim.vm.explore(self._router.machine(self._query, **facts), work)
         if unknown := unknown_from_path(path):
             self._failure = f"kbtrack can't follow {_because(unknown)}"
         return path.value
 
     def _build(self, checkpoint: Checkpoint) -> None:
-        world, entry, builder = self._world, self._entry, self._builder
+        sim, entry, builder = self._sim, self._entry, self._builder
         assert entry is not None
         machine, start, quantization = self._router.configured(self._query)
         facts = builder.facts | {
             "library_config": completed(
                 machine.checkpoint["config"], len(self._model.sizes.blocks)
             ),
-            "config_class": config_class(world.program, checkpoint.config.get("model_type")),
+            "config_class": config_class(sim.program, checkpoint.config.get("model_type")),
         }
         engine = self._leniently(
             facts,
-            lambda: make_engine(
-                world, entry.architecture, builder.model_class(entry), start.method
-            ),
+            lambda: make_engine(sim, entry.architecture, builder.model_class(entry), start.method),
         )
         if engine is None:
             return
         engine.config.attrs["quant_config"] = quantization
         self._engine, facts["engine"] = engine, engine.config
-        self._leniently(facts, lambda: post_process(world, engine))
-        self.obstacles += [
-            Obstacle(s.reason, *s.where) for s in world.leniency.skipped if s.refuses
-        ]
+        self._leniently(facts, lambda: post_process(sim, engine))
+        self.obstacles += [Obstacle(s.reason, *s.where) for s in sim.leniency.skipped if s.refuses]
         if self.obstacles:
             self._failure = "the engine refuses its configuration first"
             return

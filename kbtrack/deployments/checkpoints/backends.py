@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any
 
 from kbtrack.deployments.checkpoints.blueprint import Call
-from kbtrack.deployments.checkpoints.loading import LoadingMachine, LoadingWorld
+from kbtrack.deployments.checkpoints.loading import LoadingMachine, LoadingSimulation
 from kbtrack.deployments.checkpoints.traces import Route, Trace, known, message_of, raising
 from kbtrack.evaluator import Class, Function, GiveUp, Instance, Raised
 from kbtrack.evaluator.frames import Frame
-from kbtrack.evaluator.functions import Code
+from kbtrack.evaluator.units import Code
 from kbtrack.selection.domain import Domain
-from kbtrack.selection.world import unknown_from, unknown_from_path
+from kbtrack.selection.simulation import unknown_from, unknown_from_path
 
 _ATTENTION_SELECTOR = "get_attn_backend"
 _METHOD_BASE = "FusedMoEMethodBase"
@@ -78,13 +78,13 @@ class _Watching(Code):
 
 
 class Backends:
-    def __init__(self, world: LoadingWorld) -> None:
-        self._world, self._vm = world, world.vm
-        self._path = _Path(Route(), world.vm)
+    def __init__(self, sim: LoadingSimulation) -> None:
+        self._sim, self._vm = sim, sim.vm
+        self._path = _Path(Route(), sim.vm)
         self._depth = 0
 
     def _watch(self, domain: Domain) -> None:
-        for scheme in self._world.catalog.schemes_of(domain.name).values():
+        for scheme in self._sim.catalog.schemes_of(domain.name).values():
             module = self._vm.importer.module(scheme.module or domain.module)
             function = module and module.get(scheme.selector)
             if type(function) is Function and type(function.code) is not _Watching:
@@ -99,7 +99,7 @@ class Backends:
         path.choice = Choice(path.route, name, given=dict(frame.vars))
         self._depth += 1
         try:
-            with self._world.leniency.turned(False):
+            with self._sim.leniency.turned(False):
                 signal = body()
                 if name == _ATTENTION_SELECTOR:
                     path.choice = self._named(path.choice, signal[0])
@@ -117,12 +117,12 @@ class Backends:
         """By the enum's member, or for a class that the enum lacks, by its own name."""
         if type(known(backend)) is not Class:
             raise GiveUp("an attention backend that is no class")
-        name = self._world.step("backend_name", backend)
+        name = self._sim.step("backend_name", backend)
         return replace(choice, backend=name if type(name) is str else None, kernel=backend.name)
 
     def _explore(self, machine: LoadingMachine, domain: str, work: Callable[[], None]) -> Choice:
         vm, paths = self._vm, list[_Path]()
-        described = self._world.catalog.domain[domain]
+        described = self._sim.catalog.domain[domain]
 
         def traced() -> None:
             self._watch(described)
@@ -141,7 +141,7 @@ class Backends:
                 if not path.route.holder or (path.choice.selector and not path.choice.backend):
                     raise
             finally:
-                self._world.leniency.settled = False
+                self._sim.leniency.settled = False
 
         ends = vm.explore(machine, traced, most=64)
         choices = [replace(path.choice, route=path.route) for path in paths]
@@ -168,7 +168,7 @@ class Backends:
         return self._explore(machine, "moe", partial(self._make, call, quantization))
 
     def of_attention(self, machine: LoadingMachine, call: Call, quantization: Any) -> Choice:
-        layer, leniency = call.arguments["self"], self._world.leniency
+        layer, leniency = call.arguments["self"], self._sim.leniency
 
         def work() -> None:
             first = len(leniency.skipped)

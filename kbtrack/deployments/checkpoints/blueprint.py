@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from kbtrack.deployments.checkpoints.leniency import LenientCode, Skipped, attempt
-from kbtrack.deployments.checkpoints.loading import LoadingWorld
+from kbtrack.deployments.checkpoints.loading import LoadingSimulation
 from kbtrack.deployments.checkpoints.registry import ModelEntry, model_entry
 from kbtrack.deployments.checkpoints.sizes import Sizes
 from kbtrack.evaluator import Class, Function, GiveUp, Instance, Interpreter, Native, limits
@@ -73,8 +73,8 @@ def _derives(cls: Class, name: str) -> bool:
 
 
 class Builder:
-    def __init__(self, world: LoadingWorld, sizes: Sizes) -> None:
-        self._world, self._vm, self._sizes = world, world.vm, sizes
+    def __init__(self, sim: LoadingSimulation, sizes: Sizes) -> None:
+        self._sim, self._vm, self._sizes = sim, sim.vm, sizes
         self.blueprint = Blueprint()
         self.facts = {
             "block": Native("block", self._make_block),
@@ -82,12 +82,12 @@ class Builder:
         }
         self._building, self._block = False, ""
         self._prepared: set[Class] = set()
-        self._is_kernel, world.vm.is_inert = world.vm.is_inert, self._is_inert
+        self._is_kernel, sim.vm.is_inert = sim.vm.is_inert, self._is_inert
 
     def model_class(self, entry: ModelEntry | None) -> Class | None:
         if entry is None or entry.is_transformers:
             return None
-        cls = self._world.resolve(f"{entry.module}.{entry.name}")
+        cls = self._sim.resolve(f"{entry.module}.{entry.name}")
         if type(cls) is not Class:
             origin = getattr(cls, "origin", None)
             raise GiveUp(origin.expression if origin else entry.name, origin and origin.where)
@@ -95,7 +95,7 @@ class Builder:
 
     def build(self, entry: ModelEntry | None, engine: Instance) -> None:
         """Run it leniently."""
-        skipped = self._world.leniency.skipped
+        skipped = self._sim.leniency.skipped
         first = len(skipped)
         module = self._vm.importer.module(_EXPERTS_MODULE)
         for name in _EXPERTS if module else ():
@@ -122,7 +122,7 @@ class Builder:
         for block in sizes.blocks:
             slides = sizes.of_block("layer_types", block) == "sliding_attention"
             window = sizes.get("sliding_window") if slides else None
-            self._world.step(
+            self._sim.step(
                 "usual_attention", engine, sizes.heads, sizes.kv_heads, head, window, block
             )
         return self._vm.unknown("the model")
@@ -130,7 +130,7 @@ class Builder:
     def _make_inner(
         self, vm: Interpreter, architectures: Any, engine: Instance, prefix: str
     ) -> Any:
-        return self._make(model_entry(self._world.program, architectures or ()), engine, prefix)
+        return self._make(model_entry(self._sim.program, architectures or ()), engine, prefix)
 
     def _make_block(self, vm: Interpreter, make: Any, prefix: str) -> Any:
         """Each block gets the fuel of a whole path, since a model may have a hundred."""

@@ -17,9 +17,9 @@ from kbtrack.code.names import own_nodes
 from kbtrack.evaluator import Function, GiveUp, Interpreter, Raised, Where, as_message, targets
 from kbtrack.evaluator.budget import Budget
 from kbtrack.evaluator.frames import Expression, Frame, Statement
-from kbtrack.evaluator.functions import Code
 from kbtrack.evaluator.statements import Compiler
 from kbtrack.evaluator.text import format_value
+from kbtrack.evaluator.units import Code
 from kbtrack.selection.records import Unknown
 
 _UNDECIDED = "a test of something unknown"

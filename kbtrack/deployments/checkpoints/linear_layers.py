@@ -57,7 +57,7 @@ class LinearLayers:
         self._architecture, self._router, self._query = model, router, query
         self._snapshot, self._analysis = revision.part(LINEAR), revision.analysis
         self._domain, self._per_scheme = revision.analysis.domain, per_scheme
-        self._capability = self._analysis.world.capability_of(query.hardware)
+        self._capability = self._analysis.sim.capability_of(query.hardware)
         self._answers: dict[str, Answer] = {}
         self._useful: dict[tuple[str | None, ...], dict[str, Query]] = {}
         """The settings that changed the first layer of each sort. Only they are tried again."""
@@ -141,7 +141,7 @@ class LinearLayers:
         for candidate in layer.candidates:
             kernel = self._snapshot.kernels.get(candidate.kernel)
             if kernel and candidate.verdict in ("refused", "skipped"):
-                yield from advise(self._select, self._analysis.world, query, kernel).ways
+                yield from advise(self._select, self._analysis.sim, query, kernel).ways
 
     def _settings(self, layer: Layer, route: Route) -> dict[str, Query]:
         tried = {str(way): varied(self._query, way) for way in self._ways(layer, route)}
@@ -177,8 +177,8 @@ class LinearLayers:
 
     def _plainest(self, option: Option, tried: dict[str, Query]) -> Option:
         """Another kernel's backend can get this one by accident, as the selector falls back."""
-        world = self._analysis.world
-        table = world.value(lambda: world.resolve(f"{self._domain.module}.{_BACKENDS_KERNELS}"))
+        sim = self._analysis.sim
+        table = sim.value(lambda: sim.resolve(f"{self._domain.module}.{_BACKENDS_KERNELS}"))
         if not isinstance(table, dict):
             return option
 

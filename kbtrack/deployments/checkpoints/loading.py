@@ -22,11 +22,11 @@ from kbtrack.evaluator import (
     classes,
     describe,
 )
-from kbtrack.evaluator.imports import model_unit
+from kbtrack.evaluator.units import model_unit
 from kbtrack.selection.analysis import Analysis
 from kbtrack.selection.machine import Machine
 from kbtrack.selection.query import Query
-from kbtrack.selection.world import World
+from kbtrack.selection.simulation import Simulation
 
 _FOLDER = "/checkpoint"
 
@@ -108,7 +108,7 @@ _NATIVES: dict[str, Callable[..., Any]] = {
 }
 
 
-class LoadingWorld(World):
+class LoadingSimulation(Simulation):
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis.program, analysis.catalog)
         loading, building = data("loading"), data("building")

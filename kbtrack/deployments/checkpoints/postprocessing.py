@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from kbtrack.deployments.checkpoints.leniency import LenientCode, attempt, run_part
-from kbtrack.deployments.checkpoints.loading import LoadingWorld
+from kbtrack.deployments.checkpoints.loading import LoadingSimulation
 from kbtrack.evaluator import Bound, Function, Instance, Open, describe
 
 _WATCHED = {
@@ -40,15 +40,15 @@ def _spelt(value: Any) -> str:
 
 
 def make_engine(
-    world: LoadingWorld, architecture: str | None, model_class: Any, method: str | None
+    sim: LoadingSimulation, architecture: str | None, model_class: Any, method: str | None
 ) -> Engine:
     """As the flags give it. Run it leniently."""
-    vm, step = world.vm, world.step
+    vm, step = sim.vm, sim.step
     fields = vm.fact("checkpoint:library_config")
     hf = attempt(vm, "the configuration's class", partial(step, "vllm_config_of", fields))
     if type(hf) is not Instance:
         hf = step("library_config", fields)
-        world.leniency.skipped.clear()
+        sim.leniency.skipped.clear()
     model = step("model_config", hf, architecture, model_class, method)
     model.attrs["model_arch_config"] = attempt(
         vm, "the model's sizes", partial(step, "sizes_of", model)
@@ -66,27 +66,27 @@ def make_engine(
     return engine
 
 
-def _function(world: LoadingWorld, owner: Any, name: str) -> tuple[Function, list[Any]] | None:
+def _function(sim: LoadingSimulation, owner: Any, name: str) -> tuple[Function, list[Any]] | None:
     """A method, with its receiver if it has one."""
-    method = None if owner is None else world.vm.find_attribute(owner, name)
+    method = None if owner is None else sim.vm.find_attribute(owner, name)
     function, receiver = (
         (method.function, [method.receiver]) if type(method) is Bound else (method, [])
     )
     return (function, receiver) if type(function) is Function else None
 
 
-def post_process(world: LoadingWorld, engine: Engine) -> None:
+def post_process(sim: LoadingSimulation, engine: Engine) -> None:
     """Each step in vLLM's order. Of the long ones, only what bears on a selector is run."""
-    vm, config = world.vm, engine.config
+    vm, config = sim.vm, engine.config
     model = config.attrs["model_config"]
 
     def whole(owner: Any, name: str, argument: Any) -> None:
-        if method := _function(world, owner, name):
+        if method := _function(sim, owner, name):
             method[0].code = LenientCode(method[0].code)
             vm.call(method[0], (*method[1], argument))
 
     def part(owner: Any, name: str, *arguments: Any, **names: Any) -> None:
-        if method := _function(world, owner, name):
+        if method := _function(sim, owner, name):
             given = dict(zip(method[0].code.positional, (*method[1], *arguments), strict=False))
             wanted = (
                 _ASSIGNS_WATCHED.search if not names else re.compile(r"attention_config\.").match
@@ -95,16 +95,16 @@ def post_process(world: LoadingWorld, engine: Engine) -> None:
 
     def arguments() -> None:
         part(
-            world.resolve("vllm.engine.arg_utils.EngineArgs"),
+            sim.resolve("vllm.engine.arg_utils.EngineArgs"),
             "create_engine_config",
-            world.step("Unset", "engine_args", attention_backend=None),
+            sim.step("Unset", "engine_args", attention_backend=None),
             attention_config=config.attrs["attention_config"],
             resolved_cache_dtype=engine.setting("cache_config", "cache_dtype"),
         )
 
-    hook = attempt(vm, "the model's hook", partial(world.step, "hook_of", model))
+    hook = attempt(vm, "the model's hook", partial(sim.step, "hook_of", model))
     hook_name = f"The model's hook {getattr(hook, 'name', '')}"
-    platform = world.current_platform()
+    platform = sim.current_platform()
     for who, work in (
         (hook_name, partial(whole, hook, "verify_and_update_model_config", model)),
         ("The engine", arguments),

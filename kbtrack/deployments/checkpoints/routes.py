@@ -12,7 +12,7 @@ from kbtrack.deployments.checkpoints.calls import scheme_of
 from kbtrack.deployments.checkpoints.files import MODELOPT, Checkpoint
 from kbtrack.deployments.checkpoints.layers import Architecture
 from kbtrack.deployments.checkpoints.linears import Linear
-from kbtrack.deployments.checkpoints.loading import LoadingMachine, LoadingWorld
+from kbtrack.deployments.checkpoints.loading import LoadingMachine, LoadingSimulation
 from kbtrack.deployments.checkpoints.traces import Route, Trace, known, merged, message_of, raising
 from kbtrack.evaluator import (
     Class,
@@ -25,7 +25,7 @@ from kbtrack.evaluator import (
 from kbtrack.evaluator.functions import bind
 from kbtrack.selection.analysis import Analysis
 from kbtrack.selection.catalog import Scheme
-from kbtrack.selection.selection import Query
+from kbtrack.selection.query import Query
 
 
 class Router:
@@ -38,14 +38,14 @@ class Router:
         architecture: Architecture,
         options: Mapping[str, Any],
     ) -> None:
-        self.world = world = LoadingWorld(analysis)
+        self.sim = sim = LoadingSimulation(analysis)
         self._checkpoint, self._architecture, self.options = checkpoint, architecture, options
         self._configs: dict[str, tuple[LoadingMachine, Route, Any]] = {}
         self._classes: Sequence[Class] = ()
         self.sorts = sorts_of_blocks(reduced(checkpoint.settings), architecture)
         self._facts = self._facts_for(())
         self._picked: dict[tuple[int, str], Any] = {}
-        self._trace = Trace(Route(), world.vm)
+        self._trace = Trace(Route(), sim.vm)
         self._shapes: dict[str, tuple[int, int]] = {}
         self._inside = False
         self.reads_weights = False
@@ -55,12 +55,12 @@ class Router:
         selectors = {scheme.selector for scheme in analysis.schemes.values()}
         for name in selectors & (unit.outline.groups.keys() if unit else set()):
             watched = Native(name, partial(self._select, name))
-            world.preset(f"{self._module}.{name}", partial(lambda same: same, watched))
+            sim.preset(f"{self._module}.{name}", partial(lambda same: same, watched))
 
     def _facts_for(self, blocks: Collection[int]) -> dict[str, Any]:
         linears = self._architecture.linears
         followed = {*blocks, *(alike[0] for linear in linears for alike in self.alike(linear))}
-        required = self.world.installation.required("cuda")
+        required = self.sim.installation.required("cuda")
         return {
             "config": reduced(as_read(self._checkpoint), followed),
             "files": reduced(self._checkpoint.files, followed),
@@ -90,7 +90,7 @@ class Router:
             return vm.call(selector, args, kwargs)
         if type(selector) is not Function:
             raise GiveUp(f"the parameters of {name}()")
-        scheme = scheme_of(self.world.catalog, name, bind(vm, selector, args, kwargs))
+        scheme = scheme_of(self.sim.catalog, name, bind(vm, selector, args, kwargs))
         self._trace.note(scheme=scheme, end="selector")
         key, forks = (id(vm.run.facts), repr(scheme)), len(vm.run.forks)
         self._inside, vm.observer = True, None
@@ -105,12 +105,12 @@ class Router:
         return Instance(picked.cls) if type(picked) is Instance else picked
 
     def machine(self, query: Query, **facts: Any) -> LoadingMachine:
-        return self.world.machine_with(query, {**reduced(self._facts), **facts})
+        return self.sim.machine_with(query, {**reduced(self._facts), **facts})
 
     def _follow(
         self, machine: LoadingMachine, start: Route, work: Callable[[], Any]
     ) -> tuple[Route, Any]:
-        vm = self.world.vm
+        vm = self.sim.vm
         traces: list[Trace] = []
 
         def traced() -> None:
@@ -130,8 +130,8 @@ class Router:
 
     def auto_dtype(self, query: Query, stored: str) -> str | None:
         """What `--dtype auto` makes of the checkpoint's dtype."""
-        work = partial(self.world.step, "auto_dtype", query.model_type, stored)
-        paths = self.world.vm.explore(self.machine(query), work)
+        work = partial(self.sim.step, "auto_dtype", query.model_type, stored)
+        paths = self.sim.vm.explore(self.machine(query), work)
         dtypes = {path.value if type(path.value) is str else None for path in paths}
         return (dtypes.pop() or "").removeprefix("torch.") or None if len(dtypes) == 1 else None
 
@@ -143,13 +143,13 @@ class Router:
         self._trace.note(method=method if isinstance(method, str) else None)
         flag = self.options.get("quantization") or self._checkpoint.flag
         # Choosing the method asks other loaders for their floors, which are not this one's.
-        self.world.vm.observer = None
-        model = self.world.step("choose_method", fields, flag, *sizes)
-        self.world.vm.observer = self._trace
+        self.sim.vm.observer = None
+        model = self.sim.step("choose_method", fields, flag, *sizes)
+        self.sim.vm.observer = self._trace
         self._trace.note(method=known(model.attrs.get("quantization")))
-        config = known(self.world.step("configure", model, reduced(self._architecture.fused)))
+        config = known(self.sim.step("configure", model, reduced(self._architecture.fused)))
         for cls in self._classes if config else ():
-            self.world.step("rename", config, cls)
+            self.sim.step("rename", config, cls)
         return config
 
     def configured(self, query: Query) -> tuple[LoadingMachine, Route, Any]:
@@ -167,7 +167,7 @@ class Router:
     def _build(self, config: Any, linear: Linear, block: int) -> None:
         path = self._architecture.path(linear, block)
         arguments = config, linear.kind, linear.sizes, linear.options, path
-        layer = known(self.world.step("build", *arguments))
+        layer = known(self.sim.step("build", *arguments))
         known(layer.attrs.get("quant_method"))
         if config is None:
             return
@@ -176,7 +176,7 @@ class Router:
         self._trace.note(kernel=next(kernels, None))
 
     def _kernels_in(self, value: Any, depth: int) -> Iterator[str]:
-        if type(value) is Instance and self.world.is_kernel(value.cls):
+        if type(value) is Instance and self.sim.is_kernel(value.cls):
             yield value.cls.name
         elif type(value) is Instance and depth:
             for inner in value.attrs.values():
@@ -184,7 +184,7 @@ class Router:
 
     def _shape(self, linear: Linear) -> tuple[int, int]:
         arguments = None, linear.kind, linear.sizes, linear.options, ""
-        sizes = known(self.world.step("build", *arguments)).attrs
+        sizes = known(self.sim.step("build", *arguments)).attrs
         outputs = sum(sizes.get("output_partition_sizes", [sizes["output_size"]]))
         return outputs, sizes.get("input_size_per_partition", sizes["input_size"])
 

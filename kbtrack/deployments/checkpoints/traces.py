@@ -12,7 +12,7 @@ from kbtrack.selection import layout
 from kbtrack.selection.catalog import Scheme
 from kbtrack.selection.observer import Indifferent
 from kbtrack.selection.records import Unknown
-from kbtrack.selection.world import unknown_from, unknown_from_path
+from kbtrack.selection.simulation import unknown_from, unknown_from_path
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from kbtrack.code.shell.words import gaps_in
 from kbtrack.deployments.data import data
 from kbtrack.deployments.records import Obstacle
 from kbtrack.evaluator import Module, Path, as_message
-from kbtrack.evaluator.imports import model_unit
 from kbtrack.evaluator.text import format_value
+from kbtrack.evaluator.units import model_unit
 from kbtrack.selection.analysis import Analysis
 from kbtrack.selection.query import Query
-from kbtrack.selection.world import World
+from kbtrack.selection.simulation import Simulation
 from kbtrack.support.words import listing
 
 PREFIX = "VLLM_"
@@ -32,8 +32,8 @@ def refusals(analysis: Analysis, query: Query, strict: bool) -> dict[str, Obstac
     names = [name for name in query.env if name.startswith(PREFIX)]
     if not names:
         return {}
-    world = World(analysis.program, analysis.catalog)
-    vm = world.vm
+    sim = Simulation(analysis.program, analysis.catalog)
+    vm = sim.vm
     driver = Module(vm, model_unit("environment", data("environment")["text"]))
     for module in data("environment")["listing_modules"]:
         vm.importer.presets.setdefault(module, {})["os"] = partial(driver.get, "listing_os")
@@ -41,7 +41,7 @@ def refusals(analysis: Analysis, query: Query, strict: bool) -> dict[str, Obstac
     def refusal(name: str) -> Obstacle | None:
         value = query.env[name]
         known = not gaps_in(value)
-        machine = world.machine_for(replace(query, env={name: value, "?": name}))
+        machine = sim.machine_for(replace(query, env={name: value, "?": name}))
 
         def check() -> str | None:
             error = vm.call(driver.get("check"), (name, strict, known))

@@ -96,7 +96,7 @@ class Comparison:
 
     def _machines(self, query: Query) -> Iterator[tuple[str, Query]]:
         """Single things in which the real machine may differ from the described one."""
-        catalog, installation = self._catalog, self._analysis.world.installation
+        catalog, installation = self._catalog, self._analysis.sim.installation
         usual = installation.optional(query.software, query.hardware.platform)
         programs = [name for name, program in catalog.programs.items() if program.optional]
         for name in (*catalog.packages, *programs):
@@ -131,7 +131,7 @@ class Comparison:
     def _requests(self, query: Query, layer: LoggedLayer) -> Iterator[tuple[str, Query]]:
         """Flags and variables that ask for the logged kernel."""
         names = [layer.backend] if layer.backend else [logged.kernel for logged in layer.reasons]
-        for backend in self._analysis.world.backends or ():
+        for backend in self._analysis.sim.backends or ():
             if self._domain.name != "attention" or folded(backend) in map(folded, names):
                 yield f"{self._domain.flag} {backend}", replace(query, backend=backend)
         if self._domain.name == LINEAR and layer.kernel:

@@ -79,8 +79,8 @@ def _packages(analysis: Analysis, log: Log) -> dict[str, bool]:
     """collect_env lists only some packages, so only those are missing when it omits them."""
     if not log.packages:
         return {}
-    world = analysis.world
-    patterns = world.value(lambda: world.resolve(_LISTED_PACKAGES))
+    sim = analysis.sim
+    patterns = sim.value(lambda: sim.resolve(_LISTED_PACKAGES))
     patterns = patterns if isinstance(patterns, set) and "torch" in log.packages else ()
     installed = {}
     for package, bringers in analysis.catalog.packages.items():

@@ -23,7 +23,7 @@ from kbtrack.source.base import RevisionId
 from kbtrack.support import document
 from kbtrack.support.document import Block, Item, Listing, Span, Text
 from kbtrack.support.words import count, listing, short_path
-from kbtrack.wiki.notes.model import RELATIONS
+from kbtrack.wiki.notes.note import RELATIONS
 
 
 @cache

@@ -13,7 +13,8 @@ from kbtrack.output.site.content import Content
 from kbtrack.output.site.html import Writer
 from kbtrack.output.site.pictures import Picture
 from kbtrack.wiki.notes.inline import markdown_link, wikilink
-from kbtrack.wiki.notes.model import Link, NoteResult
+from kbtrack.wiki.notes.model import NoteResult
+from kbtrack.wiki.notes.note import Link
 
 _WEB = re.compile(r"https?://|mailto:", re.IGNORECASE)
 Tags = tuple[Markup, Markup]

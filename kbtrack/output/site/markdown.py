@@ -20,7 +20,7 @@ from markdown_it.token import Token
 from mdit_py_plugins.admon import admon_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
-from kbtrack.wiki.notes.model import Note
+from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.text import Content, blank_lines
 
 _EXTRAS = re.compile(

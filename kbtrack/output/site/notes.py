@@ -16,7 +16,8 @@ from kbtrack.output.site.html import Writer, templates
 from kbtrack.output.site.links import Links, anchor_id
 from kbtrack.output.site.markdown import Span, parse
 from kbtrack.output.site.pictures import Picture
-from kbtrack.wiki.notes.model import STATUSES, Item, Note, NoteResult
+from kbtrack.wiki.notes.model import STATUSES, Item, NoteResult
+from kbtrack.wiki.notes.note import Note
 
 _SIGNS = {"holds": "✓", "review": "!", "broken": "✗", "unknown": "?"}
 Numbered = list[tuple[int, Item]]

@@ -15,7 +15,8 @@ from kbtrack.output.site.markdown import parse_sentence
 from kbtrack.output.site.notes import Renderer, distinct, sentence_at, sentence_id
 from kbtrack.selection.records import Kernel
 from kbtrack.snapshot.names import backend_names, short_kernel
-from kbtrack.wiki.notes.model import STATUSES, Item, Mention, Note, NoteResult
+from kbtrack.wiki.notes.model import STATUSES, Item, Mention, NoteResult
+from kbtrack.wiki.notes.note import Note
 
 
 @dataclass(frozen=True)

@@ -63,15 +63,15 @@ def _is_literal(text: str) -> bool:
 
 def _evaluate(revision: Revision, dotted: str, is_variable: bool) -> set[str | None]:
     """The value on each path, as a literal. None stands for one that is not known."""
-    world = revision.analysis.world
+    sim = revision.analysis.sim
 
     def work() -> str | None:
-        value = world.resolve(dotted)
-        world.vm.labels.clear()  # So that an object's name doesn't depend on what ran before.
+        value = sim.resolve(dotted)
+        sim.vm.labels.clear()  # So that an object's name doesn't depend on what ran before.
         return _literal(value)
 
-    machines = [world.typical(p) if is_variable else world.open[p] for p in PLATFORMS]
-    paths = [path for machine in machines for path in world.vm.explore(machine, work)]
+    machines = [sim.typical(p) if is_variable else sim.open[p] for p in PLATFORMS]
+    paths = [path for machine in machines for path in sim.vm.explore(machine, work)]
     # A module that can't be imported on one platform still has its constants on the others.
     return {path.value for path in paths if path.raised is None}
 

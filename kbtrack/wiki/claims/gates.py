@@ -141,6 +141,6 @@ class Gates:
         return Fact(floor, "", f"{name}.{layout.FLOOR_METHOD}() is {floor}{where}.")
 
     def _called(self, method: str) -> int | None:
-        world = self._revision.analysis.world
-        floor = world.value(lambda: world.vm.call(world.resolve(method), ()))
+        sim = self._revision.analysis.sim
+        floor = sim.value(lambda: sim.vm.call(sim.resolve(method), ()))
         return floor if type(floor) is int else None

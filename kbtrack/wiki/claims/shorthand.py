@@ -74,14 +74,14 @@ def _explored(
 ) -> str | None:
     from kbtrack.selection.symbolic import Verdict
 
-    world, explorer = revision.analysis.world, revision.analysis.explorer
+    sim, explorer = revision.analysis.sim, revision.analysis.explorer
 
     def work() -> Verdict:
         if of_platform:
-            function = world.vm.attribute(world.current_platform(), dotted.rpartition(".")[2])
+            function = sim.vm.attribute(sim.current_platform(), dotted.rpartition(".")[2])
         else:
-            function = world.resolve(dotted)
-        return Verdict(bool(world.vm.call(function, arguments)))
+            function = sim.resolve(dotted)
+        return Verdict(bool(sim.vm.call(function, arguments)))
 
     explored = explorer.explore(work)
     space = explorer.space([explored])

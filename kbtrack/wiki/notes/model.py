@@ -8,9 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from kbtrack.wiki.citations import Citation
-from kbtrack.wiki.notes.note import RELATIONS as RELATIONS
-from kbtrack.wiki.notes.note import Link as Link
-from kbtrack.wiki.notes.note import Note as Note
+from kbtrack.wiki.notes.note import Link, Note
 from kbtrack.wiki.notes.text import Edit
 
 ItemKind = Literal["claim", "checked", "watched", "citation", "dependency", "stamp", "form"]

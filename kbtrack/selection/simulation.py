@@ -23,7 +23,7 @@ from kbtrack.evaluator import (
 )
 from kbtrack.evaluator.classes import fields
 from kbtrack.evaluator.frames import Frame
-from kbtrack.evaluator.imports import model_unit
+from kbtrack.evaluator.units import model_unit
 from kbtrack.selection import layout
 from kbtrack.selection.call_sites import renamed_selectors
 from kbtrack.selection.catalog import Catalog, Hardware, Scheme
@@ -37,7 +37,7 @@ from kbtrack.selection.records import LINEAR, Unknown
 from kbtrack.selection.registries import WrittenRegistry, find_registries
 
 
-class World:
+class Simulation:
     """The interpreter, the domain's driver and registries, and the machines to run them on."""
 
     def __init__(
