@@ -1,9 +1,18 @@
+import re
+
+import pytest
+
 from tests import tiny
 from tests.claims.conftest import FAST, LOOSE, PACKED
 
 ON_T4 = f'selects("nvfp4_w4a4", "sm75") == "{PACKED}"'
 COMMENT = (tiny.HELPERS, "", "# Nothing of note.\n")
 HIGHER_FLOOR = (tiny.HELPERS, "PACKED_FLOOR = 75", "PACKED_FLOOR = 80")
+REMOVED = [
+    (tiny.SELECTORS, "        LooseNvFp4LinearKernel,\n", ""),
+    (tiny.SELECTORS, "    LooseNvFp4LinearKernel,\n", ""),
+    (tiny.KERNELS, "class LooseNvFp4LinearKernel(NvFp4Base)", "class _Unused"),
+]
 RENAMED = [(path, "LooseNvFp4", "SlackNvFp4") for path in (tiny.KERNELS, tiny.SELECTORS)]
 
 
@@ -33,8 +42,11 @@ def test_a_stamp_that_is_not_at_hand_leaves_the_claim_broken(history):
     assert "never" not in result.evidence
 
 
-def test_a_kernel_that_is_gone_makes_a_claim_stale_not_mistyped(history):
-    claims = history([], RENAMED, [*RENAMED, COMMENT])
+@pytest.mark.parametrize(
+    ("edits", "words"), [(REMOVED, "has no kernel"), (RENAMED, "is now named|has no kernel")]
+)
+def test_a_kernel_that_is_gone_makes_a_claim_stale_not_mistyped(history, edits, words):
+    claims = history([], edits, [*edits, COMMENT])
     for expression in (
         f'requires("{LOOSE}", "installed(\'fbgemm_gpu\')")',
         f'"{LOOSE}" in order("nvfp4", "cuda")',
@@ -43,7 +55,7 @@ def test_a_kernel_that_is_gone_makes_a_claim_stale_not_mistyped(history):
     ):
         result = claims.check(expression, "1.2.0", "1.0.0")
         assert (result.status, result.column, result.stale_since) == ("broken", None, "1.1.0")
-        assert "has no kernel" in result.evidence
+        assert re.search(words, result.evidence)
         assert LOOSE in result.names
 
 

@@ -223,7 +223,7 @@ class Claims:
                 use: diff.renames[use.text] for use in resolved.gone if use.text in diff.renames
             }
             if renamed and len(renamed) == len(resolved.gone):
-                return self._under_new_names(resolved.parsed, renamed, revision, stamp)
+                return self._under_new_names(resolved, renamed, revision, stamp)
             for lost in diff.lost_track[:1]:
                 cause = f"kbtrack has lost track at {lost.file}:{lost.line}: {lost.reason}"
                 return ClaimResult("unknown", f"{cause.rstrip('.')}. True at its stamp.")
@@ -241,8 +241,9 @@ class Claims:
         return replace(now, evidence=evidence, at_stamp=then.status, stale_since=since)
 
     def _under_new_names(
-        self, parsed: Parsed, renamed: dict[Use, str], revision: Revision, stamp: Stamp
+        self, resolved: _Resolved, renamed: dict[Use, str], revision: Revision, stamp: Stamp
     ) -> ClaimResult:
+        parsed = resolved.parsed
         mended = parsed.text
         for use, name in reversed(renamed.items()):
             start, end = parsed.span(use.node)
@@ -251,7 +252,8 @@ class Claims:
         told = dict.fromkeys(f"{use.text} is now named {name}." for use, name in renamed.items())
         verdict = "With that name it holds." if result.status == "holds" else result.evidence
         evidence = " ".join([*told, verdict, f"True at its stamp {stamp.open().name}."])
-        return ClaimResult("broken", evidence, None, mended, (), "holds", revision.name)
+        since = self._first_failure(resolved, revision.id, stamp)
+        return ClaimResult("broken", evidence, fix=mended, at_stamp="holds", stale_since=since)
 
     def _first_failure(self, resolved: _Resolved, last: RevisionId, stamp: Stamp) -> str | None:
         """None if the revision is older than the stamp."""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from kbtrack.conditions.condition import Condition
+from kbtrack.conditions.condition import LAYER, Condition
 from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.errors import closest
@@ -121,6 +121,9 @@ class _Reader:
                     self.test(value)
             case ast.UnaryOp(ast.Not(), operand):
                 self.test(operand)
+            case ast.Compare() if (text := ast.unparse(node)) in self._known.terms:
+                # Whatever some gate tests can be written, however odd its form.
+                self._about_layer(node, bool(Condition(text).names(*LAYER)))
             case ast.Compare(left, ops, rights):
                 for side in zip([left, *rights], ops, rights, strict=False):
                     self._comparison(*side)
@@ -155,8 +158,6 @@ class _Reader:
     def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> None:
         options = [right]
         if isinstance(op, ast.In | ast.NotIn):
-            if ast.unparse(ast.Compare(left, [op], [right])) in self._known.terms:
-                return
             if not isinstance(right, ast.Tuple | ast.List | ast.Set):
                 raise self._wrong(right, "After in, list the values: (90, 100).")
             options = right.elts
