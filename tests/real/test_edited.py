@@ -26,6 +26,7 @@ def diff_after(workspace, folder, edits):
 
 
 def test_refactors_change_nothing(workspace, tmp_path):
+    users = workspace.source(RELEASE).search("vllm/", ["kInt8Dynamic32Sym"])
     edits = [
         (*FP4_FLOOR, "capability((7, 5))"),
         (f"{LINEAR}mixed_precision/machete.py", "capability(90)", "capability((9, 0))"),
@@ -41,8 +42,7 @@ def test_refactors_change_nothing(workspace, tmp_path):
             "in_features % 64 or in_features // 64 % 2",
         ),
         (f"{LINEAR}__init__.py", "failure_reasons", "why_not"),
-        (f"{UTILS}quant_utils.py", "kInt8Dynamic32Sym", "kRenamed"),
-        (f"{LINEAR}mxfp4/rdna3_hip.py", "kInt8Dynamic32Sym", "kRenamed"),
+        *((path, "kInt8Dynamic32Sym", "kRenamed") for path in users),
     ]
     diff = diff_after(workspace, tmp_path / "edited", edits)
     assert ([c.summary for c in diff.changes if c.behavioural is not False], diff.outcomes) == (
@@ -82,8 +82,15 @@ def test_each_edit_is_reported_once_at_its_cause(workspace, tmp_path):
         (f"{LINEAR}mixed_precision/exllama.py", "return 60", "return 75"),
     ]
     diff = diff_after(workspace, tmp_path / "edited", edits)
-    found = {c.subject: c.example.split()[0] for c in diff.changes if c.behavioural is not False}
-    assert found == {
+    certain = [change for change in diff.changes if change.behavioural]
+    # Experts have no registry, so their new order is a change of its own.
+    assert {c.subject for c in certain if c.kind == "reordered"} == {
+        f"select_{name}_moe_backend" for name in ("nvfp4", "mxfp4", "mxfp8", "wna16")
+    }
+    # It has its own list of group sizes, and no usual scheme has the one that left.
+    undecided = [change.subject for change in diff.changes if change.behavioural is None]
+    assert undecided == ["check_moe_marlin_supports_config"]
+    assert {c.subject: c.example.split()[0] for c in certain if c.kind != "reordered"} == {
         "is_fp4_marlin_supported": "sm75",
         "MARLIN_SUPPORTED_GROUP_SIZES": "sm80",
         "VLLM_USE_DEEP_GEMM": "sm90",

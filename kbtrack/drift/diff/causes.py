@@ -24,7 +24,7 @@ from kbtrack.drift.diff.selectors import SelectorChange
 from kbtrack.drift.diff.suspects import Suspects
 from kbtrack.selection.records import Answer, Assumption, Candidate, domain_of
 from kbtrack.snapshot.model import Cell, Snapshot
-from kbtrack.snapshot.names import winner_name
+from kbtrack.snapshot.names import winner_name, with_uses
 from kbtrack.support.words import listing
 
 _LONGEST_REASON = 110
@@ -252,6 +252,13 @@ class Causes:
         either = naming(traces.before, traces.after)
         return either if len(either) <= _MOST_BLAMED else naming(traces.after) or either
 
+    def _steering(self, traces: Traces, movers: set[str]) -> list[Pair]:
+        """The edits to what a reordering function uses, if both revisions call that function."""
+        then, now = set(traces.before.definitions), set(traces.after.definitions)
+        called = movers & then & now
+        used = with_uses(self._old, called) & then, with_uses(self._new, called) & now
+        return [pair for pair in self._pairs.of(*map(sorted, used)) if pair.may_matter]
+
     def _selector(self, traces: Traces) -> Cause | None:
         cell, before, after = traces
         effect = _order_effect(traces)
@@ -265,7 +272,8 @@ class Causes:
                 if before.kernel and after.kernel
                 else reorders
             )
-            if blamed := self._blame(cell, [pair for pair in movers if pair.changed]):
+            edited = [pair for pair in movers if pair.changed] or self._steering(traces, moved)
+            if blamed := self._blame(cell, edited):
                 return Cause(effect, blamed)
         blamed = self._selector_changes(traces)
         return Cause(effect or "the selector decides differently", blamed) if blamed else None

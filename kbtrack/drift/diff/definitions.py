@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from kbtrack.drift.diff.change import Change
-from kbtrack.drift.diff.pairs import Pair, Pairs
+from kbtrack.drift.diff.pairs import Pair, Pairs, used_by
 from kbtrack.selection import layout
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import with_uses
@@ -66,12 +66,14 @@ def kind_of(pair: Pair) -> type[DefinitionChange]:
 
 def _behind_unknowns(snapshot: Snapshot) -> set[str]:
     """The helpers whose results stand in conditions as unknowns, and what they use."""
-    called = {
-        unknown.expression.partition("(")[0]
-        for kernel in snapshot.kernels.values()
-        for unknown in kernel.unknowns
-    }
-    return with_uses(snapshot, (n for n in snapshot.definitions if n.rpartition(".")[2] in called))
+    behind: set[str] = set()
+    for kernel in snapshot.kernels.values():
+        called = {unknown.expression.partition("(")[0] for unknown in kernel.unknowns}
+        # Only its own: kernels share the names of methods, and a shared gate uses everyone's.
+        own, gates = used_by(kernel.gates), {gate.method for gate in kernel.gates}
+        helpers = (name for name in own if name.rpartition(".")[2] in called - gates)
+        behind.update(with_uses(snapshot, helpers), own if called & gates else ())
+    return behind
 
 
 def remaining_changes(
