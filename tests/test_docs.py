@@ -33,7 +33,10 @@ def test_the_api_example_runs(tmp_path):
     run = subprocess.run(
         [sys.executable, "-c", example], capture_output=True, text=True, check=True
     )
-    assert run.stdout.startswith("MarlinNvFp4LinearKernel weight-only\nSM90, five schemes")
+    first, *groups = run.stdout.splitlines()
+    assert first == "MarlinNvFp4LinearKernel weight-only"
+    assert groups[0].startswith("Hopper (SM90), seven moe:* schemes: Marlin → Humming")
+    assert any(group.startswith("SM90, five schemes") for group in groups)
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from kbtrack.drift.findings import lint
+from kbtrack.selection.records import domain_of
 from kbtrack.workspace.questions import Request, select
 from kbtrack.workspace.workspace import Workspace
 from tests import recorded
@@ -24,9 +25,16 @@ def test_every_recorded_answer(workspace, version):
 def test_a_release_is_read_in_full(workspace, version):
     snapshot = workspace.snapshot(version)
     assert {answer.status for answer in snapshot.outcomes.values()} >= {"selected", "refused"}
-    assert [cell for cell, answer in snapshot.outcomes.items() if answer.status == "unknown"] == []
-    doubts = [f for f in lint(snapshot).findings if f.rule not in ("ungated", "shadowed")]
+    unknown = {cell: a.unknowns for cell, a in snapshot.outcomes.items() if a.status == "unknown"}
+    assert [cell for cell in unknown if domain_of(cell[0]) == "linear"] == []
+    linear = [f for f in lint(snapshot).findings if f.domain == "linear"]
+    doubts = [f for f in linear if f.rule not in ("ungated", "shadowed", "hazard")]
     assert [f for f in doubts if f.severity != "info" or f.rule != "unfollowed"] == []
+    if version >= "0.24.0":  # Experts and attention are read from there on.
+        # Whether zentorch has an operator is not in vLLM's source.
+        assert {(cell[1], u.outside) for cell, rest in unknown.items() for u in rest} <= {
+            ("cpu_zen", True)
+        }
 
 
 @pytest.mark.parametrize(
