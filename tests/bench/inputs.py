@@ -66,7 +66,8 @@ class Inputs:
         """A knowledge base with a copy of some notes, pinned at a commit."""
         base = self.base("cited")
         for path in notes.rglob("*.md"):
-            copy = base / "notes" / path.relative_to(notes)
+            # Hidden folders hold no notes for kbtrack, and most of some projects' notes.
+            copy = base.joinpath("notes", *(p.lstrip(".") for p in path.relative_to(notes).parts))
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
         (base / "snapshots").mkdir()
