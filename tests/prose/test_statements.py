@@ -47,6 +47,21 @@ def test_no_sound_statement_is_broken(broken):
     assert [note for note, own in broken(notes_in("sound.txt")).items() if own] == []
 
 
+@pytest.mark.parametrize(
+    ("note", "statuses"),
+    [
+        ("Machete is the only kernel that serves GPTQ on an H100.", []),
+        ("An H100 runs only FP8 natively.", []),
+        ("Machete is the only kernel that serves GPTQ on an A100.", ["broken"]),
+        ("NVFP4 is only emulated on an MI300X.", ["holds"]),
+        ("NVFP4 is native only on Blackwell.", ["holds"]),
+    ],
+)
+def test_half_of_an_only_can_break_it_but_not_confirm_it(workspace, note, statuses):
+    [(_, result)] = read_note(NoteReader(Claims(workspace)), note, workspace.revision("0.35.0"))
+    assert [item.status for item in result.items] == statuses
+
+
 def test_experts_are_not_judged_by_linear_kernels(broken):
     linear, experts = (f"MXFP8 {layers} get Marlin on a 5090." for layers in ("linears", "experts"))
     items = broken([f"With the official image, {linear}", experts])

@@ -224,7 +224,10 @@ def propose(setup: Setup, clause: Clause) -> Proposal | None:
     is_ours = any(token.text.lower() in ("our", "my") for token in clause.tokens)
     unsure = unsure or (negated and is_ours and not clause.topic.kernels and words <= _HABIT)
     unsure = unsure or (bool(clause.topic.kernels) and is_about_library(clause))
-    return Proposal(clause.start, clause.end, tuple(filter(None, parts)), unsure)
+    # "The only kernel" and "only FP8" also deny something of the others. "Only emulated" doesn't.
+    is_merely = clause.only is None and words & COSTS - {"native"}
+    is_whole = "only" not in words or clause.only == "hardware" or bool(is_merely)
+    return Proposal(clause.start, clause.end, tuple(filter(None, parts)), unsure, is_whole)
 
 
 def _name_one_kernel(lexicon: Lexicon, clause: Clause) -> bool:

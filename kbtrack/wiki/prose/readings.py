@@ -44,6 +44,8 @@ class Proposal:
     propositions: tuple[Proposition, ...]
     unsure: bool = False
     """Whether the words may mean something else altogether. Only a stamp can confirm it then."""
+    is_whole: bool = True
+    """False if the words say more than the propositions: these can break it, but not confirm it."""
 
 
 @dataclass(frozen=True)

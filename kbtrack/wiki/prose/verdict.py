@@ -137,7 +137,8 @@ def judge(setup: Setup, proposal: Proposal) -> Item | None:
     verdicts = [_verdict(setup, each, proposal.unsure) for each in proposal.propositions]
     known = [verdict for verdict in verdicts if verdict]
     status = next((s for s in _WORST_FIRST if any(v.status == s for v in known)), None)
-    if status is None or (status == "holds" and len(known) < len(verdicts)):
+    is_whole = proposal.is_whole and len(known) == len(verdicts)
+    if status is None or (status == "holds" and not is_whole):
         return None
     deciding = [verdict for verdict in known if verdict.status == status]
     if status == "holds":
