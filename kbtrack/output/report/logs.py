@@ -28,8 +28,10 @@ def _prediction(prediction: Prediction) -> str:
     failures = {"refused": "a refusal for other reasons", "crashes": "a crash"}
     expected = prediction.backend or prediction.kernel or failures.get(prediction.status)
     causes = listing(prediction.causes, 6, last="or")
-    why = f"The log would follow from: {causes}." if causes else "No one setting accounts for it."
-    return f"we predict {expected or 'nothing for certain'}. {why}"
+    why = f" The log would follow from: {causes}." if causes else ""
+    if not expected:  # Then nothing differs that a setting would have to account for.
+        return f"we can't tell what this release picks, so the log is not compared.{why}"
+    return f"we predict {expected}.{why or ' No one setting accounts for it.'}"
 
 
 def _predictions(layer: LoggedLayer) -> Iterator[Text]:
