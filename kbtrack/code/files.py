@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import warnings
+import zlib
 from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -53,6 +54,11 @@ class FileLines(NamedTuple):
         return f"{self.path}:{self.first}" + (f"-{self.last}" if self.last > self.first else "")
 
 
+@lru_cache(maxsize=200)
+def _unpacked(packed: bytes) -> str:
+    return zlib.decompress(packed).decode()
+
+
 @lru_cache(maxsize=4)  # A tree takes about 40 times the memory of its text.
 def _parse(text: str) -> ast.Module | SyntaxError:
     try:
@@ -85,9 +91,15 @@ class CodeFile:
         self.is_binary = b"\0" in data
         self.language = language_of(path)
         text = "" if self.is_binary else data.decode("utf-8-sig", errors="replace")
-        self.text = text.replace("\r\n", "\n").replace("\r", "\n")
-        self.length = self.text.count("\n") + (self.text[-1:] not in ("", "\n"))
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        self.length = text.count("\n") + (text[-1:] not in ("", "\n"))
         """In lines."""
+        # One character beyond Latin-1 doubles a string's size, and a wiki cites thousands of files.
+        self._packed = zlib.compress(text.encode(), 1)
+
+    @property
+    def text(self) -> str:
+        return _unpacked(self._packed)
 
     @cached_property
     def _starts(self) -> Sequence[int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -42,22 +42,26 @@ class _WordIndex:
         self, source: Source, words_of: Callable[[bytes], set[bytes]], elder: _WordIndex | None
     ) -> None:
         self._source, self._elder = source, elder
-        self._paths: dict[bytes, list[str]] = defaultdict(list)
+        self._paths = sorted(source.paths())
+        self._holders: dict[bytes, str] = defaultdict(str)
+        """A character for each file, which takes a third of the memory of a list."""
         self._shared: set[str] = set()
-        for path in sorted(source.paths()):
+        for number, path in enumerate(self._paths):
             if elder and elder._source.file_id(path) == source.file_id(path):
                 self._shared.add(path)
             else:
+                mark = chr(number)
                 for word in words_of(source.read(path) or b""):
-                    self._paths[word].append(path)
+                    self._holders[word] += mark
 
     def __iter__(self) -> Iterator[str]:
         """With some that only the elder has."""
-        yield from (word.decode() for word in self._paths)
+        yield from (word.decode() for word in self._holders)
         yield from self._elder or ()
 
     def __getitem__(self, word: str) -> list[str]:
-        paths = self._paths.get(word.encode(errors="replace"), [])
+        marks = self._holders.get(word.encode(errors="replace"), "")
+        paths = [self._paths[ord(mark)] for mark in marks]
         if self._elder is None or not (others := self._elder[word]):
             return paths
         return [*paths, *filter(self._shared.__contains__, others)]
@@ -69,6 +73,7 @@ class CodeIndex:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._files: dict[str, CodeFile | None] = {}
+        self._paths_holding = lru_cache(1_000)(lambda word: self._words[word])
         self.elder: CodeIndex | None = None
         """Another revision's index, whose work is reused for the files that they share."""
 
@@ -128,12 +133,12 @@ class CodeIndex:
         """The files of the package that may define a word."""
         return sorted(path for path in self._homes[word] if path.endswith(".py"))
 
-    def defined_like(self, pattern: re.Pattern[str]) -> list[str]:
-        """The words that the package may define, and that match a pattern."""
-        return sorted({word for word in self._homes if pattern.search(word)})
+    def defined_words(self) -> list[str]:
+        """All that the package may define."""
+        return sorted(filter(self._homes.__getitem__, set(self._homes)))
 
     def _postings(self, words: Iterable[str]) -> list[list[str]]:
-        return sorted((self._words[word] for word in sorted(set(words))), key=len)
+        return sorted(map(self._paths_holding, sorted(set(words))), key=len)
 
     def paths_with(self, words: Sequence[str]) -> list[str]:
         """The needed files that hold some words, judged by the rarest of them."""

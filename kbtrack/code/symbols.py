@@ -221,9 +221,7 @@ class Symbols:
     def suggestion(self, name: str) -> str | None:
         """The name with its first strange part replaced by the nearest that the source has."""
         parts = name.split(".")
-        files = self.code.source.scan([""]).values()
-        words = {word.decode() for data in files for word in defined_words(data)}
-        known = {*words, *(module.rpartition(".")[2] for module in self._modules)}
+        known = {*self.code.defined_words(), *(name.rpartition(".")[2] for name in self._modules)}
         for index, part in enumerate(parts):
             if part not in known:
                 match = closest(part, known)

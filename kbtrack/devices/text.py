@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 from kbtrack.devices.names import matches
@@ -43,11 +44,27 @@ def _pattern(listed: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<!\w)|(?<=\dx))(?:{'|'.join(choices)})(?=s?(?!\w|\.\d))")
 
 
+@cache
+def _openings(listed: tuple[str, ...]) -> re.Pattern[str]:
+    """Where, in lower case, a name may start. It is many times faster than `_pattern`."""
+    names = [*listed, *devices().brands, *(spelling for spelling, _, _ in spellings())]
+    firsts = {name.lower().split()[0] for name in names} | {"sm", "gfx", "compute", "capability"}
+    return re.compile(rf"(?<![^\Wx])(?={'|'.join(map(re.escape, sorted(firsts)))})")
+
+
+def _names_in(listed: tuple[str, ...], text: str) -> Iterator[re.Match[str]]:
+    done = 0
+    for opening in _openings(listed).finditer(text.replace("İ", "I").lower()):  # Keeps the length.
+        if opening.start() >= done and (match := _pattern(listed).match(text, opening.start())):
+            done = match.end()
+            yield match
+
+
 def find_in_text(catalog: Catalog, text: str) -> list[tuple[int, int, tuple[Hardware, ...]]]:
     """The span of each name, with all the hardware that it can mean."""
     named = (
         (match.start(), match.end(), matches(catalog, match[0]))
-        for match in _pattern(tuple(catalog.hardware)).finditer(text)
+        for match in _names_in(tuple(catalog.hardware), text)
     )
     return [
         (start, end, tuple(map(catalog.find_hardware, names)))

@@ -5,8 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 import msgspec
@@ -94,14 +93,6 @@ class Source(ABC):
     def file_id(self, path: str) -> str | None:
         data = self.read(path)
         return None if data is None else blob_id(data)
-
-    def scan(self, needles: Sequence[str]) -> Mapping[str, bytes]:
-        """Every file, for an answer that rests only on those that hold one of the texts."""
-        return self._everything
-
-    @cached_property
-    def _everything(self) -> dict[str, bytes]:
-        return {path: self.read(path) or b"" for path in sorted(self.paths())}
 
     def search(self, prefix: str, needles: Sequence[str]) -> list[str]:
         """The files under a prefix that hold any of the texts. No needles means all files."""

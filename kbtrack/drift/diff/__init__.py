@@ -29,7 +29,7 @@ from kbtrack.drift.diff.outside.calls import CallChange
 from kbtrack.drift.diff.outside.requirements import RequirementChange
 from kbtrack.drift.diff.outside.startup import StartupChange
 from kbtrack.drift.diff.renames import Renamed, renamed_kernels
-from kbtrack.drift.diff.revisions import diff_between
+from kbtrack.drift.diff.revisions import diff_between, untried_diff
 from kbtrack.drift.diff.selectors import SelectorChange
 from kbtrack.workspace.workspace import Workspace
 
@@ -66,6 +66,7 @@ __all__ = [
     "diff_revisions",
     "move_text",
     "renamed_kernels",
+    "untried_diff",
 ]  # fmt: skip
 
 

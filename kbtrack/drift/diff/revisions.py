@@ -21,7 +21,7 @@ from kbtrack.drift.diff.pairs import Pair, place
 from kbtrack.drift.diff.refactors import clear_refactors
 from kbtrack.drift.diff.renames import under_new_names
 from kbtrack.drift.diff.settings import try_settings
-from kbtrack.drift.diff.variations import Asked, edited_lines
+from kbtrack.drift.diff.variations import edited_lines
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import matching
 from kbtrack.workspace.revision import Revision
@@ -45,9 +45,10 @@ def diff_between(
         return scheme in chosen and (not hardware or device in names)
 
     def work() -> Diff:
-        diff = (
-            _with_sources(old, new, before, after, asked) if has_sources else compare(before, after)
-        )
+        diff = _untried(old, new, before, after)
+        if has_sources and diff.doubtful_selectors:
+            was, now = common_ground(before, after)
+            try_settings(diff, (under_new_names(was, diff.renames), now), old, new, asked)
         if hardware or schemes:
             diff.products = _products(new, hardware, names)
             renamed = under_new_names(before, diff.renames)
@@ -63,6 +64,20 @@ def diff_between(
     return diff
 
 
+def untried_diff(old: Revision, new: Revision) -> Diff:
+    """Without running rewritten selectors under flags, so that more of them stay undecided."""
+    return _untried(old, new, old.snapshot, new.snapshot)
+
+
+def _untried(old: Revision, new: Revision, before: Snapshot, after: Snapshot) -> Diff:
+    has_sources = old.has_source and new.has_source
+
+    def work() -> Diff:
+        return _with_sources(old, new, before, after) if has_sources else compare(before, after)
+
+    return new.recall(("untried", old.basis, has_sources, list(after.hardware)), work, Diff)
+
+
 def _products(revision: Revision, typed: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """Only for hardware that the user named by a product."""
     spellings: dict[str, list[str]] = {}
@@ -72,9 +87,7 @@ def _products(revision: Revision, typed: Sequence[str], names: Sequence[str]) ->
     return {name: "/".join(products) for name, products in spellings.items()}
 
 
-def _with_sources(
-    old: Revision, new: Revision, before: Snapshot, after: Snapshot, asked: Asked
-) -> Diff:
+def _with_sources(old: Revision, new: Revision, before: Snapshot, after: Snapshot) -> Diff:
     was, now = common_ground(before, after)
     followed = renamed_definitions(was, now, old.code, new.code)
     names = {was.definitions[a].short: now.definitions[b].short for a, b in followed.items()}
@@ -96,7 +109,6 @@ def _with_sources(
     diff.not_compared += [f"{path} (this Python can't parse it)" for path in files.unreadable]
     diff.changes = in_order([_with_code(change, old, new) for change in diff.changes])
     clear_refactors(diff, old.code, new.code, {**names, **diff.renames})
-    try_settings(diff, (under_new_names(was, diff.renames), now), old, new, asked)
     return diff
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
@@ -28,8 +28,6 @@ class Footprint:
     files: set[str] = field(default_factory=set)
     """Read, or looked for in vain."""
     searches: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
-    scans: set[tuple[str, ...]] = field(default_factory=set)
-    """Texts. Every file that holds one counts as read."""
     folders: set[str] = field(default_factory=set)
     """Those whose existence matters."""
     listed: bool = False
@@ -53,11 +51,9 @@ class Footprint:
         searches = [needles for prefix, needles in self.searches if edit.path.startswith(prefix)]
         if comes_or_goes and () in searches:
             return True
-        if not (any(searches) or self.scans):
+        if not any(searches):
             return False
         was, now = (repository.blob(i, edit.path) if i else b"" for i in (edit.before, edit.after))
-        if any(_holds(was, needles) or _holds(now, needles) for needles in self.scans):
-            return True
         return any(_holds(was, needles) != _holds(now, needles) for needles in searches)
 
 
@@ -92,10 +88,6 @@ class _Watched(Source):
     def file_id(self, path: str) -> str | None:
         self._footprint.files.add(path)
         return self._source.file_id(path)
-
-    def scan(self, needles: Sequence[str]) -> Mapping[str, bytes]:
-        self._footprint.scans.add(tuple(needles))
-        return self._source.scan(needles)
 
     def search(self, prefix: str, needles: Sequence[str]) -> list[str]:
         self._footprint.searches.add((prefix, tuple(needles)))

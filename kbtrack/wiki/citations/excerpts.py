@@ -26,7 +26,8 @@ _MOST_FILES = 8
 def _tokens(text: str, is_cpp: bool) -> list[Token]:
     """Without what a formatter or a copier changes: commas, and the kind of quotes."""
     tokens = lexical_tokens(text, C_LIKE if is_cpp else HASH_COMMENTS)
-    return [t._replace(text=t.text.replace("'", '"')) for t in tokens if t.text != ","]
+    kept = (token for token in tokens if token.text != ",")
+    return [t._replace(text=t.text.replace("'", '"')) if "'" in t.text else t for t in kept]
 
 
 def _find(piece: str, file: CodeFile) -> FileLines | None:

@@ -24,7 +24,7 @@ _FLAG = re.compile(
 _KEY = re.compile(rf"(?m)^(?P<flag>[a-z][\w-]*):(?: +[\"']?{_VALUE})?")
 _METHOD_ARGUMENT = re.compile(rf"\b(?:quantization|quant_method)\"?(?:=|: ?)[\"']?{_VALUE}")
 _METHOD = re.compile(r"[a-z][\w-]+")
-_ABOUT_METHODS = re.compile(r"(?i)quantiz|\bmethod")
+_ABOUT_METHODS = re.compile(r"quantiz|\bmethod")
 _STARTS_VLLM = re.compile(r"\bvllm serve\b|vllm\.entrypoints\.[\w.]*api_server|vllm/vllm-\w+")
 _STRUCTURED = ("yaml", "yml", "json", "toml")
 _METHOD_FLAGS = ("--quantization", "-q")
@@ -186,7 +186,7 @@ def flag_citations(reading: NoteReading, fragment: Fragment) -> Iterator[Citatio
         if written.value:
             values.add(written.value)
             yield _value(reading, fragment, written.name, written.value, written.is_given_to_vllm)
-    if "quant" in text or _ABOUT_METHODS.search(text):
+    if "quant" in text or _ABOUT_METHODS.search(text.lower()):
         spans = [match.span("value") for match in _METHOD_ARGUMENT.finditer(text)]
         spans += code_spans(text) if fragment.language is None else []
         spans = [span for span in spans if span not in values and _METHOD.fullmatch(text, *span)]

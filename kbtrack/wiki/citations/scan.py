@@ -35,7 +35,7 @@ _COMMANDS = (
 )
 _FOR_VLLM = re.compile(r"\bvllm serve\b|\bVLLM_\w+[=:\s]|\bvllm[./]\w")
 _ABOUT_CPP = re.compile(r"(?i)\bvllm\b(?!\.).*(?:C\+\+|CUDA (?:kernel|function))|\bin `?csrc\b")
-_URL = re.compile(r"\w+://\S+|\]\([^\s()]*|\[\[[^\[\]]*\]\]")
+_URL = re.compile(r"\b\w++://\S+|\]\([^\s()]*|\[\[[^\[\]]*\]\]")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
@@ -105,7 +105,7 @@ class _Scan:
             if not (written.ranges or written.following) and not any(inside.values()):
                 yield path_citation(reading, self._chooser, written)
         yield from placed.values()
-        is_cpp = _ABOUT_CPP.search(fragment.text) and not self._chooser.cites_other_code
+        is_cpp = names and _ABOUT_CPP.search(fragment.text) and not self._chooser.cites_other_code
         for name in (name for name in names if name not in placed):
             yield name_citation(reading, name) or (cpp_citation(reading, name) if is_cpp else None)
         yield from self._settings(fragment)

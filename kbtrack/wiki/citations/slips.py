@@ -34,7 +34,7 @@ def intended(name: str, known: Collection[str]) -> str | None:
 @lru_cache(maxsize=4)
 def _likely_names(code: CodeIndex) -> dict[int, list[str]]:
     """By their length."""
-    words = sorted(code.defined_like(_OF_SELECTION), key=len)
+    words = sorted(filter(_OF_SELECTION.search, code.defined_words()), key=len)
     return {length: list(group) for length, group in groupby(words, len)}
 
 

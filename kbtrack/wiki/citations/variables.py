@@ -81,4 +81,5 @@ def _variable(reading: NoteReading, fragment: Fragment, span: Span) -> Citation 
 
 
 def variable_citations(reading: NoteReading, fragment: Fragment) -> Iterator[Citation | None]:
-    return (_variable(reading, fragment, m.span()) for m in _VARIABLE.finditer(fragment.text))
+    matches = _VARIABLE.finditer(fragment.text) if "VLLM_" in fragment.text else ()
+    return (_variable(reading, fragment, match.span()) for match in matches)

@@ -282,9 +282,9 @@ class Claims:
 
 
 def _diff(old: Revision, new: Revision) -> Diff:
-    from kbtrack.drift.diff import diff_between
+    from kbtrack.drift.diff import untried_diff
 
-    return diff_between(old, new)
+    return untried_diff(old, new)
 
 
 def _placed(error: Mistyped) -> str:

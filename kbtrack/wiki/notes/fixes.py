@@ -10,7 +10,7 @@ from kbtrack.wiki.notes.check import require_pin, review
 from kbtrack.wiki.notes.checker import NoteChecker
 from kbtrack.wiki.notes.folder import Folder
 from kbtrack.wiki.notes.model import NoteResult, Review
-from kbtrack.wiki.notes.patches import word_changes
+from kbtrack.wiki.notes.patches import unified_diff, word_changes
 from kbtrack.wiki.notes.text import Content, Edit
 from kbtrack.wiki.notes.writing import FileChange, locked, why_refused, writable, write_changes
 from kbtrack.workspace.workspace import Workspace
@@ -37,7 +37,8 @@ def offered_changes(checked: Review) -> list[FileChange]:
 
 
 def offered_patch(checked: Review) -> str:
-    patches = [change.patch for change in offered_changes(checked)]
+    results = (result for result in checked.notes if result.fixable)
+    patches = [unified_diff(r.path, r.note.content.data, _fixed(r).data) for r in results]
     return "".join([*patches, checked.memory_patch()]) if patches else ""
 
 

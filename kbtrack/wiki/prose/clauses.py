@@ -19,6 +19,8 @@ _PREDICATES = VERBS | COSTS | PLACES | _GATES | {"selected", "choice", "fallback
 _DOERS = ("it", "kernel_noun", "hardware_noun", "model_noun", "can")
 _ENDINGS: tuple[list[str], ...] = ([], ["kernel_noun"])
 _NAMES = frozenset({*SLOTS - {"number"}, *DOMAINS, "setting"})
+TELLING = _NAMES | _PREDICATES | {"yes", "no", "everywhere", "nowhere"}
+"""A clause without any of these kinds says nothing."""
 
 
 @dataclass(frozen=True)
@@ -273,7 +275,7 @@ def clauses_of(
             topic = _taken_over(clause, phrase, previous, in_sentence=at > 0)
         elif topic:
             topic = clause.topic
-        if phrase.kinds.isdisjoint(_NAMES | _PREDICATES | {"yes", "no", "everywhere", "nowhere"}):
+        if phrase.kinds.isdisjoint(TELLING):
             said = None
         is_fact = bool(said and topic) and not phrase.doubtful and phrase.joint != "which"
         is_fact = is_fact and _is_fact(phrases, at) and not asides & NO_FACT

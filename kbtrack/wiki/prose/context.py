@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from kbtrack.wiki.prose.clauses import NO_FACT, Clause, Surroundings, clauses_of
+from kbtrack.wiki.prose.clauses import NO_FACT, TELLING, Clause, Surroundings, clauses_of
 from kbtrack.wiki.prose.hardware import Group, members_of
 from kbtrack.wiki.prose.model import Statement
 from kbtrack.wiki.prose.phrases import COSTS, VERBS, phrases_of
@@ -138,7 +138,10 @@ class Context:
     def clauses(self, index: int) -> list[tuple[Clause, bool]]:
         """Each clause of a statement, and whether it is put as a fact."""
         is_row = self._statements[index].position.role == "row"
-        if not is_row and all("unknown" in p.kinds for p in phrases_of(self.tokens(index))):
+        if self._section(self._anchors[index]).no_fact - {"engine"}:
+            return []  # No word of its own can make it a fact.
+        kinds = () if is_row else (phrase.kinds for phrase in phrases_of(self.tokens(index)))
+        if not is_row and all("unknown" in own or own.isdisjoint(TELLING) for own in kinds):
             return []  # As for most sentences. It saves reading those before it.
         return self._clauses(index, 0)
 
@@ -189,10 +192,12 @@ class Context:
         statement = self._statements[index]
         header = statement.position.parent
         heads = self._cell_tokens(header) if header is not None else []
+        heads = [_flattened(head) if head else [] for head in heads]
+        if all("unknown" in kinds_of(head) for head in heads[1:]):
+            return
         cells = self._cell_tokens(index)
         if len(cells) < 2 or len(cells) > len(heads):
             return
-        heads = [_flattened(head) if head else [] for head in heads]
         # The first column says what a row is about. So does any other that only names things.
         keys = [
             at
@@ -218,13 +223,7 @@ class Context:
 
     def _cell_tokens(self, index: int) -> list[list[Token]]:
         text = self._statements[index].text
-        return [
-            [
-                replace(t, start=t.start + start, end=t.end + start)
-                for t in self._lex(text[start:end])
-            ]
-            for start, end in _cells(text)
-        ]
+        return [[t.shifted(a) for t in self._lex(text[a:b])] for a, b in _cells(text)]
 
 
 def _link(tokens: Sequence[Token]) -> Token:

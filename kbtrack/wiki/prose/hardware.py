@@ -36,14 +36,15 @@ class Group:
 
 
 def named_in(catalog: Catalog, text: str) -> Iterator[Token]:
-    for match in _CAPABILITY.finditer(text):
+    lower = text.lower()
+    for match in _CAPABILITY.finditer(text) if "capability" in lower or "cc" in lower else ():
         capability = int(match["number"].replace(".", ""))
         if 50 <= capability < 160:
             device = catalog.find_hardware(f"sm{capability}")
             groups = [Group(device.name, (device,))]
             groups = _span(catalog, capability, _NO_LIMIT, match[0]) if match["floor"] else groups
             yield Token("hardware", *match.span(), match[0], tuple(groups))
-    for match in _FLOOR_IS.finditer(text):
+    for match in _FLOOR_IS.finditer(text) if "capability" in lower else ():
         device = catalog.find_hardware(f"sm{match[1].replace('.', '')}")
         yield Token("hardware", *match.span(1), match[1], (Group(device.name, (device,)),))
     for start, end, members in devices.find_in_text(catalog, text):
@@ -98,7 +99,7 @@ def with_ranges(catalog: Catalog, text: str, tokens: list[Token]) -> list[Token]
     rest = tokens[::-1]
     while rest:
         token = rest.pop()
-        if not (own := _capabilities(token)):
+        if token.kind != "hardware" or not (own := _capabilities(token)):
             done.append(token)
             continue
         lead = len(done) - 1 - (len(done) > 1 and done[-1].text.lower() in ("a", "an", "the"))

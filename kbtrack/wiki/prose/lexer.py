@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from kbtrack.wiki.prose import hardware, settings
 from kbtrack.wiki.prose.lexicon import Lexicon, Named
 from kbtrack.wiki.prose.spans import Token
 from kbtrack.wiki.prose.text import blank, quotations, without_markup
-from kbtrack.wiki.prose.words import Atom, atoms, vocabulary
+from kbtrack.wiki.prose.words import atoms, vocabulary
 
 _CALL = re.compile(r"(?<!\w)(?:[a-z_]\w*\.){0,6}[a-z_]\w{2,80}\((?:[^()]|\([^()]{0,40}\)){0,80}\)")
 _BRACKETS = re.compile(r"\[[^\[\]]{0,1500}\]")
@@ -39,7 +39,7 @@ def tokens_of(lexicon: Lexicon, raw: str) -> list[Token]:
     rest = text
     for find in (_quotations, _code, settings.written_in, _versions, _models, _hardware):
         found = [*find(lexicon, rest, code)]
-        rest = blank(rest, ((token.start, token.end) for token in found))
+        rest = blank(rest, ((token.start, token.end) for token in found)) if found else rest
         spans += found
     spans += _words(lexicon, text, rest)
     spans.sort(key=lambda token: token.start)
@@ -104,23 +104,26 @@ def _hardware(lexicon: Lexicon, text: str, code: list[tuple[int, int]]) -> Itera
 def _words(lexicon: Lexicon, text: str, rest: str) -> Iterator[Token]:
     parts = [a for a in atoms(rest) if a.word != "-" or not _HYPHEN.match(text, a.start)]
     words = [part.word for part in parts]
-    at = 0
+    at, phrase_at = 0, vocabulary().phrase_at
     while at < len(parts):
-        phrase = vocabulary().phrase_at(words, at)
+        phrase = phrase_at(words, at)
         start = parts[at].start
         # A phrase doesn't reach across a span that was found before.
         if (
             phrase
             and rest[start : parts[phrase[0] - 1].end] != text[start : parts[phrase[0] - 1].end]
         ):
-            phrase = vocabulary().phrase_at(words[: at + 1], at)
-        name = _name(lexicon, text, parts[at]) if not phrase or "_" in words[at] else []
+            phrase = phrase_at(words[: at + 1], at)
+        may_be_name = not phrase or "_" in words[at]
+        name = _name(lexicon, text[start : parts[at].end], words[at]) if may_be_name else []
         if phrase and not (name and name[0].kind == "kernel"):
             at, kind, meaning = phrase
             end = parts[at - 1].end
-            yield _phrase(lexicon, Token(kind, start, end, text[start:end]), meaning)
+            token = Token(kind, start, end, text[start:end])
+            yield token if meaning is None else _phrase(lexicon, token, meaning)
         else:
-            yield from name
+            for token in name:
+                yield token.shifted(start)
             at += 1
 
 
@@ -145,28 +148,29 @@ def _phrase(lexicon: Lexicon, token: Token, meaning: Any) -> Token:
     return Token(kind, token.start, token.end, token.text, (value,))
 
 
-def _name(lexicon: Lexicon, text: str, atom: Atom) -> list[Token]:
-    typed = text[atom.start : atom.end]
+@lru_cache(maxsize=10_000)
+def _name(lexicon: Lexicon, typed: str, word: str) -> list[Token]:
+    """The tokens of a word that is in no phrase, placed as if it stood alone."""
 
     def token(kind: str, *values: Any) -> list[Token]:
-        return [Token(kind, atom.start, atom.end, typed, values)]
+        return [Token(kind, 0, len(typed), typed, values)]
 
     if typed in _SILENT:
         return []
     if typed in _MARKS:
         return token(_MARKS[typed])
-    if atom.word in _NUMBERS or (typed.isdecimal() and len(typed) < 19):
-        return token("number", _NUMBERS.get(atom.word) or int(typed))
+    if word in _NUMBERS or (typed.isdecimal() and len(typed) < 19):
+        return token("number", _NUMBERS.get(word) or int(typed))
     if typed in lexicon.registries:
         return token("registry", typed)
-    if schemes := lexicon.schemes_matching(atom.word) if "_" in typed and "*" not in typed else ():
+    if schemes := lexicon.schemes_matching(word) if "_" in typed and "*" not in typed else ():
         return token("format", schemes)
     if named := lexicon.kernel(typed):
         return token("kernel", named)
     owner, dot, attribute = typed.partition(".")
     if dot and owner in lexicon.kernels:
-        first = _name(lexicon, text, Atom(owner, atom.start, atom.start + len(owner)))
-        return [*first, Token("unknown", atom.end - len(attribute), atom.end, attribute)]
+        rest = Token("unknown", len(owner) + 1, len(typed), attribute)
+        return [*_name(lexicon, owner, owner), rest]
     return token("circumstance" if typed.startswith("VLLM_") else "unknown")
 
 
@@ -176,7 +180,9 @@ def _joined(lexicon: Lexicon, text: str, tokens: list[Token]) -> list[Token]:
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
         last = done[-1] if done else Token("", 0, 0, "")
         describes = following is not None and following.kind in ("model_noun", "selects", "is")
-        if last.kind == token.kind == "format":
+        if token.kind not in ("format", "weight_only", "kernel") and last.text != "/":
+            done.append(token)
+        elif last.kind == token.kind == "format":
             shared = tuple(name for name in last.values[0] if name in token.values[0])
             done[-1] = last.through(token, shared).called("format" if shared else "unknown")
         elif (last.kind, token.kind) == ("weight_only", "format") or (
@@ -238,7 +244,7 @@ def _in_their_places(lexicon: Lexicon, tokens: list[Token]) -> list[Token]:
             result[at] = token.called("unknown")  # "No package" denies nothing that we judge.
         elif word in _UNUSED:
             result[at] = token.called(_UNUSED[word])
-        elif re.fullmatch(r"w\da\d+", word) and "format" in kinds[:at]:
+        elif word[:1] == "w" and re.fullmatch(r"w\da\d+", word) and "format" in kinds[:at]:
             # In "NVFP4 runs as W4A16" it is what becomes of the format.
             cost = "weight_only" if word.endswith("16") else "native"
             is_cost = before.kind in ("as", "kernel", "selects") or "fallback" in kinds[at : at + 2]
@@ -251,7 +257,7 @@ def _engines(tokens: list[Token]) -> list[Token]:
     result = list(tokens)
     for at, token in enumerate(tokens):
         words: tuple[str, ...] = token.values[0].words if token.kind == "kernel" else ()
-        if "".join(words) in vocabulary().engines and len(tokens) > 1:
+        if words and "".join(words) in vocabulary().engines and len(tokens) > 1:
             before = [t.kind for t in tokens[:at] if t.kind != "filler"][-1:]
             after = {t.kind for t in tokens[at + 1 : at + 3]}
             listed = before in ([","], ["and"], ["or"]) and any(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from kbtrack.selection.catalog import Catalog
 from kbtrack.selection.records import LINEAR, Registry, domain_of
@@ -53,6 +53,7 @@ class Lexicon:
         self.kernels = {n: k for snapshot in snapshots for n, k in snapshot.kernels.items()}
         self.registries = {n: r for snapshot in snapshots for n, r in snapshot.registries.items()}
         self.definitions = {n: d for s in snapshots for n, d in s.definitions.items()}
+        self._schemes = {name: name.rpartition(":")[2] for name in catalog.scheme}
         self._stems = {stem(name): name for name in self.kernels}
         self._tried = [k for k in self.kernels.values() if k.registries or k.domain != LINEAR]
         self._backends: dict[str, list[str]] = {}
@@ -61,7 +62,10 @@ class Lexicon:
                 self._backends.setdefault(backend, []).append(kernel.name)
         shorts = {fold(short_kernel(k.name).removeprefix("FI-")) for k in self._tried}
         platforms = {device.platform for device in catalog.hardware.values()}
-        self.kernel, self.schemes_matching = cache(self._kernel), cache(self._schemes_matching)
+        self.kernel, self.schemes_matching = (
+            lru_cache(1_000)(self._kernel),
+            lru_cache(1_000)(self._schemes_matching),
+        )
         self.family_words = (shorts - platforms - {""}) | vocabulary().family_words
 
     def _kernel(self, typed: str) -> Named | None:
@@ -128,10 +132,12 @@ class Lexicon:
         return [name for name in names if name == named.backend]
 
     def _schemes_matching(self, patterns: str) -> tuple[str, ...]:
+        if patterns.isidentifier():
+            return tuple(name for name, short in self._schemes.items() if short == patterns)
         return tuple(
             name
-            for name in self.catalog.scheme
-            if any(fnmatchcase(name.rpartition(":")[2], glob) for glob in patterns.split())
+            for name, short in self._schemes.items()
+            if any(fnmatchcase(short, glob) for glob in patterns.split())
         )
 
     @cached_property

@@ -38,7 +38,7 @@ _GATE_METHOD = re.compile(r"(?:is_supported|can_implement)(?:\(\w*\))?")
 
 
 def _floors(setup: Setup, text: str, tokens: Sequence[Token]) -> Iterator[Proposal]:
-    for match in _FLOOR.finditer(text):
+    for match in _FLOOR.finditer(text) if layout.FLOOR_METHOD in text else ():
         named = setup.lexicon.kernel(match[1] or "")
         classes = setup.lexicon.members(named, "linear") if named else []
         owners = classes or ([match[1]] if match[1] and f"{match[1]}." in match[0] else [])
@@ -237,7 +237,8 @@ def _is_asserted(tokens: Sequence[Token], proposal: Proposal) -> bool:
 
 
 def propose(setup: Setup, raw: str, tokens: Sequence[Token]) -> list[Proposal]:
-    text = without_markup(raw)[0]
+    # Each notation has a bracket or an underscore.
+    text = without_markup(raw)[0] if re.search(r"[\[_]", raw) else ""
     proposals = [*written_lists(setup, raw, tokens)]
     for read in (_floors, _constants, _requirements, _definitions):
         proposals += read(setup, text, tokens)

@@ -27,7 +27,7 @@ MOST_CLAIMS = 600
 """A clause with more readings than this is left alone."""
 _SHORT = 200
 _PROPOSERS = (about_order.propose, about_gates.propose, about_outcomes.propose)
-_CODE = rf"Kernel|Backend|Experts|KERNELS|{layout.FLOOR_METHOD}|\) *=|[A-Z]_[A-Z0-9]"
+_CODE = re.compile(rf"Kernel|Backend|Experts|KERNELS|{layout.FLOOR_METHOD}|\) *=|[A-Z]_[A-Z0-9]")
 _SUBJECTS = (
     r"fp[468]|int[48]|w[n\d]a\d|awq|gptq|\d.bit|flash|deep.?(?:gemm|seek)|trt|tensorrt|cute"
     r"|gpt.?oss|attention|mla|moe|expert|channel|tensor|block"
@@ -53,9 +53,11 @@ class _Reader:
         lexicon = Lexicon(revision.catalog, snapshots)
         self._setup = Setup(claims, lexicon, revision, stamp)
         self._watcher = Watcher(lexicon, stamp, revision) if stamp else None
-        self._lex = lru_cache(2_000)(lambda text: tokens_of(lexicon, text[:LONGEST]))
+        self._lex = lru_cache(500)(lambda text: tokens_of(lexicon, text[:LONGEST]))
         families = "|".join(map(re.escape, sorted(lexicon.family_words)))
-        self._has_subject = re.compile(f"(?i:{_SUBJECTS}|{families})|{_CODE}").search
+        # Ignoring case would make the pattern ten times slower.
+        subject = re.compile(f"{_SUBJECTS}|{families}")
+        self._has_subject = lru_cache(50)(lambda t: subject.search(t.lower()) or _CODE.search(t))
 
     def note(self, statements: Sequence[Statement]) -> list[SentenceResult]:
         context = Context(statements, self._lex)
@@ -77,8 +79,8 @@ class _Reader:
         is_heading = statement.position.role == "heading"
         clauses = [
             clause
-            for clause, is_fact in context.clauses(at)
-            if is_fact and _is_whole(clause, is_heading) and len(statement.text) <= LONGEST
+            for clause, is_fact in (context.clauses(at) if len(statement.text) <= LONGEST else ())
+            if is_fact and _is_whole(clause, is_heading)
         ]
         if not (written or clauses) or not context.is_fact(at):
             return

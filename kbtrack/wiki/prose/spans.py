@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from typing import Any
+
+import msgspec
 
 SLOTS = frozenset({"hardware", "format", "kernel", "registry", "model", "loader", "number"})
 """The kinds that name something, and that can stand in a list."""
@@ -15,8 +16,7 @@ LIGHT = frozenset(
 """The kinds that add nothing to what a clause says."""
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(msgspec.Struct, frozen=True, gc=False):
     kind: str
     """A class of words.toml, one of `SLOTS`, a mark such as `,`, or one of `setting`, `ordinal`,
     `call`, `brackets`, `quotation`, `version` and `unknown`."""
@@ -27,7 +27,10 @@ class Token:
     """What it names, or each thing of a list: see `Topic` for the types."""
 
     def called(self, kind: str) -> Token:
-        return replace(self, kind=kind)
+        return Token(kind, self.start, self.end, self.text, self.values)
+
+    def shifted(self, by: int) -> Token:
+        return Token(self.kind, self.start + by, self.end + by, self.text, self.values)
 
     def through(self, last: Token, *values: Any) -> Token:
         """One token from this to another."""
@@ -36,7 +39,7 @@ class Token:
 
 
 def kinds_of(tokens: Iterable[Token]) -> frozenset[str]:
-    return frozenset(token.kind for token in tokens)
+    return frozenset([token.kind for token in tokens])
 
 
 def content(tokens: Iterable[Token]) -> list[Token]:

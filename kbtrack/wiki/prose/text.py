@@ -8,14 +8,13 @@ from collections.abc import Iterable
 
 from kbtrack.wiki.prose.model import Span
 
-_PLAIN = str.maketrans(
-    {
-        **dict.fromkeys("‘’‚‹›", "'"),
-        **dict.fromkeys("“”„«»", '"'),
-        **dict.fromkeys("\u00a0\u2007\u2009\u202f\u200b\ufeff\t\r\n", " "),
-        **dict.fromkeys("\u2010\u2011\u2212", "-"),
-    }
-)
+_PLAIN = {
+    **dict.fromkeys("‘’‚‹›", "'"),
+    **dict.fromkeys("“”„«»", '"'),
+    **dict.fromkeys("\u00a0\u2007\u2009\u202f\u200b\ufeff\t\r\n", " "),
+    **dict.fromkeys("\u2010\u2011\u2212", "-"),
+}
+_NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 _NOT_PROSE = re.compile(
     r"\[\[[^\[\]]{1,300}\]\]|\[\^[^\[\]]{1,100}\]|\]\([^()\s]{1,500}\)|https?://\S+"
     r"|<!--.{0,500}?-->|</?(?:code|kbd|tt|b|i|em|strong|br)>|~~[^~]{1,500}~~"
@@ -28,7 +27,7 @@ _MARKS = re.compile("['\"]")
 
 def plain(text: str) -> str:
     """With straight quotes and ordinary spaces."""
-    return text.translate(_PLAIN)
+    return _NOT_PLAIN.sub(lambda match: _PLAIN[match[0]], text)
 
 
 def blank(text: str, spans: Iterable[Span]) -> str:

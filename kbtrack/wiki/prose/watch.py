@@ -83,9 +83,9 @@ class Watcher:
 
     @cached_property
     def _diff(self) -> Diff:
-        from kbtrack.drift.diff import diff_between
+        from kbtrack.drift.diff import untried_diff
 
-        return diff_between(self._stamp, self._revision)
+        return untried_diff(self._stamp, self._revision)
 
     def items(self, names: Sequence[Token], tokens: Sequence[Token], around: Topic) -> list[Item]:
         """For the exact names of one sentence."""

@@ -9,18 +9,19 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 _ATOM = re.compile(
-    r"(?i:(?:ca|wo)n't|\w+?(?=n't\b)|n't|'(?:s|ll|re)\b)|[\w*]+(?:\.[\w*]+)*"
+    r"\w++(?![.*'])"  # Most words, and only for speed.
+    r"|(?i:(?:ca|wo)n't|\w+?(?=n't\b)|n't|'(?:s|ll|re)\b)|[\w*]+(?:\.[\w*]+)*"
     r"|->|=>|[<>=]=|--|\.\.+|(?<!\w)-|-(?!\w)|[^\s\w\ufe0f-]"
 )
 _SPELT_OUT = {"n't": "not", "can't": "cannot", "won't": "not", "'ll": "will", "'re": "are"}
 
 
-class Atom(NamedTuple):
+class Atom(msgspec.Struct, frozen=True, gc=False):
     """A word or a mark. A hyphen between two words is a space."""
 
     word: str
@@ -30,8 +31,10 @@ class Atom(NamedTuple):
 
 
 def atoms(text: str) -> list[Atom]:
-    words = ((match[0].lower(), match) for match in _ATOM.finditer(text))
-    return [Atom(_SPELT_OUT.get(word, word), *match.span()) for word, match in words]
+    return [
+        Atom(_SPELT_OUT.get(word := match[0].lower(), word), match.start(), match.end())
+        for match in _ATOM.finditer(text)
+    ]
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -57,10 +60,11 @@ class Vocabulary:
 
     def phrase_at(self, words: Sequence[str], at: int) -> tuple[int, str, Any] | None:
         """The longest phrase that starts at a word: where it ends, its kind and its meaning."""
-        longest, end = None, at + 1
-        while end <= len(words) and (phrase := tuple(words[at:end])) in self.beginnings:
-            longest = (end, *self.phrases[phrase]) if phrase in self.phrases else longest
-            end += 1
+        longest = None
+        phrase: tuple[str, ...] = ()
+        while at < len(words) and (phrase := (*phrase, words[at])) in self.beginnings:
+            at += 1
+            longest = (at, *self.phrases[phrase]) if phrase in self.phrases else longest
         return longest
 
 

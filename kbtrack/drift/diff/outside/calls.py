@@ -52,36 +52,33 @@ def _parameters(source: Source, snapshot: Snapshot, selector: str) -> list[str]:
 
 
 def _calls(
-    modules: Sequence[Module],
+    module: Module,
     snapshot: Snapshot,
     selectors: Mapping[str, str],
     names: Mapping[str, str],
     keywords: Callable[[str], Mapping[str, str]] = lambda selector: {},
-) -> dict[str, list[_Call]]:
-    """By the class or function that makes them. A selector's own calls are compared with it.
+) -> Iterator[tuple[str, _Call]]:
+    """Each after the class or function that makes it. A selector's own are compared with it.
 
     `keywords` gives the new names of a selector's parameters.
     """
     analysed = {(d.file, d.short) for d in snapshot.definitions.values() if d.kind == "function"}
-    calls: dict[str, list[_Call]] = {}
-    for module in modules:
-        slicer = Slicer(module, names)
-        for statement in slicer.matching():
-            if (module.path, statement.holder) in analysed:
-                continue
-            for node in statement.parts:
-                match node:
-                    # A method of the same name, such as a layer's getter, takes no arguments.
-                    case (
-                        ast.Call(ast.Name(name))
-                        | ast.Call(ast.Attribute(_, name), [_, *_])
-                        | ast.Call(ast.Attribute(_, name), _, [_, *_])
-                    ) if name in selectors:
-                        for keyword in (keyword for keyword in node.keywords if keyword.arg):
-                            keyword.arg = keywords(name).get(keyword.arg or "", keyword.arg)
-                        call = _Call(name, slicer.slice(statement, node))
-                        calls.setdefault(statement.holder or module.path, []).append(call)
-    return calls
+    slicer = Slicer(module, names)
+    for statement in slicer.matching():
+        if (module.path, statement.holder) in analysed:
+            continue
+        for node in statement.parts:
+            match node:
+                # A method of the same name, such as a layer's getter, takes no arguments.
+                case (
+                    ast.Call(ast.Name(name))
+                    | ast.Call(ast.Attribute(_, name), [_, *_])
+                    | ast.Call(ast.Attribute(_, name), _, [_, *_])
+                ) if name in selectors:
+                    for keyword in (keyword for keyword in node.keywords if keyword.arg):
+                        keyword.arg = keywords(name).get(keyword.arg or "", keyword.arg)
+                    call = _Call(name, slicer.slice(statement, node))
+                    yield statement.holder or module.path, call
 
 
 def call_changes(
@@ -92,8 +89,6 @@ def call_changes(
     if not selectors:
         return
     pattern = rf"(?<!def )(?:{'|'.join(map(re.escape, selectors))})\("
-    # Many selectors end alike, so that few words are searched for.
-    before, after = files.modules({name[-12:] for name in selectors}, pattern)
     former = {now: was for was, now in names.items()}
 
     @cache
@@ -102,8 +97,16 @@ def call_changes(
         now = _parameters(files.new, new, selector)
         return {a: b for a, b in zip(was, now, strict=False) if a not in now and b not in was}
 
-    were = _calls(before, old, selectors, names, renamed_parameters)
-    are = _calls(after, new, selectors, {})
+    were: dict[str, list[_Call]] = {}
+    are: dict[str, list[_Call]] = {}
+    # Many selectors end alike, so that few words are searched for.
+    for is_new, module in files.modules({name[-12:] for name in selectors}, pattern):
+        if is_new:
+            calls = _calls(module, new, selectors, {})
+        else:
+            calls = _calls(module, old, selectors, names, renamed_parameters)
+        for holder, call in calls:
+            (are if is_new else were).setdefault(holder, []).append(call)
     for holder in {**are, **were}:
         was, now = were.get(holder, []), are.get(holder, [])
         if Counter(c.code.digest for c in was) == Counter(c.code.digest for c in now):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import compress
@@ -61,13 +61,12 @@ class ChangedFiles:
         """The files that were searched, but that this Python can't parse."""
         self._read = cache(lambda source, path: source.read(path) or b"")
 
-    def modules(self, words: Iterable[str], pattern: str) -> tuple[list[Module], list[Module]]:
-        """Of the old source and of the new: those with a line that has a word and the pattern.
+    def modules(self, words: Iterable[str], pattern: str) -> Iterator[tuple[bool, Module]]:
+        """Those with a line that has a word and the pattern, each with whether it is the new one.
 
         A file is left out of both if what matters in it is the same, or can't be parsed.
         """
         needles, search = [word.encode() for word in words], re.compile(pattern.encode())
-        sides: tuple[list[Module], list[Module]] = [], []
         for path in (p for p in self.paths if p.startswith("vllm/") and p.endswith(".py")):
             texts = [self._read(source, path) for source in (self.old, self.new)]
             lines = [_matching_lines(data, needles, search) for data in texts]
@@ -79,9 +78,9 @@ class ChangedFiles:
             if not all(trees):
                 self.unreadable[path] = None
                 continue
-            for side, tree, matched in zip(sides, trees, lines, strict=True):
-                side += [Module(path, tree, matched)] if tree and matched else []
-        return sides
+            for is_new, tree, matched in zip((False, True), trees, lines, strict=True):
+                if tree and matched:
+                    yield is_new, Module(path, tree, matched)
 
 
 def _matching_lines(data: bytes, needles: list[bytes], search: re.Pattern[bytes]) -> list[int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 from kbtrack.code.fingerprints import fingerprint
 from kbtrack.code.names import FunctionNode, all_nodes
@@ -113,7 +113,7 @@ class Slicer:
     def __init__(self, module: Module, names: Mapping[str, str]) -> None:
         rename(module.tree, names)
         self._module, self._all = module, list(_statements(module.tree.body))
-        self._locals = cache(self._locals_of)
+        self._locals: dict[FunctionNode, set[str]] = {}
         self._setters: dict[str, list[Statement]] = {}
         for statement in self._all:
             is_member = statement.scopes and statement.function is None
@@ -162,7 +162,7 @@ class Slicer:
 
     def _piece(self, node: ast.AST, user: Statement, local: dict[str, str]) -> tuple[str, int, int]:
         """`local` numbers the function's variables as they are met, so they can be renamed."""
-        inside = self._locals(user.function) if user.function else set()
+        inside = self._locals_of(user.function) if user.function else set()
         nodes = all_nodes([node])
         for call in (inner for inner in nodes if isinstance(inner, ast.Call)):
             call.keywords.sort(key=lambda keyword: keyword.arg or "")
@@ -175,8 +175,10 @@ class Slicer:
         return digest, getattr(node, "lineno", 1), getattr(node, "end_lineno", 1)
 
     def _locals_of(self, function: FunctionNode) -> set[str]:
-        assigned = (statement.binds for statement in self._all if statement.function is function)
-        return set[str]().union(*assigned) - {argument.arg for argument in function.args.args}
+        if function not in self._locals:
+            assigned = set[str]().union(*(s.binds for s in self._all if s.function is function))
+            self._locals[function] = assigned - {argument.arg for argument in function.args.args}
+        return self._locals[function]
 
 
 def rename(node: ast.AST, names: Mapping[str, str]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from kbtrack.conditions.condition import Condition
@@ -112,21 +112,18 @@ def _subject(
 
 
 def _writes(
-    modules: Sequence[Module], fields: Mapping[str, str], variables: Mapping[str, object]
-) -> dict[tuple[str, str], list[Slice]]:
-    """By what is set, and by the class, function or file that sets it."""
-    writes: dict[tuple[str, str], list[Slice]] = {}
-    for module in (module for module in modules if not module.path.startswith(_NOT_SERVING)):
-        slicer = Slicer(module, {})
-        for statement in slicer.matching():
-            written = list(_written(statement))
-            subjects = {_subject(path, fields, variables) for path in written}
-            if any(f"{table}.{_COMPUTED}" in written for table in _ENVIRONMENT):
-                subjects |= slicer.slice(statement, statement.node).strings & variables.keys()
-            for subject in sorted(filter(None, subjects)):
-                code = slicer.slice(statement, statement.node)
-                writes.setdefault((subject, statement.holder or module.path), []).append(code)
-    return writes
+    module: Module, fields: Mapping[str, str], variables: Mapping[str, object]
+) -> Iterator[tuple[tuple[str, str], Slice]]:
+    """Each after what is set, and the class, function or file that sets it."""
+    slicer = Slicer(module, {})
+    for statement in slicer.matching():
+        written = list(_written(statement))
+        subjects = {_subject(path, fields, variables) for path in written}
+        if any(f"{table}.{_COMPUTED}" in written for table in _ENVIRONMENT):
+            subjects |= slicer.slice(statement, statement.node).strings & variables.keys()
+        for subject in sorted(filter(None, subjects)):
+            code = slicer.slice(statement, statement.node)
+            yield (subject, statement.holder or module.path), code
 
 
 def startup_changes(
@@ -142,9 +139,14 @@ def startup_changes(
         rf"|(?:{names})(?:=[\"']|[\"'],|\w*\.(?:setdefault|update)\()|putenv\(|envs\.\w+ ?=(?!=)"
         r"|environ(?:\[.*\] ?=(?!=)|\.(?:setdefault|update|pop)\()|del os\.environ"
     )
-    before, after = files.modules(["backend", "environ", "putenv", "envs."], pattern)
-    variables = {**_variables(old), **_variables(new)} if before or after else {}
-    were, are = _writes(before, fields, variables), _writes(after, fields, variables)
+    variables: dict[str, list[str]] = {}
+    were: dict[tuple[str, str], list[Slice]] = {}
+    are: dict[tuple[str, str], list[Slice]] = {}
+    for is_new, module in files.modules(["backend", "environ", "putenv", "envs."], pattern):
+        if not module.path.startswith(_NOT_SERVING):
+            variables = variables or {**_variables(old), **_variables(new)}
+            for key, code in _writes(module, fields, variables):
+                (are if is_new else were).setdefault(key, []).append(code)
     for subject, holder in {**are, **were}:
         was, now = were.get((subject, holder), []), are.get((subject, holder), [])
         if Counter(code.digest for code in was) == Counter(code.digest for code in now):
