@@ -54,7 +54,7 @@ class FileLines(NamedTuple):
         return f"{self.path}:{self.first}" + (f"-{self.last}" if self.last > self.first else "")
 
 
-@lru_cache(maxsize=200)
+@lru_cache(maxsize=100)
 def _unpacked(packed: bytes) -> str:
     return zlib.decompress(packed).decode()
 
@@ -186,21 +186,26 @@ class CodeFile:
 
         Code that differs in these has changed, which is found without parsing it.
         """
-        return "".join(_squeezed(self.text, self.language)[first - 1 : last])
+        code, starts = _squeezed(self)
+        end = len(starts) - 1
+        return code[starts[min(first - 1, end)] : starts[end if last is None else min(last, end)]]
 
     def words(self, first: int, last: int) -> list[Token]:
         """All that some lines say, their comments included."""
         return tokens.lexical_tokens("\n".join(self.lines(first, last)), tokens.WORDS, first)
 
 
-@lru_cache(maxsize=48)
-def _squeezed(text: str, language: Language) -> list[str]:
-    if comments := _COMMENTS.get(language):
+@lru_cache(maxsize=100)
+def _squeezed(file: CodeFile) -> tuple[str, Sequence[int]]:
+    """With the offset of each line, and of the end."""
+    text = file.text
+    if comments := _COMMENTS.get(file.language):
         # Splitting gives code, then a long comment and a literal (or None), then code again.
         parts = comments.split(text)
         parts[1::3] = [comment and "\n" * comment.count("\n") for comment in parts[1::3]]
         text = "".join(filter(None, parts))
-    return text.encode().translate(None, _FORMATTING).decode().split("\n")
+    lines = text.encode().translate(None, _FORMATTING).decode().split("\n")
+    return "".join(lines), array("I", accumulate(map(len, lines), initial=0))
 
 
 @lru_cache(maxsize=8)

@@ -244,6 +244,7 @@ class Launch:
         ]
         others = (flag for path in (_COMMAND, _ENGINE_ARGUMENTS) for flag in self._flags_in(path))
         flags = {flag.name: flag for flag in (*server, *others)}
+        self._tree.cache_clear()  # They take 20 MB.
         return flags if {"--port", "--model"} <= flags.keys() else {}
 
     @cached_property

@@ -151,7 +151,8 @@ class Mirror(Repository):
     def _discard(self) -> None:
         self._notify(f"The cached clone of {self.name} is damaged; fetching it again.")
         remove(self.git_dir)
-        self._fetched, self._reader = [], None
+        self._fetched = []
+        self._readers.pop(os.getpid(), None)
 
     def _repair(self) -> bool:
         if self._repaired or not self._fetches:

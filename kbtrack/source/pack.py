@@ -6,6 +6,7 @@ The other files go into a second zip, when one of them is first read.
 from __future__ import annotations
 
 import io
+import os
 import zlib
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -77,6 +78,7 @@ class _Zip:
     def __init__(self, path: Path, rebuild: Callable[[], object] | None, lost: str) -> None:
         self._path, self._rebuild, self._lost = path, rebuild, lost
         self._zip: ZipFile | None = None
+        self._process = os.getpid()
         self._failure: SourceError | None = None
 
     @cached_property
@@ -116,6 +118,8 @@ class _Zip:
     def _intact(self, name: str) -> bytes | None:
         from zipfile import BadZipFile, ZipFile
 
+        if self._process != os.getpid():  # A fork shares the position in its parent's file.
+            self._zip, self._process = None, os.getpid()
         try:
             self._zip = self._zip or ZipFile(self._path)
             return self._zip.read(name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -31,6 +32,11 @@ _HARMLESS = (
 )
 # Without a protocol, a partial clone can't fetch what it lacks behind our back.
 _NO_NETWORK = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+# Left to itself, git keeps 100 MB of what it has unpacked.
+_FRUGAL = (
+    *("-c", "core.deltaBaseCacheLimit=8m"),
+    *("-c", "core.packedGitWindowSize=1m", "-c", "core.packedGitLimit=8m"),
+)
 _TOPS = (*NEEDED_FOLDERS, "PKG-INFO")
 _FILE_MODE = "100"
 
@@ -69,7 +75,8 @@ class Repository:
         """Its path or URL, fit to be shown."""
         self.git_dir = git_dir
         self._git = Git(git_dir.parent, [f"--git-dir={git_dir}", *_HARMLESS], _NO_NETWORK)
-        self._reader: Any = None
+        self._readers: dict[int, Any] = {}
+        """For each process, since a fork must neither use its parent's nor end it."""
 
     def _repair(self) -> bool:
         """Called when an object can't be read. Whether another attempt may succeed."""
@@ -186,7 +193,8 @@ class Repository:
 
     def _blob(self, file_id: str, path: str) -> bytes | None:
         # The process is kept only after a whole answer, so that none starts in mid-stream.
-        reader, self._reader = self._reader or self._git.start("cat-file", "--batch"), None
+        reader = self._readers.pop(os.getpid(), None)
+        reader = reader or self._git.start(*_FRUGAL, "cat-file", "--batch")
         try:
             reader.stdin.write(f"{file_id}\n".encode())
             reader.stdin.flush()
@@ -202,7 +210,7 @@ class Repository:
         data: bytes = reader.stdout.read(size + 1)
         if len(data) <= size:
             return None
-        self._reader = reader
+        self._readers[os.getpid()] = reader
         return data[:size]
 
 

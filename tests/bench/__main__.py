@@ -10,7 +10,7 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from tests.bench.inputs import EARLIER, RELEASE, Inputs
+from tests.bench.inputs import EARLIER, RELEASE, Inputs, stamped_revisions
 from tests.bench.measure import Cost, elapsed, kbtrack, measure, python
 from tests.history.repos import git
 
@@ -125,7 +125,7 @@ class Bench:
             print("| `check` of other notes: needs `--repo`, `--notes`, `--stamp` | | | | | | |")
             return
         base, cache = self.inputs.stamped(options.notes, options.stamp), self.inputs.folder / "own"
-        for rev in (options.stamp, "HEAD"):
+        for rev in sorted({*stamped_revisions(base, options.repo), "HEAD"}):
             kbtrack("-C", base, "snapshot", rev, "--repo", options.repo, cache=cache)
         check = "-C", base, "check", "--at", "HEAD", "--repo", options.repo
         first, second = (kbtrack(*check, cache=cache, statuses=(0, 1)) for _ in range(2))

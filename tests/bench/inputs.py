@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from kbtrack.support.cache import cache_dir, cache_root
+from kbtrack.wiki.notes.folder import Folder
+from kbtrack.wiki.notes.stamps import Stamps
 from kbtrack.workspace.workspace import Workspace
 from tests import recorded, tiny
 from tests.bench.measure import kbtrack
@@ -20,6 +22,13 @@ class Extra{n}NvFp4LinearKernel(NvFp4Base):
             return False, "wants a newer card"
         return has_flashinfer(), "wants FlashInfer"
 """
+
+
+def stamped_revisions(base, repo):
+    """Those that the notes of a knowledge base are compared with."""
+    workspace = Workspace(base, repo=str(repo))
+    stamps = Stamps(workspace, workspace.pin)
+    return {stamps.of(note).revision for note in Folder(workspace).notes.values()} - {None}
 
 
 class Inputs:

@@ -53,6 +53,7 @@ def review(checker: NoteChecker, folder: Folder, chosen: Iterable[str] | None = 
     wanted = dict.fromkeys(sorted(folder.notes) if chosen is None else chosen)
     resolver = Resolver(folder)
     resolved = {path: resolver.resolve(note, path in wanted) for path, note in folder.notes.items()}
+    checker.prepare(folder.notes[path] for path in wanted)
     results: dict[str, NoteResult] = {}
     pending = deque(wanted)
     while pending:

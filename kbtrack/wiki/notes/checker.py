@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import find_definitions
+from kbtrack.support.aside import aside, has_second_core
 from kbtrack.support.errors import KbtrackError, SourceError
 from kbtrack.support.files import read_if_there
 from kbtrack.wiki.citations import Citations, CitingNote
@@ -26,6 +27,8 @@ from kbtrack.wiki.notes.writing import FileChange
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
+_LARGE = 1_000_000
+"""Characters, which take some seconds to read."""
 _ONLY_UNCHANGED = re.compile(r"(?:unchanged\([^()]*\)(?:\s+and\s+|\s*$))+")
 
 
@@ -102,6 +105,25 @@ class NoteChecker:
         result.items.sort(key=lambda item: item.start)
         return result
 
+    def prepare(self, notes: Iterable[Note]) -> None:
+        """For a large wiki: sift its sentences on a second core, while following its citations."""
+        notes = [note for note in notes if note.sentences and not note.historical]
+        if sum(len(note.text) for note in notes) < _LARGE or not has_second_core():
+            return
+        stamped = [(note, self.stamps.of(note)) for note in notes]
+        opened = {stamp: self._open(stamp) for _, stamp in stamped}
+        revisions = {stamp: at for stamp, at in opened.items() if isinstance(at, Revision)}
+        for revision in (self.revision, *revisions.values()):
+            revision.snapshot  # noqa: B018 - or both processes might analyse it
+
+        def sift_all() -> None:
+            for note, stamp in stamped:
+                self._sentences.sift(note, self.revision, revisions.get(stamp))
+
+        with aside(sift_all):
+            for note, stamp in stamped:
+                self._citations.check(self._citing(note, stamp))
+
     def _check_text(self, result: NoteResult, revision: Revision, since: Revision | None) -> None:
         note = result.note
         # Without a stamp of its own, a claim can't have been true at it.
@@ -114,7 +136,7 @@ class NoteChecker:
             place = note.line_at(claim.start), claim.start, claim.end
             result.mentions += (Mention(*self._subject(n), *place) for n in sorted(verdict.names))
         if not note.historical:
-            result.citations = self._citations.check(self._citing(result))
+            result.citations = self._citations.check(self._citing(note, result.stamp))
             named = {offset for m in result.mentions for offset in range(m.start, m.end)}
             # Prose watches a kernel's name for its meaning, which says more than its place does.
             result.items += (
@@ -124,11 +146,9 @@ class NoteChecker:
             )
         result.coverage = _coverage(result)
 
-    def _citing(self, result: NoteResult) -> CitingNote:
-        since = self._open(result.stamp)
-        return citing_note(
-            result.note, result.stamp, None if isinstance(since, str) else since.name
-        )
+    def _citing(self, note: Note, stamp: Stamp) -> CitingNote:
+        since = self._open(stamp)
+        return citing_note(note, stamp, None if isinstance(since, str) else since.name)
 
     def remember(self, result: NoteResult, mended: Sequence[Item] = ()) -> None:
         """Put on record which revision the note's citations are true to, once these are mended."""
@@ -136,7 +156,7 @@ class NoteChecker:
         # A part that is hidden for now keeps its records, unless a fix has to be recorded.
         if _has_text(note) and not note.historical and (mended or note.is_read_in_full):
             citations = [item.citation for item in mended if item.citation]
-            self._citations.mended(self._citing(result), citations)
+            self._citations.mended(self._citing(note, result.stamp), citations)
 
     def remembered(self, notes: Collection[str]) -> list[FileChange]:
         """What has to be written beside the notes. `notes` are the paths of all of them."""

@@ -29,7 +29,7 @@ class Stamp:
     """Says so when the revision only stands in for the one that the note names."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Item:
     kind: ItemKind
     line: int

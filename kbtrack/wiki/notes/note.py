@@ -24,7 +24,7 @@ _CAPTIONS = 4
 """How many headings and sentences a generated note may have around its blocks."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sentence:
     start: int
     end: int

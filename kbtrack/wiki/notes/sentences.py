@@ -21,20 +21,32 @@ class _IncompleteError(Exception):
     """Carries readings past the cache: with the sources at hand they might be other ones."""
 
 
+def _statements(note: Note) -> list[prose.Statement]:
+    backing: dict[int, tuple[str, ...]] = {}
+    for claim in note.claims:
+        for index in claim.backs:
+            backing[index] = (*backing.get(index, ()), claim.expression)
+    return [
+        prose.Statement(sentence.prose, sentence.position, backing.get(index, ()))
+        for index, sentence in enumerate(note.sentences)
+    ]
+
+
 class SentenceChecker:
     def __init__(self, claims: Claims, config: Config) -> None:
         self._reader, self._config = prose.NoteReader(claims), config
 
+    def sift(self, note: Note, revision: Revision, since: Revision | None) -> list[int]:
+        """The sentences that `read` has to judge."""
+        return revision.recall(
+            ("sifted", note.path, note.content.digest, since and since.basis),
+            lambda: self._reader.sift(_statements(note), revision, since),
+            list[int],
+        )
+
     def _read(self, note: Note, revision: Revision, since: Revision | None) -> Readings:
-        backing: dict[int, tuple[str, ...]] = {}
-        for claim in note.claims:
-            for index in claim.backs:
-                backing[index] = (*backing.get(index, ()), claim.expression)
-        statements = [
-            prose.Statement(sentence.prose, sentence.position, backing.get(index, ()))
-            for index, sentence in enumerate(note.sentences)
-        ]
-        results, empty = self._reader.read(statements, revision, since), prose.SentenceResult()
+        sifted, empty = self.sift(note, revision, since), prose.SentenceResult()
+        results = self._reader.read(_statements(note), revision, since, sifted)
         readings = {index: result for index, result in enumerate(results) if result != empty}
         watched = since and any(result.mentions for result in readings.values())
         if not revision.has_source or (since and watched and not since.has_source):

@@ -236,9 +236,19 @@ def _is_asserted(tokens: Sequence[Token], proposal: Proposal) -> bool:
     return not (kinds_of(before) & NO_FACT or anywhere or "not" in own or quoted)
 
 
+def may_have_notation(setup: Setup, raw: str, tokens: Sequence[Token]) -> bool:
+    """Unlike `propose`, it looks up no value."""
+    kinds = kinds_of(tokens)
+    if "brackets" in kinds and kinds & {"registry", "format"}:
+        return True
+    if any(token.kind == "call" and _is_helper(setup, token) for token in tokens):
+        return True
+    text = without_markup(raw)[0] if "_" in raw or "[" in raw else ""
+    return layout.FLOOR_METHOD in text or _CONSTANT.search(text) is not None
+
+
 def propose(setup: Setup, raw: str, tokens: Sequence[Token]) -> list[Proposal]:
-    # Each notation has a bracket or an underscore.
-    text = without_markup(raw)[0] if re.search(r"[\[_]", raw) else ""
+    text = without_markup(raw)[0]
     proposals = [*written_lists(setup, raw, tokens)]
     for read in (_floors, _constants, _requirements, _definitions):
         proposals += read(setup, text, tokens)

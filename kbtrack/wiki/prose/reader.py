@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 
@@ -40,11 +40,24 @@ class NoteReader:
     def __init__(self, claims: Claims) -> None:
         self._reader = cache(partial(_Reader, claims))
 
-    def read(
+    def sift(
         self, statements: Sequence[Statement], revision: Revision, stamp: Revision | None
+    ) -> list[int]:
+        """The statements that can have a result. It is most of the work, and judges nothing."""
+        return self._reader(revision, stamp).sift(statements)
+
+    def read(
+        self,
+        statements: Sequence[Statement],
+        revision: Revision,
+        stamp: Revision | None,
+        sifted: Collection[int] | None = None,
     ) -> list[SentenceResult]:
         """One result for each statement of a note. Without a stamp, nothing is watched."""
-        return self._reader(revision, stamp).note(statements) if statements else []
+        if not statements:
+            return []
+        reader = self._reader(revision, stamp)
+        return reader.note(statements, {*(reader.sift(statements) if sifted is None else sifted)})
 
 
 class _Reader:
@@ -59,29 +72,33 @@ class _Reader:
         subject = re.compile(f"{_SUBJECTS}|{families}")
         self._has_subject = lru_cache(50)(lambda t: subject.search(t.lower()) or _CODE.search(t))
 
-    def note(self, statements: Sequence[Statement]) -> list[SentenceResult]:
+    def sift(self, statements: Sequence[Statement]) -> list[int]:
         context = Context(statements, self._lex)
+        return [at for at, own in enumerate(statements) if self._may_tell(context, at, own)]
+
+    def note(self, statements: Sequence[Statement], sifted: set[int]) -> list[SentenceResult]:
+        context, nothing = Context(statements, self._lex), SentenceResult()
         return [
-            self._read(context, at, statement)
-            if self._is_worth_reading(context, at, statement)
-            else SentenceResult()
+            self._read(context, at, statement) if at in sifted else nothing
             for at, statement in enumerate(statements)
         ]
 
-    def _is_worth_reading(self, context: Context, at: int, statement: Statement) -> bool:
-        """Most sentences of most notes name nothing of ours, and are not even cut into words."""
-        if statement.claims or self._has_subject(statement.text):
+    def _may_tell(self, context: Context, at: int, statement: Statement) -> bool:
+        if statement.claims:
             return True
-        return len(statement.text) < _SHORT and any(map(self._has_subject, context.leads(at)))
+        # Most sentences of most notes name nothing of ours, and are not even cut into words.
+        leads = context.leads(at) if len(statement.text) < _SHORT else ()
+        if not any(map(self._has_subject, (statement.text, *leads))):
+            return False
+        setup, tokens = self._setup, context.tokens(at)
+        if any(_is_exact(setup.lexicon, token) for token in tokens):
+            return True
+        is_code = notations.may_have_notation(setup, statement.text[:LONGEST], tokens)
+        return bool(is_code or _whole_clauses(context, at, statement)) and context.is_fact(at)
 
     def _proposals(self, context: Context, at: int, statement: Statement) -> Iterator[Proposal]:
         written = notations.propose(self._setup, statement.text[:LONGEST], context.tokens(at))
-        is_heading = statement.position.role == "heading"
-        clauses = [
-            clause
-            for clause, is_fact in (context.clauses(at) if len(statement.text) <= LONGEST else ())
-            if is_fact and _is_whole(clause, is_heading)
-        ]
+        clauses = _whole_clauses(context, at, statement)
         if not (written or clauses) or not context.is_fact(at):
             return
         yield from written
@@ -128,6 +145,12 @@ class _Reader:
             for name in token.values[0].classes:
                 node = f"kernel:{name}" if name in snapshot.kernels else None
                 yield Mention("kernel", name, node, *span)
+
+
+def _whole_clauses(context: Context, at: int, statement: Statement) -> list[Clause]:
+    is_heading = statement.position.role == "heading"
+    clauses = context.clauses(at) if len(statement.text) <= LONGEST else ()
+    return [clause for clause, is_fact in clauses if is_fact and _is_whole(clause, is_heading)]
 
 
 def _is_whole(clause: Clause, is_heading: bool) -> bool:
