@@ -170,7 +170,12 @@ class Succession:
             return False
         if is_unique:
             return True
-        return len(_text(was)) > 2 and _likeness(_text(was), _text(now)) > _ALIKE
+        if len(_text(was)) > 2:
+            return _likeness(_text(was), _text(now)) > _ALIKE
+        # So short a one is the same by accident, unless its file went with it.
+        paths = was[0].path, now[0].path
+        is_heir = not left and not self.old.file(paths[1]) and len({*map(file_name, paths)}) == 1
+        return is_heir and was[1].kind == "function" and same_definition(was, now)
 
     @staticmethod
     def _likest(was: Written, candidates: Sequence[Written]) -> Written:

@@ -50,6 +50,10 @@ class Problem(Formulas):
         solver = self._solver([self.formula(condition)])
         return [solver.check(formula) != self.z3.unsat for formula in formulas]
 
+    def exists(self, *formulas: Any) -> bool | None:
+        """As `find`, which only unknowns make it pay for an example."""
+        return self.find(formulas, {}).exists if self._vague else self.possible(*formulas)
+
     def find(self, formulas: Sequence[Any], show: Mapping[str, Any]) -> Case:
         """A case in which the formulas hold, whatever the unknowns are. `show` names the tests
         whose outcome the example should give."""

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from tests import tiny
 from tests.citations.conftest import (
     CUDA,
     EMPTY_MOVED,
@@ -244,3 +245,9 @@ def test_a_revision_that_comes_to_hand_is_noticed(base, tmp_path_factory):
     assert fates(base) == [("unavailable", "unknown")]
     clone.git("fetch", "--quiet", repo.url, "later:later")
     assert fates(base) == [("moved", "holds")]
+
+
+def test_a_path_that_only_shares_a_long_folder_is_no_slip(base):
+    base.write("a", base.stamped(f"`{tiny.LINEAR}gguf4.py:3`\n\n`{tiny.LINEAR}nvpf4.py:3`\n"))
+    [slip] = cited(base, "a")
+    assert f"Did you mean {tiny.KERNELS}?" in slip["evidence"]

@@ -154,3 +154,14 @@ def test_a_name_that_many_files_define_is_not_followed_to_any_of_them():
         {A: "N = 1\n", B: "logger = make()\n", **others},
     )
     assert follow(old, new, A, (1, 1)) == ("gone", "None")
+
+
+def test_a_short_function_is_followed_only_where_its_file_went():
+    attach = "def attach(app):\n    app.add(router)\n"
+    others = {f"vllm/m{n}/api.py": attach for n in range(30)}
+    was = "vllm/old/api.py"
+    old = {was: f"N = 1\nM = 2\nK = 3\n{attach}", **others}
+    rewritten = f"A = 4\nB = 5\nC = 6\nD = 7\n{attach}"
+    moved, stranger = ({path: rewritten, **others} for path in ("vllm/new/api.py", B))
+    assert follow(old, moved, was, (4, 5)) == ("moved", "vllm/new/api.py:5-6")
+    assert follow(old, stranger, was, (4, 5))[0] == "gone"

@@ -1,8 +1,11 @@
 import pytest
 
 from kbtrack.wiki.claims import Claims
+from kbtrack.wiki.prose import NoteReader
 from tests.prose import edits
+from tests.prose.conftest import read_note
 from tests.prose.edits import fixed, status
+from tests.tiny import KERNELS, SELECTORS
 
 FAST, PACKED, LOOSE = (f"{name}NvFp4LinearKernel" for name in ("Fast", "Packed", "Loose"))
 
@@ -88,3 +91,22 @@ def test_suggestions_hold(read, workspace, tree):
     suggested = read(f"Our A100 tenants swear by {PACKED} of _POSSIBLE_NVFP4_KERNELS.").suggestions
     assert [claim.partition("(")[0] for claim in suggested] == ["selects", "gate_is", "order"]
     assert {Claims(workspace).check(claim, tree()).status for claim in suggested} == {"holds"}
+
+
+def test_a_family_that_lost_or_gained_a_member_is_judged_by_those_that_it_has(workspace, tree):
+    wide = "class PackedWideNvFp4LinearKernel(PackedNvFp4LinearKernel): ...\n"
+    more = [
+        (KERNELS, "class LooseNvFp4", f"{wide}class LooseNvFp4"),
+        (SELECTORS, "from .nvfp4 import (", "from .nvfp4 import (PackedWideNvFp4LinearKernel,"),
+        (SELECTORS, "PlatformEnum.ROCM: [", "PlatformEnum.ROCM: [PackedWideNvFp4LinearKernel,"),
+    ]
+
+    def item(then, now):
+        stamp, revision = (workspace.revision(tree(*own)) for own in (then, now))
+        reader = NoteReader(Claims(workspace))
+        [(_, result)] = read_note(reader, "NVFP4 gets Packed on a T4.", revision, stamp)
+        return result.items[0]
+
+    kept = item(more, [])
+    assert (kept.status, kept.claim) == ("holds", f'selects("nvfp4_w4a4", "T4") in ["{PACKED}"]')
+    assert "At its stamp" in item([], [*more, edits.FLOOR_80]).evidence

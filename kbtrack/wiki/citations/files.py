@@ -23,7 +23,7 @@ _NEAR = 150
 """Characters around a citation in which names say what it is about."""
 _COMMON_NAME = 25
 """So many files are called `utils.py` that one elsewhere in the note tells nothing."""
-_NEARLY_RIGHT = 90
+_MOST_SLIPS = 2
 
 
 def clone_prefix(code: CodeIndex, written: str) -> str:
@@ -56,13 +56,12 @@ def is_plainly_vllms(written: WrittenPath) -> bool:
 def nearly(code: CodeIndex, written: str) -> str | None:
     """The file that a slip of a letter or of a folder stands for."""
     from rapidfuzz import fuzz, process
+    from rapidfuzz.distance import OSA
 
     namesakes = code.needed_paths.ending(file_name(written))
     best = process.extractOne(written, namesakes, scorer=fuzz.ratio, score_cutoff=75)
-    paths = code.source.paths()
-    best = best or process.extractOne(
-        written, list(paths), scorer=fuzz.ratio, score_cutoff=_NEARLY_RIGHT
-    )
+    paths = sorted(code.source.paths())
+    best = best or process.extractOne(written, paths, scorer=OSA.distance, score_cutoff=_MOST_SLIPS)
     return best[0] if best and not has_gap(written) else None
 
 

@@ -18,7 +18,7 @@ from kbtrack.wiki.claims.interpreter import Interpreter
 from kbtrack.wiki.claims.names import Names
 from kbtrack.wiki.claims.results import Absent, ClaimResult, Mistyped, NoValue, Undecided
 from kbtrack.wiki.claims.roles import COMPARED, Use, uses_in
-from kbtrack.wiki.claims.syntax import Parsed, parse_claim
+from kbtrack.wiki.claims.syntax import Parsed, choice_lists, parse_claim
 from kbtrack.wiki.claims.values import jsonable, literal, shown, written
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
@@ -78,6 +78,24 @@ class Claims:
     def uses(self, expression: str) -> list[Use]:
         """The strings of a claim, each with what it names. Raises `Mistyped`."""
         return self._uses(parse_claim(expression))
+
+    def narrowed(self, expression: str, revision: Revision) -> str:
+        """Without the choices of an `in […]` that a revision lacks, where it has others."""
+        with suppress(KbtrackError):
+            parsed = parse_claim(expression)
+            absent = {use.node for use in self._uses(parsed) if self._is_absent(use, revision)}
+            for choices in reversed(choice_lists(parsed)) if absent else ():
+                if kept := [parsed.source(node) for node in choices.elts if node not in absent]:
+                    start, end = parsed.span(choices)
+                    expression = f"{expression[:start]}[{', '.join(kept)}]{expression[end:]}"
+        return expression
+
+    def _is_absent(self, use: Use, revision: Revision) -> bool:
+        try:
+            self._names_at(revision).check(use.role, use.text)
+        except Absent:
+            return True
+        return False
 
     def _uses(self, parsed: Parsed) -> list[Use]:
         domains = self._workspace.catalog.domain.values()

@@ -94,7 +94,10 @@ class Gates:
         def work() -> bool:
             here = Condition.on_device(device.platform, device.capability, device.gfx)
             gates = Condition(known.machine_condition, snapshot.vocabulary).given(here)
-            return not _refuted({"": (gates, Condition("False"))}, _doubt(known))[0]
+            problem = solver.Problem(snapshot.vocabulary.gfx)
+            if (passes := problem.exists(problem.formula(gates))) is None:
+                raise Undecided(_doubt(known))
+            return passes
 
         question = "accepts", known.name, known.machine_condition, device
         passes = recall(self._revision, question, work, bool)

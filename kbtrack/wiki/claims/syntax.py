@@ -92,6 +92,13 @@ class Parsed:
         return Mistyped(message, self.span(node)[0] + 1, instead and self.replaced(node, instead))
 
 
+def choice_lists(parsed: Parsed) -> list[ast.List]:
+    """Those written after `in` or `not in`, from left to right."""
+    tests = (node for node in ast.walk(parsed.tree) if isinstance(node, ast.Compare))
+    lists = (test.comparators[0] for test in tests if isinstance(test.ops[0], ast.In | ast.NotIn))
+    return sorted((node for node in lists if isinstance(node, ast.List)), key=parsed.span)
+
+
 def read_expression(text: str) -> Parsed:
     """Any Python expression within the limits, as a word processor may have saved it."""
     if len(text) > limits.LENGTH:

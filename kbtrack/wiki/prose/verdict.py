@@ -39,16 +39,22 @@ class _Judged:
         return [fact for facts in told for fact in facts]
 
 
+def _as_at(setup: Setup, claim: str, revision: Revision) -> str:
+    """A family stands for its members in both revisions, and each may lack some."""
+    return setup.claims.narrowed(claim, revision) if setup.stamp and " in [" in claim else claim
+
+
 def _judged(setup: Setup, proposition: Proposition, revision: Revision) -> _Judged:
     """A reading that names what the revision lacks, such as a flag's value, is no reading."""
-    results = {r: setup.claims.judge(r.claim, revision) for r in proposition.readings}
+    claims = {r: _as_at(setup, r.claim, revision) for r in proposition.readings}
+    results = {r: setup.claims.judge(claim, revision) for r, claim in claims.items()}
     for reading, result in results.items():
         if result.column is not None and setup.stamp and revision is not setup.stamp:
-            results[reading] = setup.claims.judge(reading.claim, revision, setup.stamp)
+            results[reading] = setup.claims.judge(claims[reading], revision, setup.stamp)
     kept = {reading: result for reading, result in results.items() if result.column is None}
     if not any(reading.usual for reading in kept):
         kept = {replace(reading, usual=True): result for reading, result in kept.items()}
-    return _Judged(kept, lambda claim: setup.claims.facts(claim, revision))
+    return _Judged(kept, lambda claim: setup.claims.facts(_as_at(setup, claim, revision), revision))
 
 
 def _told(facts: Sequence[str]) -> str:
@@ -145,6 +151,7 @@ def judge(setup: Setup, proposal: Proposal) -> Item | None:
         claim = joined((reading for verdict in deciding for reading in verdict.shown), "all")
     else:
         claim = joined(deciding[0].shown, "any")
+    claim = _as_at(setup, claim, setup.revision)
     facts = _told([fact for verdict in deciding for fact in verdict.facts])
     remarks = deciding[0].remarks if status != "holds" else [r for v in deciding for r in v.remarks]
     evidence = " ".join([f"At {setup.revision.name}: {facts}", *list(dict.fromkeys(remarks))[:6]])
