@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,12 @@ from kbtrack.code.launch import Flag, Launch
 from kbtrack.code.shell.secrets import hidden, is_secret
 from kbtrack.code.shell.words import gaps_in, shown
 from kbtrack.deployments.checkpoints.files import Checkpoint
-from kbtrack.deployments.commands import environment
+from kbtrack.deployments.commands import environment, hints
 from kbtrack.deployments.commands.arguments import Arguments, read_arguments
 from kbtrack.deployments.commands.images import is_official
 from kbtrack.deployments.commands.invocation import Invocation
 from kbtrack.deployments.commands.models import find_checkpoint, model_name
-from kbtrack.deployments.engine import BEARING, MODELLED, engine_query, with_overrides
+from kbtrack.deployments.engine import BEARING, MODELLED, OTHER_FLAGS, engine_query, with_overrides
 from kbtrack.deployments.records import CheckpointReport, Obstacle
 from kbtrack.deployments.wording import summarised
 from kbtrack.selection.catalog import Catalog
@@ -69,6 +70,12 @@ def _refused_variables(revision: Revision, query: Query, strict: bool) -> dict[s
         return environment.refusals(revision.analysis, query, strict)
 
     return revision.recall(("refused", query, strict), work, dict[str, Obstacle])
+
+
+def _worded(revision: Revision, refusal: str) -> str:
+    return revision.recall(
+        ("worded", refusal), lambda: hints.worded(revision.analysis, refusal), str
+    )
 
 
 def _predicted(
@@ -148,9 +155,14 @@ def _assumptions(start: Invocation, revision: Revision) -> Iterator[str]:
 
 def for_start(revision: Revision, start: Invocation, question: Question) -> CheckpointReport:
     launch = _launch(revision)
-    arguments = read_arguments(launch, start)
+    arguments = read_arguments(launch, start, partial(_worded, revision))
     given = {k: v for k, v in arguments.values.items() if k in BEARING and v is not None}
     options, problems = with_overrides(given, question.options)
+    known = {*given, *options, "model"}
+    if others := {
+        flag.field or dest for dest, flag in arguments.flags.items() if dest not in known
+    }:
+        options[OTHER_FLAGS] = sorted(others)
     query = to_query(revision, question.request(revision.catalog))
     env = {k: v for k, v in {**start.env, **query.env}.items() if not is_secret(k, v)}
     strict = bool(arguments.values.get("fail_on_environ_validation"))

@@ -26,6 +26,8 @@ NOT_FOLLOWED = {
     "model_impl": "The choice of --model-impl: the answer is for vLLM's usual implementation.",
 }
 BEARING = MODELLED | NOT_FOLLOWED.keys()
+OTHER_FLAGS = "other flags"
+"""Among the options: the names of a deployment's other flags, whose defaults don't hold."""
 _DTYPES = {"half": "float16", "float": "float32", "auto": None}
 _NESTED = {
     "linear_backend": ("kernel_config", "linear_backend"),

@@ -15,6 +15,7 @@ from kbtrack.deployments.checkpoints.overrides import overridden
 from kbtrack.deployments.checkpoints.traces import Route
 from kbtrack.deployments.logs.contents import Log
 from kbtrack.support.errors import InputError
+from kbtrack.workspace.questions import Request, to_query
 from tests.deployments.checkpoints import CHECKPOINTS, LLAMA_8B, quantized, write
 
 CONFIG = CHECKPOINTS["gptq"]["config.json"]
@@ -191,16 +192,39 @@ def test_blocks_with_wider_heads_and_an_mlp_beside_the_experts():
     ]
 
 
-def test_variables_that_vllm_sets_as_it_is_imported(workspace, tree):
+ON_HOPPER = """
+from vllm.platforms import current_platform
+def prepare():
+    if current_platform.has_device_capability(90) and "VLLM_A" not in os.environ:
+        os.environ["VLLM_A"] = "1"
+prepare()
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "gpu", "before", "after", "remark"),
+    [
+        ('os.environ["VLLM_A"] = "1"', "H100", "0", "1", "sets VLLM_A=1 (vllm/env_override.py:2)"),
+        ('os.environ.setdefault("VLLM_A", "1")', "H100", "0", "0", None),
+        ('os.environ.setdefault("VLLM_A", "1")', "H100", None, "1", "sets VLLM_A=1"),
+        (ON_HOPPER, "H100", None, "1", "sets VLLM_A=1 (vllm/env_override.py:6)"),
+        (ON_HOPPER, "H100", "0", "0", None),
+        (ON_HOPPER, "A100", None, None, None),
+        (ON_HOPPER.removesuffix("prepare()\n"), "H100", None, None, None),
+        ('if os.getpid():\n    os.environ["VLLM_A"] = "1"', "H100", None, None, "may set VLLM_A"),
+        ('os.environ["VLLM_A"] = str(os.getpid())', "H100", None, None, "may set VLLM_A"),
+    ],
+)
+def test_variables_that_vllm_sets_as_it_is_imported(
+    workspace, tree, code, gpu, before, after, remark
+):
     folder = Path(tree())
-    (folder / "vllm" / "env_override.py").write_text(
-        'import os\nos.environ["VLLM_A"] = "1"\nos.environ.setdefault("VLLM_B", "1")\n'
-        'if os.name:\n    os.environ["VLLM_C"] = "1"\n'
-    )
-    program = workspace.revision(str(folder)).analysis.program
-    env, remarks = overridden(program, {"VLLM_A": "0", "VLLM_B": "0"})
-    assert env == {"VLLM_A": "1", "VLLM_B": "0"}
-    assert [text[:19] for text in remarks] == ["vLLM itself sets VL", "vLLM may set VLLM_C"]
+    (folder / "vllm" / "env_override.py").write_text(f"import os\n{code}\n")
+    revision = workspace.revision(str(folder))
+    request = Request("fp8_tensor", gpu, env={"VLLM_A": before} if before else {})
+    query, remarks = overridden(revision.analysis, to_query(revision, request))
+    assert query.env.get("VLLM_A") == after
+    assert [remark in text for text in remarks] == ([True] if remark else [])
 
 
 @pytest.mark.parametrize(

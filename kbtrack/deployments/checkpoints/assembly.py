@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +21,7 @@ from kbtrack.deployments.checkpoints.postprocessing import Engine, make_engine, 
 from kbtrack.deployments.checkpoints.registry import config_class, model_entry
 from kbtrack.deployments.checkpoints.routes import Router
 from kbtrack.deployments.checkpoints.rules import usual_architecture
+from kbtrack.deployments.engine import NOT_FOLLOWED, OTHER_FLAGS
 from kbtrack.deployments.records import Layer, LayerStatus, LoaderStep, Obstacle
 from kbtrack.evaluator import Class, Instance
 from kbtrack.selection.analysis import Analysis
@@ -70,6 +72,7 @@ class Assembly:
         self._unquantized_caches = router.options.get("kv_cache_dtype_skip_layers", ())
         self.obstacles: list[Obstacle] = []
         self.doubts: list[str] = []
+        self.warnings: list[str] = []
         self.assumptions: dict[str, None] = {}
         self.not_covered: dict[str, str] = {}
         """By domain."""
@@ -117,7 +120,13 @@ class Assembly:
             return
         engine.config.attrs["quant_config"] = quantization
         self._engine, facts["engine"] = engine, engine.config
-        self._leniently(facts, lambda: post_process(sim, engine))
+        options = self._router.options
+        unset = {*options.get(OTHER_FLAGS, ()), *options.keys() & NOT_FOLLOWED.keys()}
+        self._leniently(facts, lambda: post_process(sim, engine, unset))
+        self.warnings += [
+            f"kbtrack can't follow {call}, and assumes that it changes no backend."
+            for call in sorted(engine.unfollowed)
+        ]
         self.obstacles += [Obstacle(s.reason, *s.where) for s in sim.leniency.skipped if s.refuses]
         if self.obstacles:
             self._failure = "the engine refuses its configuration first"
@@ -132,6 +141,17 @@ class Assembly:
                 "the Transformers backend builds one usual attention layer a block"
             ] = None
         self._take_names()
+
+    def linear_query(self) -> Query:
+        """With the backend that the post-processing leaves for the linear layers."""
+        backend = self._engine and self._engine.setting("kernel_config", "linear_backend")
+        if origin := getattr(backend, "origin", None):
+            why = _because(Unknown(origin.expression, *origin.where))
+            self.doubts.append(f"vLLM may change --linear-backend: kbtrack can't follow {why}.")
+        elif type(backend) is str and backend != self._router.options.get("linear_backend", "auto"):
+            self.warnings.append(f"vLLM itself sets --linear-backend {backend}.")
+            return replace(self._query, backend=backend)
+        return self._query
 
     def _take_names(self) -> None:
         """Give the router vLLM's names for the layers, if the model's mapper can be followed."""

@@ -7,14 +7,14 @@ Here a statement that can't be followed leaves what it assigns unknown, and noth
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
 from kbtrack.code.names import own_nodes
-from kbtrack.evaluator import Function, GiveUp, Interpreter, Raised, Where, as_message, targets
+from kbtrack.evaluator import GiveUp, Interpreter, Raised, Where, as_message, targets
 from kbtrack.evaluator.budget import Budget
 from kbtrack.evaluator.frames import Expression, Frame, Statement
 from kbtrack.evaluator.statements import Compiler
@@ -64,7 +64,7 @@ class Leniency(Budget):
             self.active = before
 
 
-class _LenientCompiler(Compiler):
+class LenientCompiler(Compiler):
     def _Attribute(self, node: ast.Attribute) -> Expression:
         """A setting that is missing leaves one argument unknown, and not the whole layer."""
         strict = super()._Attribute(node)
@@ -156,32 +156,5 @@ class LenientCode(Code):
 
     @cached_property
     def body(self) -> Callable[[Frame], Any]:
-        block = _LenientCompiler(self.unit, self).block(self.statements)
+        block = LenientCompiler(self.unit, self).block(self.statements)
         return lambda frame: None if self._instead(frame) else block(frame)
-
-
-def run_part(
-    vm: Interpreter, function: Function, variables: dict[str, Any], wanted: Callable[[str], bool]
-) -> None:
-    """Run a function's statements that assign a wanted attribute, and those that they need."""
-    code = LenientCode(function.code)
-    frame = Frame(vm, function.module, variables, None, function, code.locals)
-    _LenientCompiler(code.unit, code).block(_needed(code.statements, variables, wanted))(frame)
-
-
-def _needed(
-    statements: Sequence[ast.stmt], given: dict[str, Any], wanted: Callable[[str], bool]
-) -> list[ast.stmt]:
-    kept: list[ast.stmt] = []
-    names: set[str] = set()
-    for statement in reversed(statements):
-        nodes = list(own_nodes([statement]))
-        stores = [n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)]
-        binds = {n.id for n in stores if isinstance(n, ast.Name)}
-        binds |= {n.asname or n.name for n in nodes if isinstance(n, ast.alias)}
-        attributes = (ast.unparse(n) for n in stores if isinstance(n, ast.Attribute))
-        if binds & names or any(map(wanted, attributes)):
-            kept.append(statement)
-            loads = {n.id for n in nodes if isinstance(n, ast.Name)} - binds
-            names = (names - binds | loads) - given.keys()
-    return kept[::-1]

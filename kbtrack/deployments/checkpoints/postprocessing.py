@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from kbtrack.deployments.checkpoints.leniency import LenientCode, attempt, run_part
+from kbtrack.deployments.checkpoints.leniency import attempt
 from kbtrack.deployments.checkpoints.loading import LoadingSimulation
+from kbtrack.deployments.checkpoints.slices import Field, Interest, Slicer
+from kbtrack.deployments.engine import MODELLED
 from kbtrack.evaluator import Bound, Function, Instance, Open, describe
 
 _WATCHED = {
-    "attention_config": ("backend", "flash_attn_version", "use_non_causal"),
+    "attention_config": ("backend", "flash_attn_version", "use_non_causal", "indexer_kv_dtype"),
     "cache_config": ("cache_dtype",),
     "kernel_config": ("moe_backend", "linear_backend"),
+    "parallel_config": ("all2all_backend",),
 }
 """What is changed after the flags are read, and a selector reads."""
-_ASSIGNS_WATCHED = re.compile(
-    "|".join(rf"(?:^|\.){part}\.(?:{'|'.join(names)})$" for part, names in _WATCHED.items())
-    + r"|\.quant_config\.\w+$"
+_FOLLOWED_WHOLE = ("attention_config", "quant_config")
+_CHECKED = MODELLED - _WATCHED.keys() | {"cache_dtype"}
+"""The settings whose checks are made."""
+_OWN_STEPS = (
+    "apply_config_platform_defaults",
+    "check_and_update_config",
+    "try_verify_and_update_config",
 )
 
 
@@ -28,6 +35,8 @@ class Engine:
     config: Instance
     changes: dict[str, list[str]] = field(default_factory=dict)
     """By part of the configuration: who changed what, in words."""
+    unfollowed: set[str] = field(default_factory=set)
+    """Calls that are handed the configuration and can't be followed, each with its line."""
 
     def setting(self, part: str, name: str) -> Any:
         return getattr(self.config.attrs[part], "attrs", {}).get(name)
@@ -58,7 +67,7 @@ def make_engine(
         name: attempt(
             vm, name, partial(step, name, *((model, dtype) if name == "cache_config" else ()))
         )
-        for name in (*_WATCHED, "parallel_config")
+        for name in _WATCHED
     }
     engine = Engine(step("engine_config", model, **parts))
     if type(dtype) is str and dtype != step("option", "kv_cache_dtype", "auto"):
@@ -75,26 +84,36 @@ def _function(sim: LoadingSimulation, owner: Any, name: str) -> tuple[Function, 
     return (function, receiver) if type(function) is Function else None
 
 
-def post_process(sim: LoadingSimulation, engine: Engine) -> None:
-    """Each step in vLLM's order. Of the long ones, only what bears on a selector is run."""
+def _field_of(owner: str, name: str) -> Field | None:
+    """An owner that isn't named like a section may be any."""
+    if owner in _FOLLOWED_WHOLE:
+        return owner, name
+    for section, names in _WATCHED.items():
+        if name in names and (owner == section or not owner.endswith("_config")):
+            return section, name
+    return None
+
+
+def post_process(sim: LoadingSimulation, engine: Engine, unset: Collection[str]) -> None:
+    """Each step in vLLM's order. `unset` names the flags that are given and not modelled."""
     vm, config = sim.vm, engine.config
-    model = config.attrs["model_config"]
+    model, platform = config.attrs["model_config"], sim.current_platform()
+    owners = {**config.attrs, "vllm_config": config, "current_platform": platform}
+    changing = Interest(config, _field_of, owners, {"self", "vllm_config", *_WATCHED}, _OWN_STEPS)
+    checking = replace(changing, settings=_CHECKED, unset=unset)
 
-    def whole(owner: Any, name: str, argument: Any) -> None:
+    def run(
+        interest: Interest, owner: Any, name: str, *given: Any, whole: bool = False, **names: Any
+    ) -> None:
         if method := _function(sim, owner, name):
-            method[0].code = LenientCode(method[0].code)
-            vm.call(method[0], (*method[1], argument))
-
-    def part(owner: Any, name: str, *arguments: Any, **names: Any) -> None:
-        if method := _function(sim, owner, name):
-            given = dict(zip(method[0].code.positional, (*method[1], *arguments), strict=False))
-            wanted = (
-                _ASSIGNS_WATCHED.search if not names else re.compile(r"attention_config\.").match
-            )
-            run_part(vm, method[0], given | names, lambda target: bool(wanted(target)))
+            variables = dict(zip(method[0].code.positional, (*method[1], *given), strict=False))
+            slicer = Slicer(vm, interest)
+            slicer.run(method[0], variables | names, whole)
+            engine.unfollowed |= slicer.unfollowed
 
     def arguments() -> None:
-        part(
+        run(
+            changing,
             sim.resolve("vllm.engine.arg_utils.EngineArgs"),
             "create_engine_config",
             sim.step("Unset", "engine_args", attention_backend=None),
@@ -104,11 +123,12 @@ def post_process(sim: LoadingSimulation, engine: Engine) -> None:
 
     hook = attempt(vm, "the model's hook", partial(sim.step, "hook_of", model))
     hook_name = f"The model's hook {getattr(hook, 'name', '')}"
-    platform = sim.current_platform()
+    whole, part = partial(run, changing, hook, whole=True), partial(run, checking)
     for who, work in (
-        (hook_name, partial(whole, hook, "verify_and_update_model_config", model)),
+        (hook_name, partial(whole, "verify_and_update_model_config", model)),
+        ("The engine", partial(part, config.attrs["parallel_config"], "_validate_parallel_config")),
         ("The engine", arguments),
-        (hook_name, partial(whole, hook, "verify_and_update_config", config)),
+        (hook_name, partial(whole, "verify_and_update_config", config)),
         ("The engine", partial(part, config, "__post_init__")),
         ("The platform", partial(part, platform, "apply_config_platform_defaults", config)),
         ("The platform", partial(part, platform, "check_and_update_config", config)),

@@ -45,8 +45,7 @@ def predict(
     analysis, tp = revision.analysis, options.get("tensor_parallel_size", 1)
     model = Architecture(checkpoint, tp)
     router = Router(analysis, checkpoint, model, options)
-    env, set_by_vllm = overridden(analysis.program, query.env)
-    query = replace(query, model_type=model.sizes.model_type, env=env)
+    query, set_by_vllm = overridden(analysis, replace(query, model_type=model.sizes.model_type))
     dtype = query.dtype or _auto_dtype(router, checkpoint, query)
     assumptions = [] if dtype else [f"the model's dtype is {query.hardware.dtype}"]
     query = replace(query, dtype=dtype or query.hardware.dtype)
@@ -54,7 +53,11 @@ def predict(
     assembly = Assembly(analysis, router, checkpoint, model, query)
     per_scheme = options.get("kernel_config", {}).get("linear_backend_per_quant")
     linear = LinearLayers(
-        revision, router, model, query, per_scheme if type(per_scheme) is dict else {}
+        revision,
+        router,
+        model,
+        assembly.linear_query(),
+        per_scheme if type(per_scheme) is dict else {},
     )
     layers, experts = tuple(linear.layers()), assembly.layers("moe")
     attention = assembly.layers("attention")
@@ -107,6 +110,7 @@ def predict(
             *cautions.about_files(analysis.program, checkpoint, start, options.get("quantization")),
             *misfits,
             *set_by_vllm,
+            *assembly.warnings,
             *guessed,
         ),
         layout_in_doubt=bool(guessed),

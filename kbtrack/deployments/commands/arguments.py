@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,8 +73,8 @@ def config_arguments(document: Any, launch: Launch | None = None) -> Iterator[st
 
 
 class _Reader:
-    def __init__(self, launch: Launch, start: Invocation) -> None:
-        self._launch, self._start = launch, start
+    def __init__(self, launch: Launch, start: Invocation, worded: Callable[[str], str]) -> None:
+        self._launch, self._start, self._worded = launch, start, worded
         self.read = Arguments(obstacles=[Obstacle(text) for text in start.obstacles])
         self._dotted: dict[str, Any] = {}
         self._positional: list[str] = []
@@ -161,8 +161,10 @@ class _Reader:
         if meant := self._launch.completions(name):
             self._refuse(f"ambiguous option: {name} could match {listing(meant, 3, 'or')}")
         elif re.fullmatch(r"--[a-z][a-z\d-]{0,60}|-[a-z]{1,4}", name):
-            hint = did_you_mean(name, self._launch.flags)
-            self._refuse(f"unrecognized arguments: {name}{hint and '.'}{hint}")
+            plain = f"unrecognized arguments: {name}"
+            message = self._worded(plain)
+            guess = did_you_mean(name, self._launch.flags) if message == plain else ""
+            self._refuse(f"{message}{guess and '.'}{guess}")
         else:
             self._refuse("unrecognized arguments: a word that starts with a dash")
 
@@ -201,5 +203,8 @@ class _Reader:
         return None
 
 
-def read_arguments(launch: Launch, start: Invocation) -> Arguments:
-    return _Reader(launch, start).run()
+def read_arguments(
+    launch: Launch, start: Invocation, worded: Callable[[str], str] = str
+) -> Arguments:
+    """`worded` turns argparse's refusal of a flag into the revision's."""
+    return _Reader(launch, start, worded).run()
