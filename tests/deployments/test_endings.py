@@ -11,6 +11,8 @@ from tests.deployments.logs import FAILURE, MARLIN_FP4, TABLE, environment, log,
 
 START, READY = log(start("0.31.0"), MARLIN_FP4), "INFO:     Application startup complete.\n"
 ERROR = "(EngineCore pid=1) ERROR 06-29 11:56:38 [core.py:9] "
+STOP = log("[shutdown] API server: shutdown triggered")
+DEAD = "vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue."
 
 
 def read(text):
@@ -45,6 +47,8 @@ def read(text):
         ("WARNING 06-29 [a.py:1] ImportError: optional\n", "unknown", None),
         (f"{ERROR}OSError: retried\n{READY}", "started", None),
         (f"{READY}{ERROR}ValueError: the prompt is too long\n", "started", None),
+        (f"{READY}{STOP}{ERROR}{DEAD}\n", "started", None),
+        (f"{READY}{ERROR}{DEAD}\n{STOP}", "crashed", DEAD),
         (
             f"{READY}{ERROR}EngineCore encountered a fatal error.\n{ERROR}RuntimeError: x\n",
             "crashed",
@@ -82,6 +86,29 @@ def test_settings_count_on_whichever_line():
     }
 
 
+@pytest.mark.parametrize("before", ["", log("Resolved architecture: Old") + START + READY])
+def test_the_architecture_is_not_the_draft_models(before):
+    lines = log("Resolved architecture: Target", "Resolved architecture: Draft")
+    assert read(before + lines + START).settings["architecture"] == "Target"
+
+
+@pytest.mark.parametrize(
+    ("error", "label", "reasons"),
+    [
+        ("No MXFP8 MoE backends available.", "MXFP8 MoE", {}),
+        ("No W4A8 Int8 MoE backend supports the deployment configuration.", "W4A8 Int8 MoE", {}),
+        (
+            "W4A8 MoE backend CUTLASS does not support the deployment configuration: too old.",
+            "W4A8 MoE",
+            {"CUTLASS": "too old"},
+        ),
+    ],
+)
+def test_refusals_of_the_moe_selectors(error, label, reasons):
+    refusal = read(f"{START}ValueError: {error}\n").run.refusals["moe"]
+    assert (refusal.label, refusal.reasons) == (label, reasons)
+
+
 RECORD = json.dumps({"levelname": "INFO", "message": TABLE})
 
 
@@ -107,6 +134,10 @@ def test_a_json_record_behind_any_prefix(line):
             "moe",
             "FlashInfer CUTLASS",
         ),
+        ("Using TRITON backend for Unquantized MoE", "moe", "TRITON"),
+        ("Using MarlinExperts (weight-only FP4) for AutoRound MXFP4 MoE", "moe", "MarlinExperts"),
+        ("Using CutlassExpertsMxfp4 for MXFP4 MoE", "moe", "CutlassExpertsMxfp4"),
+        ("Using CPU_INT4 W4A8 Int8 MoE backend out of potential backends", "moe", "CPU_INT4"),
         ("Using 'MARLIN' NvFp4 MoE backend out of potential backends", "moe", "MARLIN"),
         (
             "Using FLASH_ATTN attention backend out of potential backends: []",

@@ -107,6 +107,26 @@ def test_an_unresolved_size_is_named_and_leaves_it_open(serve):
     assert "--tensor-parallel-size depends on $GPUS" in report.summary
 
 
+def test_a_removed_flag_gets_vllms_own_hint(serve):
+    hinted, plain = serve("--task embed --swap-space 4", "awq", "A100").obstacles
+    assert hinted.message.startswith("unrecognized arguments: --task. Hint:")
+    assert "--runner pooling" in hinted.message
+    assert plain.message == "unrecognized arguments: --swap-space"
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--enable-expert-parallel", "Number of experts in the model must be greater than 0"),
+        ("--dtype bfloat16 --kv-cache-dtype float16", 'is incompatible with dtype="bfloat16"'),
+        ("-tp 3", "attention heads (32) must be divisible by tensor parallel size (3)"),
+    ],
+)
+def test_checks_in_the_engines_helpers(serve, flags, message):
+    report = serve(flags, "awq", "A100")
+    assert report.loads is False and message in report.summary
+
+
 def backends(layers):
     return {(layer.status, layer.backend) for layer in layers}
 
@@ -254,7 +274,35 @@ def test_experts_and_attention_in_a_log(read):
     assert [(x.backend, x.agreement) for x in report.experts] == [("TRITON", "as predicted")]
     [attention] = report.attention
     assert (attention.agreement, attention.predictions[0].backend) == ("differs", "FLASH_ATTN")
-    assert attention.predictions[0].causes == ("--attention-backend FLASHINFER",)
+    # The line says that the selector chose, so no flag asked for it.
+    assert not any("--attention-backend" in cause for cause in attention.predictions[0].causes)
+
+
+def test_an_asked_backend_is_not_taken_for_the_draft_models_too(read):
+    lines = (
+        "Using AttentionBackendEnum.TRITON_ATTN backend.",
+        "Loading drafter model...",
+        "Using FLASH_ATTN attention backend out of potential backends: [].",
+    )
+    main, draft = read(log(start("0.31.0"), *lines), "H100").attention
+    assert (main.agreement, draft.agreement) == ("as predicted", "as predicted")
+    assert "asked for it by name" in main.remark and "draft model" in draft.remark
+
+
+def test_a_checkpoints_kv_cache_scheme_in_a_log(read):
+    chosen = "Using FLASHINFER attention backend out of potential backends: []."
+    ran = log(start("0.31.0", "quantization=compressed-tensors, kv_cache_dtype=auto"), chosen)
+    assert "an fp8 KV cache" in read(ran, "GB10").attention[0].predictions[0].causes
+    ran += log("FlashInfer resolved query dtypes: kv_cache_dtype=torch.float8_e4m3fn, arch=sm121")
+    assert read(ran, "GB10").attention[0].agreement == "as predicted"
+
+
+def test_a_cause_does_not_contradict_another_line(read):
+    ran = log(start("0.31.0"), "Selected CutlassFP8ScaledMMLinearKernel for Fp8LinearMethod")
+    missing = "flashinfer is missing or unusable"
+    assert missing in text_of(read(ran, "GB10"))
+    ran += log("Using FlashInferCutlassNvFp4LinearKernel for NVFP4 GEMM")
+    assert missing not in text_of(read(ran, "GB10"))
 
 
 def test_the_version_of_nvcc_counts(read):

@@ -67,14 +67,44 @@ def shows(answer: Answer, layer: LoggedLayer) -> bool:
 
 
 class Comparison:
-    """For the lines of one domain."""
+    """For one line. `told` is what the line itself says of the layer."""
 
-    def __init__(self, revision: Revision, domain: str, setting: Setting) -> None:
+    def __init__(
+        self,
+        revision: Revision,
+        domain: str,
+        setting: Setting,
+        layer: LoggedLayer,
+        schemes: Sequence[str],
+        told: Mapping[str, Any],
+    ) -> None:
         self._revision, self._analysis = revision, revision.analysis.of(domain)
         self._domain, self._catalog = self._analysis.domain, revision.catalog
-        self._query, self._flags = setting.query, setting.flags
+        self._query, self._flags, self._layer = setting.query, setting.flags, layer
         per_scheme = any(name.startswith(f"{self._domain.backend}[") for name in self._flags)
         self._backend_is_stated = self._domain.backend in self._flags and not per_scheme
+        self._queries = {n: self._query_for(self._catalog.scheme[n], told) for n in schemes}
+        answers = {name: self._analysis.select(query) for name, query in self._queries.items()}
+        self._answers = {name: a for name, a in answers.items() if a.status != "inexpressible"}
+        self._matching = {name: a for name, a in self._answers.items() if shows(a, layer)}
+
+    @property
+    def only_scheme(self) -> str | None:
+        """A backend serves formats that no scheme describes, so a match doesn't tell the scheme."""
+        names = self._matching if self._layer.reasons and self._matching else self._answers
+        return next(iter(names)) if len(names) == 1 else None
+
+    def allows(self, machine: Query) -> bool:
+        """Whether the line, if it is as predicted, would still be on another machine."""
+        queries = (
+            replace(
+                self._queries[n], packages=machine.packages, env=machine.env, dtype=machine.dtype
+            )
+            for n in self._matching
+        )
+        return not self._matching or any(
+            shows(self._analysis.select(query), self._layer) for query in queries
+        )
 
     def _query_for(self, scheme: Scheme, layer: Mapping[str, Any]) -> Query:
         domain, flags, model_type = self._domain, self._flags, self._query.model_type
@@ -122,7 +152,10 @@ class Comparison:
                 yield f"group size {size}", replace(query, group_size=size)
         for preset in self._domain.presets if query.preset is None else ():
             yield f"a model like the preset {preset}", replace(query, preset=preset)
-        if "kv_cache_dtype" in self._domain.parameters.keys() - query.settings.keys():
+        # With `auto`, a quantized checkpoint may bring its own scheme.
+        cache = query.settings.get("kv_cache_dtype")
+        is_open = cache is None or (cache == "auto" and "quantization" in self._flags)
+        if is_open and "kv_cache_dtype" in self._domain.parameters:
             yield (
                 "an fp8 KV cache",
                 replace(query, settings=query.settings | {"kv_cache_dtype": "fp8"}),
@@ -139,28 +172,33 @@ class Comparison:
             for way in self._analysis.advise(query, kernel).ways:
                 yield from [(str(way), varied(query, way))] if way.env or way.linear_backend else ()
 
-    def _causes(self, query: Query, layer: LoggedLayer) -> dict[str, Answer]:
-        tried = [*self._machines(query), *self._layers(query), *self._requests(query, layer)]
+    def _causes(self, query: Query, others: Sequence[Comparison]) -> dict[str, Answer]:
+        layer, machines = self._layer, list(self._machines(query))
+        tried = [*machines, *self._layers(query), *self._requests(query, layer)]
         if self._backend_is_stated:
             tried = [pair for pair in tried if pair[1].backend == query.backend]
-        answers = ((text, self._analysis.select(other)) for text, other in tried)
-        causes = {text: answer for text, answer in answers if shows(answer, layer)}
+        causes = {
+            text: answer
+            for text, other in tried
+            if shows(answer := self._analysis.select(other), layer)
+            and ((text, other) not in machines or all(line.allows(other) for line in others))
+        }
         # Disabling everything ahead of a kernel explains any log, so it comes last.
         return dict(sorted(causes.items(), key=lambda c: f"{self._domain.disabled_by}=" in c[0]))
 
-    def compare(
-        self, layer: LoggedLayer, schemes: Sequence[str], settings: Mapping[str, Any], crashed: bool
-    ) -> LoggedLayer:
-        """`settings` is what the line itself says of the layer."""
-        queries = {name: self._query_for(self._catalog.scheme[name], settings) for name in schemes}
-        answers = {name: self._analysis.select(query) for name, query in queries.items()}
-        answers = {name: a for name, a in answers.items() if a.status != "inexpressible"}
-        matching = {name: answer for name, answer in answers.items() if shows(answer, layer)}
+    def compare(self, others: Sequence[Comparison], crashed: bool) -> LoggedLayer:
+        """A cause must not contradict the log's other lines."""
+        layer, queries, answers, matching = (
+            self._layer,
+            self._queries,
+            self._answers,
+            self._matching,
+        )
         if matching and (layer.reasons or self._domain.name != LINEAR):
             answers = matching  # The reasons, or the backend's many formats, tell the scheme.
         elif layer.kernel and self._domain.name != LINEAR:
             answers = {name: a for name, a in answers.items() if layer.kernel in a.order}
-        causes = {n: {} if n in matching else self._causes(queries[n], layer) for n in answers}
+        causes = {n: {} if n in matching else self._causes(queries[n], others) for n in answers}
         predictions = tuple(
             Prediction(name, a.kernel, a.status, tuple(causes[name]), a.backend, name in matching)
             for name, a in answers.items()

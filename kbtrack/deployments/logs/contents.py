@@ -19,6 +19,8 @@ class Named:
     count: int | None = None
     from_table: bool = False
     domain: str = LINEAR
+    is_asked: bool | None = None
+    """Whether a flag or the model asked for it by name, if the line tells."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Run:
     stated: dict[str, tuple[int, str]] = field(default_factory=dict)
     """Settings from other lines than the engine's first, each with its line."""
     is_ready: bool = False
+    is_stopping: bool = False
+    """Whether the server was told to stop."""
+    draft_line: int = 0
+    """Where the draft model begins to load."""
     error: Error | None = None
     last_line: int = 0
     """Of what the engine did. What follows may belong to the next start."""

@@ -19,6 +19,7 @@ MOST = 200
 _LONGEST = 400
 _REASON_LINES = 60
 _KERNEL = r"[A-Z]\w{0,80}Kernel"
+_FORMAT = r"(?i:(?:W4A8 )?Int8|Fp8|NvFp4|Mxfp4|MxFp8|WNA16|W4A8|Unquantized)"
 _TAG = re.compile(r"\[(?:[\w/.]{0,200}/)?(\w{1,80}\.py):(\d{1,6})\] ")
 _HARMLESS_LEVEL = re.compile(r"\b(?:WARNING|INFO|DEBUG)\b.{0,80}?\] ")
 _ONLY_PASSED_ON = re.compile(
@@ -30,7 +31,7 @@ V = TypeVar("V")
 
 @cache
 def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text.replace("KERNEL", _KERNEL))
+    return re.compile(text.replace("KERNEL", _KERNEL).replace("FORMAT", _FORMAT))
 
 
 class _Reader:
@@ -90,14 +91,14 @@ class _Reader:
         self._note(Named(f"{label or ''} MoE".strip(), backend, domain="moe"))
         self._message("moe", f"Using {backend} {label or ''} MoE backend")
 
-    def _attention(self, backend: str) -> None:
-        self._note(Named("Attention", backend, domain="attention"))
+    def _attention(self, backend: str, is_asked: bool = False) -> None:
+        self._note(Named("Attention", backend, domain="attention", is_asked=is_asked))
         self._message("attention", f"Using {backend} attention backend")
 
     def _asked_attention(self, *spellings: str | None) -> None:
         backend = next(filter(None, spellings))
         self._stated("attention_backend", backend)
-        self._attention(backend)
+        self._attention(backend, is_asked=True)
 
     def _refuse(self, domain: str, refusal: Refusal) -> None:
         self.log.run.refusals.setdefault(domain, refusal)
@@ -122,6 +123,23 @@ class _Reader:
 
     def _cache(self, dtype: str) -> None:
         self._stated("kv_cache_dtype", dtype)
+
+    def _cache_tensor(self, kind: str) -> None:
+        """The only sign of a checkpoint's own KV-cache scheme."""
+        self.log.run.stated.setdefault("kv_cache_dtype", (self._number, f"fp8_{kind}"))
+
+    def _architecture(self, name: str) -> None:
+        """A start's second one is its draft model's."""
+        run = self.log.run
+        line, _ = run.stated.get("architecture", (0, ""))
+        if not line or ((run.is_ready or run.error) and line <= run.last_line):
+            self._stated("architecture", name)
+
+    def _draft(self, words: str) -> None:
+        self.log.run.draft_line = self.log.run.draft_line or self._number
+
+    def _stop(self, words: str) -> None:
+        self.log.run.is_stopping = True
 
     def _expert_parallel(self, text: str) -> None:
         self._stated("enable_expert_parallel", "True")
@@ -151,6 +169,8 @@ class _Reader:
         frames, run = tuple(self._frames), self.log.run
         self._frames.clear()
         is_cause = not _ONLY_PASSED_ON.search(text)
+        if run.is_ready and run.is_stopping and "EngineDeadError" in text:
+            return  # The server reports the end of the engine that it was told to stop.
         if not _HARMLESS_LEVEL.search(self._line) and (
             run.error or not run.is_ready or not is_cause
         ):
@@ -202,6 +222,7 @@ class _Reader:
     def _flags(self, text: str) -> None:
         if self.log.run.version or self.log.run.error:
             self._restart()
+        self.log.run.stated.pop("architecture", None)
         self.log.flags = _settings(text)
 
     def _version(self, version: str) -> None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from msgspec.structs import replace as changed
+from packaging.version import Version
 
 from kbtrack.deployments.answers import Question
 from kbtrack.deployments.checkpoints.linear_layers import is_ungated
@@ -15,6 +17,7 @@ from kbtrack.deployments.logs.contents import Log, Named, Run
 from kbtrack.deployments.logs.reader import MOST
 from kbtrack.deployments.logs.surroundings import Setting, Warn, hardware_of, release_of, setting_of
 from kbtrack.deployments.records import LoggedLayer, LogReport, Message, Reason
+from kbtrack.selection.layout import FIRST_SUPPORTED
 from kbtrack.selection.program import Program
 from kbtrack.selection.records import LINEAR
 from kbtrack.support.errors import InputError, SourceError
@@ -32,6 +35,7 @@ _MEANINGS = {
     "refusal": "vLLM refuses the checkpoint before any kernel is selected.",
     "awq-bypass": "Such layers bypass the selector, and run on the plain AWQ kernel.",
     "activation-fallback": "The kernel does not run the activations in the checkpoint's format.",
+    "experts-fallback": "The experts do not run the activations in the checkpoint's format.",
     "no-flashinfer": "The predictions are made without FlashInfer.",
     "emulation": "No faster kernel accepts the layer on this machine.",
     "cannot-run": "A kernel was selected that this GPU or build can't run. If it is a linear one, "
@@ -54,7 +58,8 @@ def _chosen(named: Named, line: int) -> LoggedLayer:
             if is_class
             else name.upper().replace(" ", "_").removeprefix("ROCM_" * (" " in name))
         )
-        return changed(layer, kernel=name if is_class else None, backend=backend)
+        remark = "A flag or the model asked for it by name." if named.is_asked else None
+        return changed(layer, kernel=name if is_class else None, backend=backend, remark=remark)
     if name == "unquantized":
         return changed(layer, kernel=None, status="unquantized")
     return layer if name.endswith("Kernel") else changed(layer, status="bypassed")
@@ -85,22 +90,40 @@ def _messages(
         yield Message(kind=kind, text=shown, line=line, meaning=meaning)
 
 
-def _only_scheme(layer: LoggedLayer, possible: Sequence[str]) -> tuple[LoggedLayer, Sequence[str]]:
-    fitting = [prediction.scheme for prediction in layer.predictions if prediction.fits] or possible
-    return changed(layer, scheme=fitting[0] if len(fitting) == 1 else None), fitting
+def _comparison(
+    revision: Revision, domain: str, layer: LoggedLayer, setting: Setting, run: Run
+) -> Comparison | None:
+    catalog, refusal = revision.catalog, run.refusals.get(domain)
+    told: dict[str, Any] = {}
+    if domain == LINEAR:
+        if not (possible := schemes.linear_schemes(revision.part(LINEAR), layer)):
+            return None
+    elif not revision.analysis.of(domain).is_covered:
+        return None
+    elif domain == "moe":
+        possible = schemes.expert_schemes(catalog, layer.name, setting.flags)
+    else:
+        backends = [layer.backend or "", *(reason.kernel for reason in layer.reasons)]
+        possible = schemes.attention_schemes(catalog, backends, setting.query.model_type)
+        stated = refusal.settings if refusal and layer.status == "refused" else {}
+        told = {k: v.rpartition(".")[2] for k, v in stated.items() if v != "None"}
+        named = next((n for n, line in run.named.items() if line == layer.line), None)
+        if named and named.is_asked is not None:  # Layers of one start can differ in this.
+            backend = named.backend if named.is_asked else "auto"
+            flags = {**setting.flags, "attention_backend": backend, **setting.typed}
+            setting = replace(setting, flags=flags)
+    return Comparison(revision, domain, setting, layer, possible, told)
 
 
 def _linear(
-    revision: Revision, layer: LoggedLayer, setting: Setting | None, crashed: bool, warn: Warn
+    revision: Revision, layer: LoggedLayer, setting: Setting | None, warn: Warn
 ) -> LoggedLayer:
     snapshot, hardware = revision.part(LINEAR), setting.query.hardware if setting else None
     if layer.status == "selected" and layer.kernel not in snapshot.kernels:
         warn(f"vLLM {revision.name} has no kernel {layer.kernel}.")
-    elif layer.status in ("selected", "refused"):
-        possible = schemes.linear_schemes(snapshot, layer)
-        if setting:
-            layer = Comparison(revision, LINEAR, setting).compare(layer, possible, {}, crashed)
-        layer, fitting = _only_scheme(layer, possible)
+    elif possible := schemes.linear_schemes(snapshot, layer):
+        fitting = [each.scheme for each in layer.predictions if each.fits] or possible
+        layer = changed(layer, scheme=fitting[0] if len(fitting) == 1 else None)
         layer = changed(
             layer,
             cost=layer.cost or schemes.usual_cost(snapshot, layer.kernel, fitting),
@@ -110,36 +133,37 @@ def _linear(
     return changed(layer, ungated=ungated)
 
 
-def _other(
-    revision: Revision, domain: str, layer: LoggedLayer, setting: Setting, run: Run, crashed: bool
-) -> LoggedLayer:
-    catalog, refusal = revision.catalog, run.refusals.get(domain)
-    told: dict[str, Any] = {}
-    if domain == "moe":
-        possible = schemes.expert_schemes(catalog, layer.name, setting.flags)
-    else:
-        backends = [layer.backend or "", *(reason.kernel for reason in layer.reasons)]
-        possible = schemes.attention_schemes(catalog, backends, setting.query.model_type)
-        stated = refusal.settings if refusal and layer.status == "refused" else {}
-        told = {k: v.rpartition(".")[2] for k, v in stated.items() if v != "None"}
-    layer = Comparison(revision, domain, setting).compare(layer, possible, told, crashed)
-    return _only_scheme(layer, possible)[0]
-
-
 def _judged(
     revision: Revision, lines: Lines, setting: Setting | None, run: Run, warn: Warn
 ) -> Iterator[tuple[str, LoggedLayer]]:
-    suspects = endings.suspects(run.error, lines)
-    for domain, layer in lines:
-        crashed = layer in suspects
+    suspects, comparisons = endings.suspects(run.error, lines), {}
+    for at, (domain, layer) in enumerate(lines):
         try:
-            if domain == LINEAR:
-                layer = _linear(revision, layer, setting, crashed, warn)
-            elif setting and revision.analysis.of(domain).is_covered:
-                layer = _other(revision, domain, layer, setting, run, crashed)
+            if setting and (comparison := _comparison(revision, domain, layer, setting, run)):
+                comparisons[at] = comparison
         except InputError as error:  # A value in the log that no question can take.
             warn(f"Line {layer.line} is not predicted: {error}")
+    for at, (domain, layer) in enumerate(lines):
+        crashed = layer in suspects
+        if comparison := comparisons.get(at):
+            others = [other for other in comparisons.values() if other is not comparison]
+            layer = comparison.compare(others, crashed)
+        if domain == LINEAR:
+            layer = _linear(revision, layer, setting, warn)
+        elif comparison:
+            layer = changed(layer, scheme=comparison.only_scheme)
+        if 0 < run.draft_line < layer.line and not layer.count:
+            layer = changed(layer, remark=layer.remark or "It is the draft model's.")
         yield domain, changed(layer, agreement="crashed") if crashed else layer
+
+
+def _why_no_kernel(log: Log) -> str:
+    release = release_of(log, lambda remark: None)
+    if release and Version(release) < Version(FIRST_SUPPORTED):
+        return f"kbtrack reads the lines of vLLM {FIRST_SUPPORTED} and later."
+    if log.run.is_ready:
+        return "Some releases log that only with VLLM_LOGGING_LEVEL=DEBUG."
+    return "Those lines come while the model loads."
 
 
 def review(
@@ -170,7 +194,7 @@ def review(
         for wanted in (LINEAR, "moe", "attention")
     )
     if not lines:
-        warn("The log names no kernel. Those lines come while the model loads.")
+        warn(f"The log names no kernel. {_why_no_kernel(log)}")
     if any(layer.agreement == "differs" for layer in layers):
         warn(
             "A log gives no shapes or group size, so usual ones are assumed. "

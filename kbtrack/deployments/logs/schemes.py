@@ -19,6 +19,8 @@ _FAILING_SELECTORS = {
 
 
 def linear_schemes(snapshot: Snapshot, layer: LoggedLayer) -> list[str]:
+    if layer.status not in ("selected", "refused"):
+        return []
     if layer.kernel is None:
         words = _FAILING_SELECTORS.get(layer.name, (layer.name.lower(),))
         return [
@@ -75,7 +77,7 @@ def reroute_remark(snapshot: Snapshot, layer: LoggedLayer, hardware: Hardware | 
 def expert_schemes(catalog: Catalog, label: str, flags: Mapping[str, Any]) -> list[str]:
     """`label` is the format that the line names, as in "Fp8 MoE". The table's rows name none."""
     schemes = catalog.schemes_of("moe")
-    word = label.removesuffix("MoE").strip().lower()
+    word = label.removesuffix("MoE").strip().lower().replace(" ", "_")
     named = [name for name, scheme in schemes.items() if f"_{word}_moe" in scheme.selector]
     if not named and "dtype" in flags and "quantization" not in flags:
         named = [name for name in schemes if name.endswith("unquantized")]

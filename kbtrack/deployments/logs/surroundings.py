@@ -32,6 +32,8 @@ class Setting:
 
     query: Query
     flags: Mapping[str, Any]
+    typed: Mapping[str, Any]
+    """The user's alone."""
 
 
 def release_of(log: Log, warn: Warn) -> str | None:
@@ -118,7 +120,7 @@ def setting_of(revision: Revision, log: Log, question: Question, hardware: Hardw
         assume=assume,
         model_type=str(flags.get("model_type") or _model_type(flags) or query.model_type),
     )
-    return Setting(query, flags)
+    return Setting(query, flags, question.options)
 
 
 def _model_type(flags: Mapping[str, Any]) -> str | None:
