@@ -43,7 +43,7 @@ def read(tmp_path):
 
 
 def text_of(report):
-    return to_text(blocks_of(report), 1000)
+    return to_text(blocks_of(report, everything=True), 1000)
 
 
 # What people saw on real GPUs, and published at these addresses.

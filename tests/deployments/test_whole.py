@@ -8,6 +8,8 @@ from kbtrack.deployments import explain
 from kbtrack.deployments.commands import starts_in_script
 from kbtrack.deployments.commands.arguments import read_arguments
 from kbtrack.deployments.named import Deployments
+from kbtrack.output.report.explain import blocks_of
+from kbtrack.support.document import to_text
 from kbtrack.workspace.questions import Request
 from kbtrack.workspace.workspace import Workspace
 from tests.deployments import checkpoints as made
@@ -169,6 +171,17 @@ def test_a_model_that_vllm_lacks_is_not_covered(serve):
     report = serve("", quantized(EXPERTS | {"architectures": ["New"]}, **made.BLOCKS), "H100")
     assert (report.experts, report.uncovered_parts) == ((), ("moe", "attention"))
     assert "this revision has no New" in report.not_covered[0]
+
+
+def test_a_long_answer_fits_one_screen_and_says_what_it_leaves_out(serve):
+    report = serve("-tp 8 --port 1", "fp8-latent", "A100")
+    short, whole = (to_text(blocks_of(report, everything), 120) for everything in (False, True))
+    assert short.count("\n") <= 40 < whole.count("\n")
+    assert short.splitlines()[-1].startswith("--all adds")
+    for kept in ("It falls back", "--port", "MARLIN", "TRITON_MLA", "--linear-backend", "lm_head"):
+        assert kept in short
+    for layer in (*report.layers, *report.experts, *report.attention):
+        assert layer.name in whole and all(c.kernel in whole for c in layer.candidates[:-1])
 
 
 def test_several_gpus_give_one_table(tmp_path):

@@ -27,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="such as H100; several give a table",
     )
     add_at(parser)
+    add("--all", action="store_true", help="every detail, even if it takes more than one screen")
     add("--model", metavar="CHECKPOINT", help="stands for the model that a deployment names")
     add("--tp", type=int, metavar="N", help="the tensor parallel size")
     add("--expert-parallel", action="store_true", help="vLLM's --enable-expert-parallel")
@@ -81,5 +82,5 @@ def run(args: argparse.Namespace, workspace: Workspace) -> int:
         model=args.model,
         quantization=args.quantization,
     )
-    emit(args, lambda: blocks_of(report), lambda: report)
+    emit(args, lambda: blocks_of(report, args.all), lambda: report)
     return 0

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 from kbtrack.deployments.records import CheckpointReport, Layer, LogReport, Report
 from kbtrack.deployments.wording import PARTS, is_native
+from kbtrack.output.report.brevity import Detail, fitted
 from kbtrack.output.report.deployments import (
     cost_of,
     cost_texts,
     gpu_of,
+    is_untroubled,
     loser_texts,
     option_texts,
     section,
@@ -29,11 +32,10 @@ from kbtrack.support.document import (
     Text,
     bullets,
 )
-from kbtrack.support.words import count, listing
+from kbtrack.support.words import listing
 
 _SAME_BUT_SIZES = "These are the first layer's sizes; the others fare alike with theirs."
 _LONGEST_ERROR = 500
-_MOST_LOSERS = 6
 
 
 def _ranges(numbers: Sequence[int]) -> str:
@@ -57,7 +59,7 @@ def _cut(error: str) -> str:
     return error if len(error) <= _LONGEST_ERROR else f"{error[:_LONGEST_ERROR]}…"
 
 
-def _story(layer: Layer, is_linear: bool) -> Iterator[Text]:
+def _story(layer: Layer, is_linear: bool, detail: Detail) -> Iterator[Text]:
     loader = layer.loader
     yield from layer.remarks
     if layer.error and not layer.candidates:
@@ -68,30 +70,27 @@ def _story(layer: Layer, is_linear: bool) -> Iterator[Text]:
             *_place(layer.file, layer.line),
             ", so its cost is not covered." if layer.shape or not layer.backend else ".",
         ]
-    if loader.min_capability is not None:
+    if loader.min_capability is not None and (detail >= Detail.USUAL or layer.error):
         name = f"{loader.name}, " if loader.name else ""
         yield [f"Loader: {name}floor {loader.min_capability}", *_place(loader.file, loader.line)]
-    if loader.rerouted and not (layer.cost and layer.cost.evidence == loader.rerouted):
+    in_cost = detail >= Detail.USUAL and layer.cost and layer.cost.evidence == loader.rerouted
+    if loader.rerouted and not in_cost:
         yield loader.rerouted
-    is_plain = not is_linear and not layer.options and layer.status == "selected"
-    yield from () if is_plain and not layer.hazards else cost_texts(layer)
+    is_plain = is_untroubled(layer) and detail < (Detail.USUAL if is_linear else Detail.ALL)
+    yield from () if is_plain and not layer.ungated else cost_texts(layer, detail)
     if layer.possible:
         yield f"It may be {listing(layer.possible, last='or')}."
     for unknown in layer.unknowns:
         yield ["Can't follow ", Code(unknown.expression), *_place(unknown.file, unknown.line)]
-    # Experts and attention try many backends first. `select` lists them all.
-    losers = [] if is_plain else loser_texts(layer.candidates)
-    hidden = 0 if is_linear else max(len(losers) - _MOST_LOSERS, 0)
-    yield from losers[: len(losers) - hidden]
-    yield from [f"{count(hidden, 'more backend')} lost; --format json has each."] * bool(hidden)
-    yield from option_texts(layer.options)
+    yield from loser_texts(layer, detail)
+    yield from () if is_plain else option_texts(layer.options, detail)
 
 
-def _stories(layers: Sequence[Layer], is_linear: bool) -> Iterator[Block]:
+def _stories(layers: Sequence[Layer], is_linear: bool, detail: Detail) -> Iterator[Block]:
     stories: dict[tuple[str, str], tuple[list[Text], list[str]]] = {}
     for layer in layers:
         if layer.status != "unquantized":
-            story = list(_story(layer, is_linear))
+            story = list(_story(layer, is_linear, detail))
             sizes = "|".join(map(str, layer.shape or ["N"]))
             key = _result(layer), re.sub(rf"(?<=[ (])({sizes})\b", "N", repr(story))
             first, names = stories.setdefault(key, (story, []))
@@ -99,7 +98,10 @@ def _stories(layers: Sequence[Layer], is_linear: bool) -> Iterator[Block]:
                 first.append(_SAME_BUT_SIZES)
             names.append(layer.name.partition(".")[2] if is_linear else layer.name)
     for (result, _), (story, names) in stories.items():
-        yield from section(f"{listing(list(dict.fromkeys(names)))}: {result}", story)
+        yield from section(
+            f"{listing(list(dict.fromkeys(names)), 0 if detail == Detail.ALL else 4)}: {result}",
+            story,
+        )
 
 
 def _verdict(report: CheckpointReport) -> list[Block]:
@@ -126,34 +128,46 @@ def _title(report: CheckpointReport) -> str:
     return f"{report.name or report.model or 'The command'} on {gpu_of(report)}"
 
 
-def checkpoint_blocks(report: CheckpointReport) -> list[Block]:
-    rows = [
-        [
-            layer.name,
-            _ranges(layer.blocks),
-            ",".join(map(str, layer.shape or ())),
-            layer.scheme or "",
-            _result(layer),
-            cost_of(layer),
-        ]
-        for layers in report.domains.values()
-        for layer in layers
-    ]
+def _table(report: CheckpointReport, detail: Detail) -> list[Block]:
+    alike: dict[object, list[Layer]] = {}
+    for domain, layers in report.domains.items():
+        for layer in layers:
+            key = domain, layer.scheme, _result(layer), cost_of(layer)
+            alike.setdefault(key if detail == Detail.LEAST else id(layer), []).append(layer)
+    rows = []
+    for first, *others in alike.values():
+        names = list(dict.fromkeys(x.name.rpartition(".")[2] for x in (first, *others)))
+        blocks = sorted({block for layer in (first, *others) for block in layer.blocks})
+        rows.append([
+            listing(names, 2) if names[1:] else first.name,
+            _ranges(blocks),
+            ",".join(map(str, first.shape or ())),
+            first.scheme or "",
+            _result(first),
+            cost_of(first),
+        ])  # fmt: skip
     header = ["Layer", "Blocks", "N,K", "Scheme", "Kernel", "Cost"]
+    if detail == Detail.LEAST:
+        header, *rows = ([*row[:2], *row[3:]] for row in (header, *rows))
+    return [Table(header, rows)] if rows else []
+
+
+def _checkpoint_blocks(report: CheckpointReport, detail: Detail) -> list[Block]:
+    assumed = report.assumptions if detail > Detail.LEAST else ()
     unused = f"Accepted, and no part of the prediction: {listing(report.unused_flags)}."
     return [
         Heading(f"{_title(report)} (vLLM {report.revision})"),
         *_verdict(report),
         Paragraph(_setup(report)),
-        *([Table(header, rows)] if rows else []),
-        *_stories(report.layers, is_linear=True),
-        *_stories((*report.experts, *report.attention), is_linear=False),
+        *_table(report, detail),
+        *_stories(report.layers, is_linear=True, detail=detail),
+        *_stories((*report.experts, *report.attention), is_linear=False, detail=detail),
         *section(
             "Not resolved", [text for text in report.unresolved if text not in report.summary]
         ),
         *section("Take care", [text for text in report.warnings if text not in report.unresolved]),
         *section("Not covered", [*report.not_covered, *[unused] * bool(report.unused_flags)]),
-        *section("Assumed", ["; ".join(report.assumptions)] if report.assumptions else []),
+        *section("Assumed", ["; ".join(assumed)] if assumed else []),
     ]
 
 
@@ -189,18 +203,20 @@ def _side_by_side(reports: Sequence[CheckpointReport]) -> list[Block]:
         bullets(verdicts),
         *section("Take care", list(dict.fromkeys(text for texts in remarks for text in texts))),
         *([Paragraph(f"No part of the prediction: {listing(unused)}.")] if unused else []),
-        Paragraph("--format json has the reasons and assumptions of each, as does a single --on."),
     ]
 
 
-def blocks_of(report: Report) -> list[Block]:
+def _blocks_at(report: Report, detail: Detail) -> list[Block]:
     if isinstance(report, LogReport):
-        return log_blocks(report)
+        return log_blocks(report, detail)
     if isinstance(report, CheckpointReport):
-        return checkpoint_blocks(report)
+        return _checkpoint_blocks(report, detail)
     predictions = [each for each in report.reports if isinstance(each, CheckpointReport)]
-    return (
-        _side_by_side(predictions)
-        if predictions
-        else [b for r in report.reports for b in blocks_of(r)]
-    )
+    table = _side_by_side(predictions) if predictions else []
+    if table and detail < Detail.ALL:
+        return table
+    return [*table, *(block for each in report.reports for block in _blocks_at(each, detail))]
+
+
+def blocks_of(report: Report, everything: bool = False) -> list[Block]:
+    return _blocks_at(report, Detail.ALL) if everything else fitted(partial(_blocks_at, report))

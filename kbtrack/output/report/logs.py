@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace as changed
+
 from kbtrack.deployments.records import LoggedLayer, LogReport, Prediction
+from kbtrack.output.report.brevity import Detail
 from kbtrack.output.report.deployments import cost_texts, loser_texts, option_texts, section
 from kbtrack.support.document import (
     Block,
@@ -47,25 +50,30 @@ def _predictions(layer: LoggedLayer) -> Iterator[Text]:
     if layer.agreement == "differs":
         yield [Strong("This is not what we predict.")]
     schemes: dict[str, list[str]] = {}
-    for prediction in told:
+    for prediction in sorted(told, key=lambda prediction: not prediction.matches):
         schemes.setdefault(_prediction(prediction), []).append(prediction.scheme)
     yield from (f"For {listing(names)} {text}" for text, names in schemes.items())
 
 
-def _logged(layer: LoggedLayer) -> list[Block]:
+def _logged(layer: LoggedLayer, detail: Detail) -> list[Block]:
     layers = f", {count(layer.count, 'layer')}" if layer.count else ""
     result = layer.choice or ("no kernel was found" if layer.status == "refused" else layer.status)
     story: list[Text] = [[Code(each.kernel), f": {each.reason}"] for each in layer.reasons]
-    story += [] if layer.agreement == "crashed" else cost_texts(layer)
+    story += [] if layer.agreement == "crashed" else cost_texts(layer, detail)
     if layer.status == "bypassed":
         story.append("It is not one of the selector's kernels, so it is not covered.")
-    story += [*filter(None, [layer.remark]), *_predictions(layer), *option_texts(layer.options)]
-    story += [] if layer.backend else loser_texts(layer.candidates)
+    story += [
+        *filter(None, [layer.remark]),
+        *_predictions(layer),
+        *option_texts(layer.options, detail),
+    ]
+    is_wordy = layer.reasons or layer.backend  # The log has the reasons, or they are many.
+    story += [] if is_wordy and detail < Detail.ALL else loser_texts(layer, detail)
     title = f"{layer.name}: {result} (line {layer.line}{layers})"
     return [Heading(title), bullets(story or ["Nothing more is known."])]
 
 
-def log_blocks(report: LogReport) -> list[Block]:
+def log_blocks(report: LogReport, detail: Detail) -> list[Block]:
     facts = [f"vLLM {report.version or 'of unknown version'}"]
     if report.hardware:
         named = f" ({listing(report.gpus, 2)})" if report.gpus else ""
@@ -79,7 +87,9 @@ def log_blocks(report: LogReport) -> list[Block]:
     blocks.append(Paragraph(", ".join(facts)))
     plain = [layer for layer in report.layers if layer.status == "unquantized"]
     for layer in (*report.layers, *report.experts, *report.attention):
-        blocks += [] if layer in plain else _logged(layer)
+        # A server that started has run its kernels, with or without a gate.
+        shown = changed(layer, ungated=False) if report.outcome == "started" else layer
+        blocks += [] if layer in plain else _logged(shown, detail)
     blocks += section("Unquantized", [layer.name for layer in plain])
     messages = [
         Item(f"line {message.line}: {message.text}", [message.meaning])
