@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from kbtrack.code.shell.secrets import hidden
 from kbtrack.code.shell.words import shown
-from kbtrack.deployments import answers, inputs
+from kbtrack.deployments import answers, branches, inputs
 from kbtrack.deployments.checkpoints.files import Checkpoint
 from kbtrack.deployments.commands import Invocation
 from kbtrack.deployments.commands.images import release_in
@@ -43,6 +43,13 @@ def _options(machine: Request, tp: int | None, quantization: str | None) -> dict
 
 def _one_or_several(reports: Sequence[CheckpointReport | LogReport]) -> Report:
     return reports[0] if len(reports) == 1 else Several(tuple(reports))
+
+
+def _told_apart(ways: Sequence[CheckpointReport]) -> list[CheckpointReport]:
+    """Of one service, whose script may start vLLM in several branches."""
+    reports = branches.merged(ways)
+    numbered = [changed(r, name=f"{r.name}, branch {n}") for n, r in enumerate(reports, 1)]
+    return numbered if reports[1:] else reports
 
 
 class Explanation:
@@ -133,9 +140,11 @@ class Explanation:
             self._question = replace(self._question, checkpoint=checkpoint)
         if len(starts) == 1 and starts[0].name.startswith("line "):
             starts = [replace(starts[0], name=file)]
-        return _one_or_several(
-            [report for start in starts for report in self._of_start(start, file)]
-        )
+        services: dict[tuple[str, str], list[CheckpointReport]] = {}
+        for start in starts:
+            for report in self._of_start(start, file):
+                services.setdefault((report.name, report.gpu), []).append(report)
+        return _one_or_several([r for ways in services.values() for r in _told_apart(ways)])
 
     def _of_start(self, start: Invocation, file: str) -> Iterator[CheckpointReport]:
         name = start.name or file or "The command"

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from kbtrack.deployments import upgrades
+from msgspec.structs import replace as changed
+
+from kbtrack.deployments import branches, upgrades
 from kbtrack.deployments.records import CheckpointReport, DeploymentDiff
 from kbtrack.support.errors import InputError, KbtrackError, did_you_mean
 from kbtrack.support.words import listing
@@ -54,15 +56,19 @@ class Deployments:
 
     def answer(self, name: str, revision: Revision) -> CheckpointReport:
         """At this revision, whatever its image's tag says."""
-        from kbtrack.deployments import answers, inputs
-
-        start, *others = self.starts(name, {})
+        starts = self.starts(name, {})
+        answer, *others = branches.merged([self._answer(name, s, revision) for s in starts])
         if others:
-            names = listing(list(dict.fromkeys(each.name for each in (start, *others))), 6)
+            names = listing(list(dict.fromkeys(start.name for start in starts)), 6)
             raise InputError(
-                f"Its file starts vLLM {1 + len(others)} times ({names}); name the deployment "
+                f"Its file starts vLLM {len(starts)} times ({names}); name the deployment "
                 "after one of them, or give its `command`."
             )
+        return changed(answer, name=name)
+
+    def _answer(self, name: str, start: Invocation, revision: Revision) -> CheckpointReport:
+        from kbtrack.deployments import answers, inputs
+
         on = self.entry(name).on
         gpu, *more = [on] if on else inputs.gpus_of(revision.catalog, start) or [""]
         if more or not gpu:

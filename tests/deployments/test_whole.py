@@ -79,6 +79,7 @@ def test_flags_as_people_write_them(launch, tmp_path, text, name, value):
     [
         ("m --disable-log-stat=1", "takes no value"),
         ("m --swap-space 4", "unrecognized arguments: --swap-space"),
+        ("m --tensor-paralel-size 4", "Did you mean --tensor-parallel-size?"),
         ("m --dtype fp16", "invalid choice: 'fp16'"),
         ("m -tp", "expected one argument"),
         ("m --enable 1", "ambiguous option"),
@@ -208,6 +209,27 @@ def test_autoround_quantizes_the_narrow_projection(tmp_path):
     report = explain(shared(), str(write(tmp_path, files)), Request("", "RTX 3090"), "0.20.0", 2)
     refused = [(x.name, x.shape[0]) for x in report.layers if x.status == "refused"]
     assert (report.loads, refused) == (False, [("linear_attn.in_proj_ba", 32)])
+
+
+BRANCHES = """
+services:
+  chat:
+    image: mine
+    entrypoint: [sh, -c, "if [ -f /a ]; then vllm serve awq --port 1; else vllm serve awq FLAG; fi"]
+"""
+
+
+def test_branches_with_the_same_answer_give_one(tmp_path):
+    write(tmp_path / "awq", CHECKPOINTS["awq"])
+    (tmp_path / "kbtrack.toml").write_text('deployment = [{name="chat", on="A100", file="c.yaml"}]')
+
+    def answer(flag):
+        (tmp_path / "c.yaml").write_text(BRANCHES.replace("FLAG", flag))
+        return explain(shared(), str(tmp_path / "c.yaml"), Request("", "A100"), "0.35.0")
+
+    assert [r.name for r in answer("-tp 2").reports] == ["chat, branch 1", "chat, branch 2"]
+    assert answer("--seed 1").unused_flags == ("--port", "--seed")
+    assert Deployments(Workspace(tmp_path)).answer("chat", shared().revision("0.35.0")).loads
 
 
 CONFIGURATION = """

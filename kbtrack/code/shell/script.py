@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, partial
+from operator import eq, ge, gt, le, lt, ne
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -15,7 +16,11 @@ from kbtrack.code.shell.words import Variables, gap, gaps_in, text_of
 
 _MOST_STEPS = 200_000
 _DEEPEST = 60
-_EQUALITIES = {"=": True, "==": True, "-eq": True, "!=": False, "-ne": False}
+_EQUALITIES = {"=": True, "==": True, "!=": False}
+_COMPARISONS = {"-eq": eq, "-ne": ne, "-gt": gt, "-ge": ge, "-lt": lt, "-le": le}
+_NUMBER = re.compile(r"-?[0-9]{1,18}")
+_BRACE_IN_DEFAULT = re.compile(r"(\$\{\w+:?[-=])\{")
+"""As in `${X:-{"a":1}}`. The shell takes that brace as text, and the grammar only if escaped."""
 _LOOPS = ("for_statement", "c_style_for_statement", "while_statement")
 
 
@@ -74,7 +79,8 @@ class Script:
         values["@"] = values["*"] = list(arguments)
 
     def _run(self, text: str) -> None:
-        self._visit(_parser().parse(text.replace("\r\n", "\n").encode(errors="replace")).root_node)
+        text = _BRACE_IN_DEFAULT.sub(r"\1\\{", text.replace("\r\n", "\n"))
+        self._visit(_parser().parse(text.encode(errors="replace")).root_node)
 
     def _visit_all(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
@@ -184,10 +190,17 @@ class Script:
         operator = text_of(node.child_by_field_name("operator")) or next(signs, "")
         if node.type == "test_command" and len(parts) == 1:
             return self._truth(parts[0])
+        if (node.type == "negated_command" or operator == "!") and len(parts) == 1:
+            truth = self._truth(parts[0])
+            return None if truth is None else not truth
+        if node.type == "command" and len(parts) == 1:  # if $ENABLED; then
+            return {"true": True, "false": False}.get(self._variables.value(parts[0]))
         if operator in ("&&", "||") and len(parts) == 2:
             sides, decisive = [self._truth(part) for part in parts], operator == "||"
             return decisive if decisive in sides else None if None in sides else not decisive
         if node.type not in ("unary_expression", "binary_expression"):
+            return None
+        if any(part.type.endswith("_expression") for part in parts):
             return None
         texts = [self._variables.value(part) for part in parts if part.type != "test_operator"]
         if any(gaps_in(text) or "*" in text for text in texts):
@@ -196,6 +209,8 @@ class Script:
             return bool(texts[0]) == (operator == "-n")
         if operator in _EQUALITIES and len(texts) == 2:
             return (texts[0] == texts[1]) == _EQUALITIES[operator]
+        if operator in _COMPARISONS and len(texts) == 2 and all(map(_NUMBER.fullmatch, texts)):
+            return bool(_COMPARISONS[operator](*map(int, texts)))
         return None
 
     def _if(self, clauses: Sequence[Node]) -> None:
@@ -220,10 +235,13 @@ class Script:
     def _case(self, node: Node) -> None:
         subject = self._variables.value(node.child_by_field_name("value"))
         items = [item for item in node.named_children if item.type == "case_item"]
-        for item in items if not gaps_in(subject) else ():
-            patterns = map(self._variables.value, item.children_by_field_name("value"))
+        while items and not gaps_in(subject):
+            patterns = [*map(self._variables.value, items[0].children_by_field_name("value"))]
             if any(fnmatchcase(subject, pattern) for pattern in patterns):
-                return self._visit(item)
+                return self._visit(items[0])
+            if any(map(gaps_in, patterns)):
+                break
+            del items[0]
         return self._either(node, [*(partial(self._visit, item) for item in items), lambda: None])
 
     def _either(self, node: Node, branches: Sequence[Callable[[], None]]) -> None:

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from kbtrack.code.launch import Flag, Launch, normalised
@@ -163,7 +164,9 @@ class _Reader:
         elif re.fullmatch(r"--[a-z][a-z\d-]{0,60}|-[a-z]{1,4}", name):
             plain = f"unrecognized arguments: {name}"
             message = self._worded(plain)
-            guess = did_you_mean(name, self._launch.flags) if message == plain else ""
+            # Only for a slip: flags share so many words that a removed one resembles others.
+            alike = get_close_matches(name, self._launch.flags, cutoff=0.88)
+            guess = did_you_mean(name, alike) if message == plain else ""
             self._refuse(f"{message}{guess and '.'}{guess}")
         else:
             self._refuse("unrecognized arguments: a word that starts with a dash")
