@@ -94,6 +94,15 @@ class Slicer:
                         return module and module.get(alias.name)
         return None
 
+    def _declared(self, section: str) -> Any:
+        """The class that the configuration declares for a section, which may be a stand-in here."""
+        cls = self.interest.config.cls
+        for node in cls.node.body if cls.node else ():
+            if isinstance(node, ast.AnnAssign) and _last_name(node.target) == section:
+                names = (n.id for n in ast.walk(node.annotation) if isinstance(n, ast.Name))
+                return cls.scope and cls.scope.module.get(next(names, ""))
+        return None
+
     def _callee(self, caller: Function, callee: ast.expr) -> Any:
         if not isinstance(callee, ast.Attribute):
             return self._named(caller, getattr(callee, "id", ""))
@@ -102,6 +111,8 @@ class Slicer:
             owner = caller.owner
         elif isinstance(callee.value, ast.Call) and _last_name(callee.value.func) == "super":
             owner = caller.owner and next(iter(caller.owner.mro[1:]), None)
+        elif base.endswith("_config") and type(declared := self._declared(base)) is Class:
+            owner = declared
         elif (owner := self.interest.owners.get(base)) is None and type(callee.value) is ast.Name:
             owner = self._named(caller, base)
         is_known = type(owner) in (Class, Instance, Module)
