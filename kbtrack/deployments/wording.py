@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from textwrap import shorten
 
 from msgspec.structs import replace
@@ -35,6 +36,11 @@ def fallbacks(report: CheckpointReport) -> list[str]:
     return list(dict.fromkeys(texts))
 
 
+def _has_costs(layers: Sequence[Layer]) -> bool:
+    costs = (layer.cost for layer in layers if layer.status != "unquantized")
+    return all(cost and cost.kind != "unclassified" for cost in costs)
+
+
 def is_native(report: CheckpointReport) -> bool | None:
     """Whether it starts, and every quantized layer multiplies in its own format."""
     if report.loads is False or fallbacks(report):
@@ -66,6 +72,8 @@ def summarised(report: CheckpointReport) -> CheckpointReport:
         sentences += ["None of the layers that are covered is quantized."] * bool(report.layers)
     elif is_native(report):
         sentences.append("Nothing falls back.")
+    elif parts := [PARTS[d] for d in (LINEAR, "moe") if not _has_costs(report.domains[d])]:
+        sentences += [f"Whether the {listing(parts)} fall back is not known."] * bool(report.loads)
     if report.uncovered_parts:
         sentences.append(f"Not covered: {listing([PARTS[d] for d in report.uncovered_parts])}.")
     return replace(report, summary=" ".join(sentences))

@@ -152,6 +152,24 @@ def test_flags_reach_the_selectors(serve):
     assert refused.loads is False and "FLASH_ATTN is not valid" in refused.summary
 
 
+def test_experts_that_lora_reroutes_keep_their_cost(serve):
+    files = quantized(EXPERTS, **made.BLOCKS)
+    usual, rerouted = (serve(flags, files, "B200").experts[0] for flags in ("", "--enable-lora"))
+    assert (usual.backend, rerouted.backend) == ("FLASHINFER_TRTLLM", "TRITON")
+    assert rerouted.cost.kind == "native"
+
+
+def test_experts_whose_selector_forks(tmp_path):
+    """Each path builds the layer anew, which vLLM refuses if its name is still registered."""
+    layers = {f"model.layers.{n}.mlp.experts": {"quant_algo": "W4A16_NVFP4"} for n in (0, 1)}
+    files = quantized(
+        EXPERTS, quant_method="modelopt", quant_algo="MIXED_PRECISION", quantized_layers=layers
+    )
+    command = f"vllm serve {write(tmp_path, files)} --enable-lora"
+    report = explain(shared(), "", Request("", "GB10"), "0.22.1", serve=command)
+    assert report.choices("moe") == ("MARLIN",)
+
+
 def test_a_checkpoints_own_kv_cache_scheme(serve):
     [layer] = serve("", "modelopt-fp8", "A100").attention
     assert layer.backend == "FLASHINFER" and "make the KV cache fp8" in layer.remarks[0]

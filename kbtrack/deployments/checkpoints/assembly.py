@@ -247,7 +247,7 @@ class Assembly:
         except InputError:  # The layer has a value that no question can take.
             return layer
         if (answer.status, answer.kernel) != (layer.status, layer.kernel):
-            return layer
+            return self._with_cost_alone(layer, query)
         self.assumptions |= dict.fromkeys(answer.assumptions)
         layer = changed(
             layer,
@@ -262,6 +262,17 @@ class Assembly:
             if is_fine
             else changed(layer, options=other_backends(self._analysis, query, layer.kernel))
         )
+
+    def _with_cost_alone(self, layer: Layer, query: Query) -> Layer:
+        """LoRA, say, changes the choice and is no part of a question. So ask for it by name."""
+        part = self._analysis.of(query.scheme.domain)
+        names = part.sim.backends if layer.status == "selected" and layer.backend else None
+        for name in names or ():
+            if part.domain.verdict != "reasons" or name == layer.backend:
+                answer = part.select(replace(query, backend=name))
+                if (answer.status, answer.kernel) == (layer.status, layer.kernel):
+                    return changed(layer, cost=answer.cost, hazards=answer.hazards)
+        return layer
 
 
 def _bare_layer(call: Call, choice: Choice) -> Layer:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from kbtrack.deployments.checkpoints.blueprint import Call
+from kbtrack.deployments.checkpoints.calls import field_of
 from kbtrack.deployments.checkpoints.loading import LoadingMachine, LoadingSimulation
 from kbtrack.deployments.checkpoints.traces import Route, Trace, known, message_of, raising
 from kbtrack.evaluator import Class, Function, GiveUp, Instance, Raised
@@ -123,8 +124,13 @@ class Backends:
     def _explore(self, machine: LoadingMachine, domain: str, work: Callable[[], None]) -> Choice:
         vm, paths = self._vm, list[_Path]()
         described = self._sim.catalog.domain[domain]
+        # A layer registers its name, and the next path would be refused as a duplicate.
+        names = field_of(machine.checkpoint["engine"], "compilation_config.static_forward_context")
+        registered = dict(names)
 
         def traced() -> None:
+            names.clear()
+            names.update(registered)
             self._watch(described)
             vm.observer = path = self._path = _Path(Route(), vm, home=described.home)
             paths.append(path)
@@ -144,7 +150,7 @@ class Backends:
                 self._sim.leniency.settled = False
 
         ends = vm.explore(machine, traced, most=64)
-        choices = [replace(path.choice, route=path.route) for path in paths]
+        choices = [replace(path.choice, route=path.route) for path in paths[-len(ends) :]]
         stops = [unknown for end in ends if (unknown := unknown_from_path(end))]
         if not stops and all(choice == choices[0] for choice in choices):
             return choices[0]
