@@ -350,6 +350,13 @@ def test_a_checkpoints_kv_cache_scheme_in_a_log(read):
     assert read(ran, "GB10").attention[0].agreement == "as predicted"
 
 
+def test_experts_with_lora_are_no_mismatch(read):
+    ran = log(start("0.31.0", "quantization=fp8"), "Using MARLIN Fp8 MoE backend out of potential")
+    assert read(ran, "B200").experts[0].agreement == "differs"
+    [layer] = read(log("non-default args: {'enable_lora': True}") + ran, "B200").experts
+    assert layer.agreement == "unknown" and "enable_lora" in layer.remark
+
+
 def test_a_cause_does_not_contradict_another_line(read):
     ran = log(start("0.31.0"), "Selected CutlassFP8ScaledMMLinearKernel for Fp8LinearMethod")
     missing = "flashinfer is missing or unusable"
