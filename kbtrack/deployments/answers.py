@@ -153,6 +153,12 @@ def _assumptions(start: Invocation, revision: Revision) -> Iterator[str]:
         yield f"the image {image} holds vLLM {revision.name} unchanged, and starts its server"
 
 
+def _about_image(start: Invocation, arguments: Arguments) -> Iterator[str]:
+    is_foreign = start.image and not is_official(start.image)
+    if is_foreign and any(o.message.startswith("unrecognized") for o in arguments.obstacles):
+        yield "The image is not vLLM's own, so it may take flags that vLLM refuses."
+
+
 def for_start(revision: Revision, start: Invocation, question: Question) -> CheckpointReport:
     launch = _launch(revision)
     arguments = read_arguments(launch, start, partial(_worded, revision))
@@ -188,6 +194,7 @@ def for_start(revision: Revision, start: Invocation, question: Question) -> Chec
         *(text for bears, text in open_settings if not bears),
         *(f"Not read: {hidden(source)}." for source in dict.fromkeys(start.unread)),
         *arguments.warnings,
+        *_about_image(start, arguments),
         *(
             []
             if launch.flags

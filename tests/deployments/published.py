@@ -9,6 +9,8 @@ from pathlib import Path
 
 from kbtrack.deployments.answers import Question, for_checkpoint
 from kbtrack.deployments.checkpoints.files import CONFIG, MODELOPT, assemble, parse_json
+from kbtrack.output.report.explain import blocks_of
+from kbtrack.support.document import to_text
 from kbtrack.workspace.questions import Request
 from kbtrack.workspace.workspace import Workspace
 
@@ -40,6 +42,8 @@ def main(folder, rev, *gpus):
             report = for_checkpoint(revision, checkpoint, Question(Request("", gpu)))
             counts.update((gpu, domain, state(report, domain)) for domain in ("moe", "attention"))
             print(checkpoint.name, gpu, report.choices("moe"), report.choices("attention"))
+            lines = to_text(blocks_of(report), 120).count("\n")
+            counts[gpu, "text", "over 40 lines" if lines > 40 else "on one screen"] += 1
             print(f"    {report.summary}", flush=True)
     for key, number in sorted(counts.items()):
         print(*key, number)

@@ -246,6 +246,7 @@ def test_branches_with_the_same_answer_give_one(tmp_path):
         return explain(shared(), str(tmp_path / "c.yaml"), Request("", "A100"), "0.35.0")
 
     assert [r.name for r in answer("-tp 2").reports] == ["chat, branch 1", "chat, branch 2"]
+    assert "may take flags that vLLM refuses" in answer("--omni").reports[1].warnings[0]
     assert answer("--seed 1").unused_flags == ("--port", "--seed")
     assert Deployments(Workspace(tmp_path)).answer("chat", shared().revision("0.35.0")).loads
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from enum import IntEnum
 
-from kbtrack.support.document import Block, Paragraph, to_text
+from kbtrack.support.document import Block, Code, Paragraph, to_text
 from kbtrack.support.words import count
 
 _LINES, _COLUMNS = 40, 120
@@ -40,7 +40,8 @@ def fitted(blocks_at: Callable[[Detail], list[Block]]) -> list[Block]:
     for detail in _LEFT_OUT:
         blocks = blocks_at(detail)
         if (more := whole - _height(blocks)) > 0:
-            blocks.append(Paragraph(f"--all adds {count(more, 'line')}: {_LEFT_OUT[detail]}."))
+            adds = f" adds {count(more, 'line')}: {_LEFT_OUT[detail]}."
+            blocks.append(Paragraph([Code("--all"), adds]))
         if _height(blocks) <= _LINES:
             break
     return blocks
