@@ -38,6 +38,8 @@ def read(text):
         ),
         ("Traceback (most recent call last):\n", "failed", "A traceback begins"),
         ("init engine (profile) took 9 s\nKeyError: 'parser'\n", "failed", "KeyError: 'parser'"),
+        ("Traceback (most recent call last):\nKeyboardInterrupt\n", "failed", "KeyboardInterrupt"),
+        (f"{READY}KeyboardInterrupt\n", "started", None),
         ("Fatal Python error: Aborted\n", "failed", "Fatal Python error: Aborted"),
         (
             "vllm: error: unrecognized arguments: --x k3y\n",

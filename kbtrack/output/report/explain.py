@@ -107,11 +107,10 @@ def _stories(layers: Sequence[Layer], is_linear: bool, detail: Detail) -> Iterat
 def _verdict(report: CheckpointReport) -> list[Block]:
     if not report.obstacles:
         return [Paragraph(Strong(report.summary))]
-    condition = (
-        ": vLLM would not load it, if its layers are as listed"
-        if report.layout_in_doubt and report.layers
-        else ""
-    )
+    # The layout is that of the linear layers, and no other obstacle rests on it.
+    stuck = any(x.status in ("refused", "crashes") or x.hazards for x in report.layers)
+    is_guess = report.layout_in_doubt and stuck
+    condition = ": vLLM would not load it, if its layers are as listed" if is_guess else ""
     obstacles = {re.sub(r"\d+", "N", o.message): o for o in reversed(report.obstacles)}
     reasons = [[_cut(o.message), *_place(o.file, o.line)] for o in reversed(obstacles.values())]
     return [Paragraph(Strong(f"It won't start{condition}.")), bullets(reasons)]
