@@ -170,6 +170,12 @@ def test_experts_whose_selector_forks(tmp_path):
     assert report.choices("moe") == ("MARLIN",)
 
 
+def test_a_loader_that_asks_its_kernel_for_its_settings(tmp_path):
+    folder = str(write(tmp_path, CHECKPOINTS["modelopt-fp8"]))
+    report = explain(shared(), folder, Request("", "B200"), "0.36.0")
+    assert (report.loads, report.choices("linear")) == (True, ("FlashInferFp8LinearKernel",))
+
+
 def test_a_checkpoints_own_kv_cache_scheme(serve):
     [layer] = serve("", "modelopt-fp8", "A100").attention
     assert layer.backend == "FLASHINFER" and "make the KV cache fp8" in layer.remarks[0]
