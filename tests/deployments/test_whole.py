@@ -8,6 +8,8 @@ from kbtrack.deployments import explain
 from kbtrack.deployments.commands import starts_in_script
 from kbtrack.deployments.commands.arguments import read_arguments
 from kbtrack.deployments.named import Deployments
+from kbtrack.output.report.explain import blocks_of
+from kbtrack.support.document import to_text
 from kbtrack.workspace.questions import Request
 from kbtrack.workspace.workspace import Workspace
 from tests.deployments import checkpoints as made
@@ -77,6 +79,7 @@ def test_flags_as_people_write_them(launch, tmp_path, text, name, value):
     [
         ("m --disable-log-stat=1", "takes no value"),
         ("m --swap-space 4", "unrecognized arguments: --swap-space"),
+        ("m --tensor-paralel-size 4", "Did you mean --tensor-parallel-size?"),
         ("m --dtype fp16", "invalid choice: 'fp16'"),
         ("m -tp", "expected one argument"),
         ("m --enable 1", "ambiguous option"),
@@ -107,6 +110,26 @@ def test_an_unresolved_size_is_named_and_leaves_it_open(serve):
     assert "--tensor-parallel-size depends on $GPUS" in report.summary
 
 
+def test_a_removed_flag_gets_vllms_own_hint(serve):
+    hinted, plain = serve("--task embed --swap-space 4", "awq", "A100").obstacles
+    assert hinted.message.startswith("unrecognized arguments: --task. Hint:")
+    assert "--runner pooling" in hinted.message
+    assert plain.message == "unrecognized arguments: --swap-space"
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--enable-expert-parallel", "Number of experts in the model must be greater than 0"),
+        ("--dtype bfloat16 --kv-cache-dtype float16", 'is incompatible with dtype="bfloat16"'),
+        ("-tp 3", "attention heads (32) must be divisible by tensor parallel size (3)"),
+    ],
+)
+def test_checks_in_the_engines_helpers(serve, flags, message):
+    report = serve(flags, "awq", "A100")
+    assert report.loads is False and message in report.summary
+
+
 def backends(layers):
     return {(layer.status, layer.backend) for layer in layers}
 
@@ -129,6 +152,30 @@ def test_flags_reach_the_selectors(serve):
     assert refused.loads is False and "FLASH_ATTN is not valid" in refused.summary
 
 
+def test_experts_that_lora_reroutes_keep_their_cost(serve):
+    files = quantized(EXPERTS, **made.BLOCKS)
+    usual, rerouted = (serve(flags, files, "B200").experts[0] for flags in ("", "--enable-lora"))
+    assert (usual.backend, rerouted.backend) == ("FLASHINFER_TRTLLM", "TRITON")
+    assert rerouted.cost.kind == "native"
+
+
+def test_experts_whose_selector_forks(tmp_path):
+    """Each path builds the layer anew, which vLLM refuses if its name is still registered."""
+    layers = {f"model.layers.{n}.mlp.experts": {"quant_algo": "W4A16_NVFP4"} for n in (0, 1)}
+    files = quantized(
+        EXPERTS, quant_method="modelopt", quant_algo="MIXED_PRECISION", quantized_layers=layers
+    )
+    command = f"vllm serve {write(tmp_path, files)} --enable-lora"
+    report = explain(shared(), "", Request("", "GB10"), "0.22.1", serve=command)
+    assert report.choices("moe") == ("MARLIN",)
+
+
+def test_a_loader_that_asks_its_kernel_for_its_settings(tmp_path):
+    folder = str(write(tmp_path, CHECKPOINTS["modelopt-fp8"]))
+    report = explain(shared(), folder, Request("", "B200"), "0.36.0")
+    assert (report.loads, report.choices("linear")) == (True, ("FlashInferFp8LinearKernel",))
+
+
 def test_a_checkpoints_own_kv_cache_scheme(serve):
     [layer] = serve("", "modelopt-fp8", "A100").attention
     assert layer.backend == "FLASHINFER" and "make the KV cache fp8" in layer.remarks[0]
@@ -149,6 +196,17 @@ def test_a_model_that_vllm_lacks_is_not_covered(serve):
     report = serve("", quantized(EXPERTS | {"architectures": ["New"]}, **made.BLOCKS), "H100")
     assert (report.experts, report.uncovered_parts) == ((), ("moe", "attention"))
     assert "this revision has no New" in report.not_covered[0]
+
+
+def test_a_long_answer_fits_one_screen_and_says_what_it_leaves_out(serve):
+    report = serve("-tp 8 --port 1", "fp8-latent", "A100")
+    short, whole = (to_text(blocks_of(report, everything), 120) for everything in (False, True))
+    assert short.count("\n") <= 40 < whole.count("\n")
+    assert short.splitlines()[-1].startswith("--all adds")
+    for kept in ("It falls back", "--port", "MARLIN", "TRITON_MLA", "--linear-backend", "lm_head"):
+        assert kept in short
+    for layer in (*report.layers, *report.experts, *report.attention):
+        assert layer.name in whole and all(c.kernel in whole for c in layer.candidates[:-1])
 
 
 def test_several_gpus_give_one_table(tmp_path):
@@ -175,6 +233,28 @@ def test_autoround_quantizes_the_narrow_projection(tmp_path):
     report = explain(shared(), str(write(tmp_path, files)), Request("", "RTX 3090"), "0.20.0", 2)
     refused = [(x.name, x.shape[0]) for x in report.layers if x.status == "refused"]
     assert (report.loads, refused) == (False, [("linear_attn.in_proj_ba", 32)])
+
+
+BRANCHES = """
+services:
+  chat:
+    image: mine
+    entrypoint: [sh, -c, "if [ -f /a ]; then vllm serve awq --port 1; else vllm serve awq FLAG; fi"]
+"""
+
+
+def test_branches_with_the_same_answer_give_one(tmp_path):
+    write(tmp_path / "awq", CHECKPOINTS["awq"])
+    (tmp_path / "kbtrack.toml").write_text('deployment = [{name="chat", on="A100", file="c.yaml"}]')
+
+    def answer(flag):
+        (tmp_path / "c.yaml").write_text(BRANCHES.replace("FLAG", flag))
+        return explain(shared(), str(tmp_path / "c.yaml"), Request("", "A100"), "0.35.0")
+
+    assert [r.name for r in answer("-tp 2").reports] == ["chat, branch 1", "chat, branch 2"]
+    assert "may take flags that vLLM refuses" in answer("--omni").reports[1].warnings[0]
+    assert answer("--seed 1").unused_flags == ("--port", "--seed")
+    assert Deployments(Workspace(tmp_path)).answer("chat", shared().revision("0.35.0")).loads
 
 
 CONFIGURATION = """
@@ -254,7 +334,42 @@ def test_experts_and_attention_in_a_log(read):
     assert [(x.backend, x.agreement) for x in report.experts] == [("TRITON", "as predicted")]
     [attention] = report.attention
     assert (attention.agreement, attention.predictions[0].backend) == ("differs", "FLASH_ATTN")
-    assert attention.predictions[0].causes == ("--attention-backend FLASHINFER",)
+    # The line says that the selector chose, so no flag asked for it.
+    assert not any("--attention-backend" in cause for cause in attention.predictions[0].causes)
+
+
+def test_an_asked_backend_is_not_taken_for_the_draft_models_too(read):
+    lines = (
+        "Using AttentionBackendEnum.TRITON_ATTN backend.",
+        "Loading drafter model...",
+        "Using FLASH_ATTN attention backend out of potential backends: [].",
+    )
+    main, draft = read(log(start("0.31.0"), *lines), "H100").attention
+    assert (main.agreement, draft.agreement) == ("as predicted", "as predicted")
+    assert "asked for it by name" in main.remark and "draft model" in draft.remark
+
+
+def test_a_checkpoints_kv_cache_scheme_in_a_log(read):
+    chosen = "Using FLASHINFER attention backend out of potential backends: []."
+    ran = log(start("0.31.0", "quantization=compressed-tensors, kv_cache_dtype=auto"), chosen)
+    assert "an fp8 KV cache" in read(ran, "GB10").attention[0].predictions[0].causes
+    ran += log("FlashInfer resolved query dtypes: kv_cache_dtype=torch.float8_e4m3fn, arch=sm121")
+    assert read(ran, "GB10").attention[0].agreement == "as predicted"
+
+
+def test_experts_with_lora_are_no_mismatch(read):
+    ran = log(start("0.31.0", "quantization=fp8"), "Using MARLIN Fp8 MoE backend out of potential")
+    assert read(ran, "B200").experts[0].agreement == "differs"
+    [layer] = read(log("non-default args: {'enable_lora': True}") + ran, "B200").experts
+    assert layer.agreement == "unknown" and "enable_lora" in layer.remark
+
+
+def test_a_cause_does_not_contradict_another_line(read):
+    ran = log(start("0.31.0"), "Selected CutlassFP8ScaledMMLinearKernel for Fp8LinearMethod")
+    missing = "flashinfer is missing or unusable"
+    assert missing in text_of(read(ran, "GB10"))
+    ran += log("Using FlashInferCutlassNvFp4LinearKernel for NVFP4 GEMM")
+    assert missing not in text_of(read(ran, "GB10"))
 
 
 def test_the_version_of_nvcc_counts(read):
