@@ -156,9 +156,13 @@ class _Translator:
             yield "else:"
             yield from self._indented([otherwise])
 
+    def _macro(self, name: str) -> str | None:
+        values = (value for pattern, value in self._macros.items() if re.fullmatch(pattern, name))
+        return next(map(str, values), None)
+
     def _defined(self, macro: Node) -> str:
         name = _text(macro)
-        return "True" if name in self._macros else f"unknown({f'cpp_defined({name!r})'!r})"
+        return "True" if self._macro(name) else f"unknown({f'cpp_defined({name!r})'!r})"
 
     def _expression(self, node: Node) -> str:
         parts, text = _parts(node), _text(node)
@@ -172,7 +176,7 @@ class _Translator:
             case "identifier" if text in self._variables:
                 return f"v_{text}"
             case "identifier":
-                return str(self._macros.get(text, f"unknown({f'cpp_value({text!r})'!r})"))
+                return self._macro(text) or f"unknown({f'cpp_value({text!r})'!r})"
             case "preproc_defined":
                 return self._defined(parts[0])
             case "parenthesized_expression" | "condition_clause" if len(parts) == 1:

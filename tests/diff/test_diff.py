@@ -339,3 +339,38 @@ def test_another_analyser_is_never_shown_as_a_change(workspace, tree):
     snapshot = workspace.snapshot(tree())
     with pytest.raises(KbtrackError, match="different analysers"):
         compare(dataclasses.replace(snapshot, analyser="older"), snapshot)
+
+
+def test_a_move_that_keeps_its_index_is_told_by_the_other_kernel(diff):
+    found = diff(
+        (SELECTORS, f"{PACKED},\n        {LOOSE},", f"{PACKED},"),
+        (SELECTORS, f"[\n        {FAST},", f"[\n        {LOOSE},"),
+    )
+    [moved] = [change for change in found["changes"] if change["kind"] == "reordered"]
+    assert moved["summary"].endswith(f"{LOOSE} now comes before {PACKED}")
+
+
+def test_a_rewritten_helper_is_not_blamed_for_what_another_does_alone(diff):
+    helpers = (
+        "def fits(layer):\n    return layer.tile > 0\n\n"
+        "def is_whole(layer):\n    return layer.tile != 3\n\n"
+    )
+    gate = "    @classmethod\n    def can_implement(cls, layer):\n        return {}, 'no'\n\n"
+    loose, last = (
+        f"class {name}NvFp4LinearKernel(NvFp4Base):\n" for name in ("Loose", "Emulation")
+    )
+    base = [
+        (KERNELS, "class NvFp4Base:", f"{helpers}class NvFp4Base:"),
+        (KERNELS, loose, loose + gate.format("fits(layer) and is_whole(layer)")),
+        (KERNELS, last, last + gate.format("fits(layer)")),
+    ]
+    found = diff(
+        (KERNELS, "layer.tile > 0", "layer.tile > 8"),
+        (
+            KERNELS,
+            "return layer.tile != 3",
+            "if layer.tile == 3:\n        return False\n    return True",
+        ),
+        base=base,
+    )
+    assert [change["subject"] for change in found["changes"] if change["behavioural"]] == ["fits"]

@@ -38,3 +38,15 @@ def test_another_kernel_in_its_place_is_no_rename(workspace, tree):
 def test_a_renamed_helper_is_no_change(workspace, tree):
     edits = [(path, "packed_runs_here", "packs_here") for path in (HELPERS, KERNELS)]
     assert diff_revisions(workspace, tree(), tree(*edits)).is_quiet
+
+
+def test_a_kernel_that_tables_call_the_same_is_renamed_however_it_was_rewritten(workspace, tree):
+    body = "".join(f"\n    def step_{n}(self):\n        return self.w{n}\n" for n in range(6))
+    rewritten = (KERNELS, '"""A weight-only product."""\n', body)
+
+    def renames(name):
+        edits = [(path, PACKED, name) for path in (KERNELS, SELECTORS)]
+        return diff_revisions(workspace, tree(), tree(*edits, rewritten)).renames
+
+    assert renames("PackedNVFP4Kernel") == {PACKED: "PackedNVFP4Kernel"}
+    assert renames("PackedFp8LinearKernel") == {}

@@ -67,6 +67,11 @@ def _accepted(workspace, tree, cpp, name=PROBE):
             "#ifdef ENABLE_NEW\nif (cc == 80) return true;\n#endif\nreturn false;",
             ["cpp_defined('ENABLE_NEW')", False, False],
         ),
+        (
+            "#if ENABLE_NEW_SM90\nif (cc > 80) return true;\n#endif\n"
+            "#ifdef ENABLE_SM70\nreturn true;\n#endif\nreturn false;",
+            ["cpp_defined('ENABLE_SM70'", True, True],
+        ),
     ],
 )  # fmt: skip
 def test_a_probe_is_read_from_its_source(workspace, tree, body, expected):
@@ -97,3 +102,22 @@ def test_a_probe_that_cannot_be_read_is_unknown(workspace, tree, cpp, cause):
 
 def test_without_any_cpp_a_probe_is_as_in_the_releases(workspace, tree):
     assert _accepted(workspace, tree, None) == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("test", "status"),
+    [
+        ('Version("2.10") > Version("2.9.1") and Version("3.0") == Version("3")', "selected"),
+        ('Version("2.14.0.4").release[3] == 4', "selected"),
+        ('Version("2.0rc1") < Version("2.0")', "unknown"),
+        ('Version(version("humming")) >= Version("0.2")', "unknown"),
+    ],
+)
+def test_versions_compare_and_an_unknown_one_is_no_failure_of_ours(workspace, tree, test, status):
+    imports = "from importlib.metadata import version\nfrom packaging.version import Version\n"
+    helper = f"\n{imports}def packed_runs_here():\n    return {test}\n"
+    revision = workspace.revision(tree((tiny.HELPERS, "", helper)))
+    answer = revision.answer(Request("nvfp4_w4a4", "sm80", with_packages=("humming",)))
+    assert answer.status == status
+    assert answer.kernel == ("PackedNvFp4LinearKernel" if status == "selected" else None)
+    assert all(unknown.outside for unknown in answer.unknowns) or "rc1" in test

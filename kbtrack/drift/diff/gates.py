@@ -54,7 +54,14 @@ class GateChanges:
         cases = {name: self._case(name) for name in differing}
         same = [name for name in conditions if name not in cases or cases[name].exists is False]
         self._harmless = set(self._definitions(same))
-        for name in (name for name in conditions if name not in same):
+        changed = [name for name in conditions if name not in same]
+        self._proven: dict[Pair, set[FactName]] = {}
+        """The facts that a definition changes where it is a kernel's only suspect."""
+        for name in changed:
+            if len(suspects[name]) == 1:
+                facts = changed_facts(conditions[name])
+                self._proven.setdefault(suspects[name][0], set()).update(facts)
+        for name in changed:
             self._explain(old.kernels[name], new.kernels[name], cases[name])
 
     @property
@@ -241,7 +248,8 @@ class GateChanges:
         # What other kernels use without changing is less likely to be the cause.
         likely = [pair for pair in suspects if pair not in self._harmless]
         values = [pair for pair in suspects if self._helper_case(pair)]
-        blamed = values or likely or ([] if shared else suspects)
+        proven = [pair for pair in suspects if facts and facts <= self._proven.get(pair, set())]
+        blamed = values or proven or likely or ([] if shared else suspects)
         if blamed and not its_own:
             for pair in blamed:
                 self._note_definition(pair, name, case)

@@ -95,6 +95,14 @@ def _entry(registry: Registry | None, platform: str, kernel: str) -> Excerpt | N
     return Excerpt.at(registry.file, line) if registry and line else None
 
 
+def _move(kernel: str, was: list[str], now: list[str], swapped: Sequence[tuple[str, str]]) -> str:
+    if was.index(kernel) != now.index(kernel):
+        return f"{kernel} from index {was.index(kernel)} to {now.index(kernel)}"
+    # Others that came or went have made up for its move.
+    former, latter = next(pair for pair in swapped if kernel in pair)
+    return f"{latter} now comes before {former}"
+
+
 def _list_changes(old: Snapshot, new: Snapshot, name: str, platform: str) -> Iterator[ListChange]:
     before, after = old.registries.get(name), new.registries.get(name)
     was, now = before.order(platform) if before else [], after.order(platform) if after else []
@@ -121,7 +129,7 @@ def _list_changes(old: Snapshot, new: Snapshot, name: str, platform: str) -> Ite
         yield KernelRemoved(subject=kernel, behavioural=passes, summary=summary, **about(kernel))
     if swapped := swapped_pairs(was, now):
         moved = moved_kernels(swapped)
-        moves = listing([f"{k} from index {was.index(k)} to {now.index(k)}" for k in moved])
+        moves = listing([_move(kernel, was, now, swapped) for kernel in moved])
         yield Reordered(
             subject=name,
             behavioural=order_matters(new, platform, swapped),

@@ -1,9 +1,10 @@
-"""Kernels and registries that have a new name, and are otherwise the same."""
+"""Kernels and registries that have a new name."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Literal, TypeVar
 
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from kbtrack.drift.diff.change import Change, Excerpt
 from kbtrack.selection.records import Kernel, Registry
 from kbtrack.snapshot.model import Snapshot
+from kbtrack.snapshot.names import short_kernel
 
 _Record = TypeVar("_Record", bound=msgspec.Struct)
 
@@ -41,8 +43,29 @@ def renamed_kernels(old: Snapshot, new: Snapshot) -> dict[str, str]:
 
     One class took another's place in the same file, with the same bases and gates.
     """
-    gone = {n: _likeness(old, k) for n, k in old.kernels.items() if n not in new.kernels}
-    fresh = {n: _likeness(new, k) for n, k in new.kernels.items() if n not in old.kernels}
+    return _matched(old, new, _likeness, {})
+
+
+def respelt_kernels(old: Snapshot, new: Snapshot, known: Mapping[str, str]) -> dict[str, str]:
+    """Others that tables call the same in the same lists, however they were rewritten."""
+    return _matched(old, new, _calling, known)
+
+
+def _calling(snapshot: Snapshot, kernel: Kernel) -> object:
+    widths = re.findall(r"\d+", kernel.name)  # Short names leave out the format.
+    return kernel.registries or kernel.name, short_kernel(kernel.name).lower(), widths
+
+
+def _matched(
+    old: Snapshot,
+    new: Snapshot,
+    key: Callable[[Snapshot, Kernel], object],
+    known: Mapping[str, str],
+) -> dict[str, str]:
+    """The kernels that went, each with the only one that came and has its key."""
+    kept, taken = {*new.kernels, *known}, {*old.kernels, *known.values()}
+    gone = {n: key(old, k) for n, k in old.kernels.items() if n not in kept}
+    fresh = {n: key(new, k) for n, k in new.kernels.items() if n not in taken}
     alike = [(was, now) for was in gone for now in fresh if gone[was] == fresh[now]]
     names = [name for pair in alike for name in pair]
     return {was: now for was, now in alike if names.count(was) == names.count(now) == 1}

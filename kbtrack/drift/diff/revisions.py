@@ -19,7 +19,7 @@ from kbtrack.drift.diff.outside import outside_changes
 from kbtrack.drift.diff.outside.files import ChangedFiles
 from kbtrack.drift.diff.pairs import Pair, place
 from kbtrack.drift.diff.refactors import clear_refactors
-from kbtrack.drift.diff.renames import under_new_names
+from kbtrack.drift.diff.renames import respelt_kernels, under_new_names
 from kbtrack.drift.diff.settings import try_settings
 from kbtrack.drift.diff.variations import edited_lines
 from kbtrack.snapshot.model import Snapshot
@@ -96,6 +96,8 @@ def _with_sources(old: Revision, new: Revision, before: Snapshot, after: Snapsho
         for a, b in names.items()
         if a in was.kernels.keys() - now.kernels and b in now.kernels.keys() - was.kernels
     }
+    kernels |= respelt_kernels(was, now, kernels)
+    names |= kernels
     files = ChangedFiles(old.source, new.source)
     outside = outside_changes(files, was, now, new.catalog, names)
     moved = {b: a for a, b in followed.items() if was.definitions[a].short not in kernels}
