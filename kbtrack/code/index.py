@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from kbtrack.code.files import CodeFile, language_of
 from kbtrack.code.modules import module_name
 from kbtrack.code.outlines import Symbol
 from kbtrack.code.paths import Paths
+from kbtrack.code.words import WordIndex
 from kbtrack.source.base import Source, is_needed
 
 if TYPE_CHECKING:
@@ -35,45 +36,13 @@ def _all_words(data: bytes) -> set[bytes]:
     return set(data.translate(_ONLY_WORDS).split())
 
 
-class _WordIndex:
-    """For each word, the needed files that have it."""
-
-    def __init__(
-        self, source: Source, words_of: Callable[[bytes], set[bytes]], elder: _WordIndex | None
-    ) -> None:
-        self._source, self._elder = source, elder
-        self._paths = sorted(source.paths())
-        self._holders: dict[bytes, str] = defaultdict(str)
-        """A character for each file, which takes a third of the memory of a list."""
-        self._shared: set[str] = set()
-        for number, path in enumerate(self._paths):
-            if elder and elder._source.file_id(path) == source.file_id(path):
-                self._shared.add(path)
-            else:
-                mark = chr(number)
-                for word in words_of(source.read(path) or b""):
-                    self._holders[word] += mark
-
-    def __iter__(self) -> Iterator[str]:
-        """With some that only the elder has."""
-        yield from (word.decode() for word in self._holders)
-        yield from self._elder or ()
-
-    def __getitem__(self, word: str) -> list[str]:
-        marks = self._holders.get(word.encode(errors="replace"), "")
-        paths = [self._paths[ord(mark)] for mark in marks]
-        if self._elder is None or not (others := self._elder[word]):
-            return paths
-        return [*paths, *filter(self._shared.__contains__, others)]
-
-
 class CodeIndex:
     """Files that analysis doesn't need come from `Source.whole`, and can raise `SourceError`."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self._files: dict[str, CodeFile | None] = {}
-        self._paths_holding = lru_cache(1_000)(lambda word: self._words[word])
+        self._paths_holding = lru_cache(500)(lambda word: self._words[word])
         self.elder: CodeIndex | None = None
         """Another revision's index, whose work is reused for the files that they share."""
 
@@ -122,20 +91,20 @@ class CodeIndex:
         return [path for path in paths if wanted in (self._holder(path).read(path) or b"")]
 
     @cached_property
-    def _homes(self) -> _WordIndex:
-        return _WordIndex(self.source, defined_words, self.elder._homes if self.elder else None)
+    def _homes(self) -> WordIndex:
+        return WordIndex(self.source, defined_words)
 
     @cached_property
-    def _words(self) -> _WordIndex:
-        return _WordIndex(self.source, _all_words, self.elder._words if self.elder else None)
+    def _words(self) -> WordIndex:
+        return WordIndex(self.source, _all_words)
 
     def homes(self, word: str) -> list[str]:
         """The files of the package that may define a word."""
-        return sorted(path for path in self._homes[word] if path.endswith(".py"))
+        return [path for path in self._homes[word] if path.endswith(".py")]
 
     def defined_words(self) -> list[str]:
         """All that the package may define."""
-        return sorted(filter(self._homes.__getitem__, set(self._homes)))
+        return sorted(set(self._homes))
 
     def _postings(self, words: Iterable[str]) -> list[list[str]]:
         return sorted(map(self._paths_holding, sorted(set(words))), key=len)

@@ -218,10 +218,14 @@ class Symbols:
                 members = (f"{module}.{holder}.{name}" for holder in classes if not start)
                 yield from filter(self.located, members)
 
+    @cached_property
+    def _known_words(self) -> set[str]:
+        return {*self.code.defined_words(), *(name.rpartition(".")[2] for name in self._modules)}
+
     def suggestion(self, name: str) -> str | None:
         """The name with its first strange part replaced by the nearest that the source has."""
         parts = name.split(".")
-        known = {*self.code.defined_words(), *(name.rpartition(".")[2] for name in self._modules)}
+        known = self._known_words
         for index, part in enumerate(parts):
             if part not in known:
                 match = closest(part, known)

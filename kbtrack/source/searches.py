@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from kbtrack.support.results import Results, key_for
+from kbtrack.support.results import Key, Results, key_for
 
 _MOST_REMEMBERED = 40_000
 _FEWEST_SAVED = 12
@@ -15,13 +15,15 @@ _ID_LENGTH = 20
 
 class SearchMemo:
     def __init__(self, cache: Path | None) -> None:
-        self._results = Results(cache)
+        self.results = Results(cache)
+        self.loaded: dict[Key, Mapping[bytes, str]] = {}
+        """The tables of words that the indexes of all revisions share."""
         self._known: dict[tuple[str, ...], dict[str, bool]] = {}
         self._saved: dict[tuple[str, ...], int] = {}
 
     def _load(self, needles: tuple[str, ...]) -> dict[str, bool]:
         if needles not in self._known:
-            known = self._results.get(key_for(__name__, needles), dict[str, bool])
+            known = self.results.get(key_for(__name__, needles), dict[str, bool])
             self._known[needles], self._saved[needles] = known or {}, len(known or ())
         return self._known[needles]
 
@@ -44,5 +46,5 @@ class SearchMemo:
         saved = self._saved[needles]
         if len(known) >= (saved + _FEWEST_SAVED if saved else 1):
             self._saved[needles] = len(known)
-            self._results.put(key_for(__name__, needles), known)
+            self.results.put(key_for(__name__, needles), known)
         return holding

@@ -17,6 +17,7 @@ from kbtrack.snapshot.store import StoredSnapshot
 from kbtrack.source.base import RevisionId, Source
 from kbtrack.support.cache import key_of
 from kbtrack.support.errors import InputError, SourceError
+from kbtrack.support.results import Results
 
 if TYPE_CHECKING:
     from kbtrack.code.index import CodeIndex
@@ -48,6 +49,11 @@ class Revision:
     @property
     def catalog(self) -> Catalog:
         return self._workspace.catalog
+
+    @property
+    def results(self) -> Results:
+        """The cache, for what other revisions may ask too."""
+        return self._workspace.results
 
     def hardware(self, name: str) -> Hardware:
         return self._workspace.hardware(name)

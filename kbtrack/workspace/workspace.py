@@ -63,6 +63,7 @@ class Workspace:
         self.results = Results(self.sources.cache)
         """The cache, for what is not about one revision."""
         self._prefers_tags = bool(repo)
+        self._hardware: dict[str, Hardware] = {}
         self._revisions: dict[str, Revision] = {}
         """By name, and by each spelling that was used."""
 
@@ -101,7 +102,9 @@ class Workspace:
 
     def hardware(self, name: str) -> Hardware:
         """The one place where what a user typed becomes hardware."""
-        return devices.resolve(self.catalog, name)
+        if name not in self._hardware:
+            self._hardware[name] = devices.resolve(self.catalog, name)
+        return self._hardware[name]
 
     def rev(self, rev: str | None) -> str:
         """A revision as given, or the pinned one, or else the newest release."""

@@ -22,14 +22,14 @@ from kbtrack.drift.diff.gates import ConditionChange
 from kbtrack.drift.diff.groups import OutcomeGroup, move_text
 from kbtrack.drift.diff.hazards import HazardChange
 from kbtrack.drift.diff.lists import KernelAdded, KernelRemoved, ListChange, Reordered
-from kbtrack.drift.diff.lost import LostTrack
+from kbtrack.drift.diff.lost import LostTrack, lost_track
 from kbtrack.drift.diff.model import Diff
 from kbtrack.drift.diff.outcomes import OutcomeChange
 from kbtrack.drift.diff.outside.calls import CallChange
 from kbtrack.drift.diff.outside.requirements import RequirementChange
 from kbtrack.drift.diff.outside.startup import StartupChange
 from kbtrack.drift.diff.renames import Renamed, renamed_kernels
-from kbtrack.drift.diff.revisions import diff_between, untried_diff
+from kbtrack.drift.diff.revisions import diff_between, renames_between, untried_diff
 from kbtrack.drift.diff.selectors import SelectorChange
 from kbtrack.workspace.workspace import Workspace
 
@@ -64,8 +64,10 @@ __all__ = [
     "compare",
     "diff_between",
     "diff_revisions",
+    "lost_track",
     "move_text",
     "renamed_kernels",
+    "renames_between",
     "untried_diff",
 ]  # fmt: skip
 

@@ -22,7 +22,7 @@ from kbtrack.drift.diff.model import Diff, in_order
 from kbtrack.drift.diff.orders import order_changes
 from kbtrack.drift.diff.outcomes import outcome_changes
 from kbtrack.drift.diff.pairs import Pairs
-from kbtrack.drift.diff.renames import renamed_kernels, renames, respelt_kernels, under_new_names
+from kbtrack.drift.diff.renames import renamed_kernels, renames, under_new_names
 from kbtrack.drift.diff.selectors import idle_gates, overridden_policies, rewritten_selectors
 from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.model import Snapshot
@@ -78,8 +78,7 @@ def compare(old: Snapshot, new: Snapshot, evidence: SourceEvidence | None = None
     old, new = common_ground(old, new)
     if evidence is None:
         not_compared.append(_NEEDS_SOURCES)
-        kernels = renamed_kernels(old, new)
-        evidence = SourceEvidence(kernels | respelt_kernels(old, new, kernels), {}, ())
+        evidence = SourceEvidence(renamed_kernels(old, new), {}, ())
     renamed = list(renames(old, new, evidence.kernels))
     old = under_new_names(old, {change.before: change.after for change in renamed})
     pairs = Pairs(old, new, evidence.moved)

@@ -41,9 +41,10 @@ def _likeness(snapshot: Snapshot, kernel: Kernel) -> object:
 def renamed_kernels(old: Snapshot, new: Snapshot) -> dict[str, str]:
     """The new name for each old one, as far as snapshots tell.
 
-    One class took another's place in the same file, with the same bases and gates.
+    One class took another's place in the same file, with the same bases and gates, or was respelt.
     """
-    return _matched(old, new, _likeness, {})
+    alike = _matched(old, new, _likeness, {})
+    return alike | respelt_kernels(old, new, alike)
 
 
 def respelt_kernels(old: Snapshot, new: Snapshot, known: Mapping[str, str]) -> dict[str, str]:

@@ -19,7 +19,7 @@ from kbtrack.drift.diff.outside import outside_changes
 from kbtrack.drift.diff.outside.files import ChangedFiles
 from kbtrack.drift.diff.pairs import Pair, place
 from kbtrack.drift.diff.refactors import clear_refactors
-from kbtrack.drift.diff.renames import respelt_kernels, under_new_names
+from kbtrack.drift.diff.renames import renamed_kernels, renames, respelt_kernels, under_new_names
 from kbtrack.drift.diff.settings import try_settings
 from kbtrack.drift.diff.variations import edited_lines
 from kbtrack.snapshot.model import Snapshot
@@ -87,8 +87,22 @@ def _products(revision: Revision, typed: Sequence[str], names: Sequence[str]) ->
     return {name: "/".join(products) for name, products in spellings.items()}
 
 
-def _with_sources(old: Revision, new: Revision, before: Snapshot, after: Snapshot) -> Diff:
-    was, now = common_ground(before, after)
+def renames_between(old: Revision, new: Revision) -> dict[str, str]:
+    """`Diff.renames`, at a small part of the cost."""
+    has_sources = old.has_source and new.has_source
+
+    def work() -> dict[str, str]:
+        was, now = common_ground(old.snapshot, new.snapshot)
+        kernels = _renamed(old, new, was, now)[2] if has_sources else renamed_kernels(was, now)
+        return {change.before: change.after for change in renames(was, now, kernels)}
+
+    return new.recall(("renames", old.basis, has_sources), work, dict[str, str])
+
+
+def _renamed(
+    old: Revision, new: Revision, was: Snapshot, now: Snapshot
+) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
+    """The new dotted names of definitions, their new short names, and those of kernels alone."""
     followed = renamed_definitions(was, now, old.code, new.code)
     names = {was.definitions[a].short: now.definitions[b].short for a, b in followed.items()}
     kernels = {
@@ -97,7 +111,12 @@ def _with_sources(old: Revision, new: Revision, before: Snapshot, after: Snapsho
         if a in was.kernels.keys() - now.kernels and b in now.kernels.keys() - was.kernels
     }
     kernels |= respelt_kernels(was, now, kernels)
-    names |= kernels
+    return followed, names | kernels, kernels
+
+
+def _with_sources(old: Revision, new: Revision, before: Snapshot, after: Snapshot) -> Diff:
+    was, now = common_ground(before, after)
+    followed, names, kernels = _renamed(old, new, was, now)
     files = ChangedFiles(old.source, new.source)
     outside = outside_changes(files, was, now, new.catalog, names)
     moved = {b: a for a, b in followed.items() if was.definitions[a].short not in kernels}

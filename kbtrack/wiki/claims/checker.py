@@ -26,7 +26,6 @@ from kbtrack.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from kbtrack.deployments.named import Deployments
     from kbtrack.deployments.records import CheckpointReport
-    from kbtrack.drift.diff import Diff
 
 
 @dataclass
@@ -236,13 +235,13 @@ class Claims:
         gone = [fact for fact in dict.fromkeys(resolved.gone.values()) if fact not in now.evidence]
         since = None
         if then.status == "holds" and (resolved.gone or now.has_no_value):
-            diff = _diff(stamp.open(), revision)
-            renamed = {
-                use: diff.renames[use.text] for use in resolved.gone if use.text in diff.renames
-            }
+            from kbtrack.drift.diff import lost_track, renames_between
+
+            heirs = renames_between(stamp.open(), revision) if resolved.gone else {}
+            renamed = {use: heirs[use.text] for use in resolved.gone if use.text in heirs}
             if renamed and len(renamed) == len(resolved.gone):
                 return self._under_new_names(resolved, renamed, revision, stamp)
-            for lost in diff.lost_track[:1]:
+            for lost in lost_track(stamp.open().snapshot, revision.snapshot)[:1]:
                 cause = f"kbtrack has lost track at {lost.file}:{lost.line}: {lost.reason}"
                 return ClaimResult("unknown", f"{cause.rstrip('.')}. True at its stamp.")
         if then.status == "holds":
@@ -297,12 +296,6 @@ class Claims:
         low, high = revision_order(first), revision_order(last)
         # Local trees have no date, so nothing tells in which order they came.
         return (r for r in self._stored if r.date and low < revision_order(r) < high)
-
-
-def _diff(old: Revision, new: Revision) -> Diff:
-    from kbtrack.drift.diff import untried_diff
-
-    return untried_diff(old, new)
 
 
 def _placed(error: Mistyped) -> str:

@@ -91,16 +91,15 @@ class Gates:
             plain = f"vLLM tries {known.name} ({known.file}:{known.line}) on {listing(platforms)}"
             return Fact(False, detail, f"{plain} alone.")
 
-        def work() -> bool:
+        def work() -> bool | None:
             here = Condition.on_device(device.platform, device.capability, device.gfx)
             gates = Condition(known.machine_condition, snapshot.vocabulary).given(here)
             problem = solver.Problem(snapshot.vocabulary.gfx)
-            if (passes := problem.exists(problem.formula(gates))) is None:
-                raise Undecided(_doubt(known))
-            return passes
+            return problem.exists(problem.formula(gates))
 
-        question = "accepts", known.name, known.machine_condition, device
-        passes = recall(self._revision, question, work, bool)
+        question = "accepts", known.machine_condition, snapshot.vocabulary, device
+        if (passes := self._revision.results.recall(question, work, bool | None)) is None:
+            raise Undecided(_doubt(known))
         verdict = f"\nThat {'admits' if passes else 'rules out'} {hardware}."
         return Fact(passes, f"its gate is {known.machine_condition}", _described(known) + verdict)
 
