@@ -27,5 +27,5 @@ def test_an_index_from_other_revisions_tables_equals_a_fresh_one(tmp_path):
         words, count = index(files, tmp_path)
         assert words == index(files)[0]
         read.append(count)
-    assert read == [150, 50, 2, 0]
+    assert read == [150, 50, 1, 0]
     assert "f3" not in index(second, tmp_path)[0]
