@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from kbtrack.code.names import all_nodes
+from kbtrack.code.names import all_nodes, class_nodes
 from kbtrack.evaluator import unknowns
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.open_values import Term
@@ -29,6 +29,10 @@ def define(frame: Frame, node: ast.ClassDef, bases: Sequence[Any], metaclass: An
     prefix = frame.scope.prefix if frame.scope else None
     definition = f"{prefix}.{node.name}" if prefix else None
     if (node, "body") not in unit.compiled:
+        # A body runs name by name, when each is read, which is too late for its effects.
+        effects = unit.outline.effects.of_class_body(class_nodes([node]))
+        if changed := effects.changes | effects.rebinds:
+            raise GiveUp(f"the body of {node.name}, which may change {min(changed)}")
         unit.compiled[node, "body"] = outline(node.body)
     scope = Scope(frame.module, definition, unit.compiled[node, "body"], frame.closure())
     cls = scope.owner = Class(vm, node.name, scope)

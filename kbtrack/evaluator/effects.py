@@ -157,8 +157,11 @@ class Effects:
 
     def of(self, nodes: list[ast.AST]) -> Summary:
         """Of the nodes of a top-level statement, and of all that they call."""
-        total = Summary(read_names(nodes), set(), self._changed(nodes))
-        pending = list(self._callees(nodes))
+        own = Summary(read_names(nodes), set(), self._changed(nodes), callees=self._callees(nodes))
+        return self._with_callees(own)
+
+    def _with_callees(self, total: Summary) -> Summary:
+        pending = list(total.callees)
         seen = set(pending)
         while pending:
             called = self._summary(pending.pop())
@@ -173,6 +176,37 @@ class Effects:
                 total.changes |= self._summary(name).returns & self._data
             total.changes |= self._aliases.sources(total.changes) & self._data
         return total
+
+    def of_class_body(self, nodes: list[ast.AST]) -> Summary:
+        """The same for the nodes of a class's body, whose own variables are left out."""
+        summary, own = Summary(changes=self._changed(nodes)), bound_names(nodes)
+        for node in nodes:
+            if not isinstance(node, FunctionNode):
+                summary.callees |= self._callees([node])
+                continue
+            for decorator in node.decorator_list:
+                self._add_decorator(summary, decorator)
+        self._with_callees(summary)
+        aliases = summary.changes & own & aliasing_names(nodes)
+        if aliases:
+            summary.changes |= Aliases(_bindings(nodes)).sources(aliases) & self._data
+        # A name of both the class and the module may stand for either.
+        summary.changes -= own - self._data
+        summary.rebinds |= {n for node in nodes if type(node) is ast.Global for n in node.names}
+        return summary
+
+    def _add_decorator(self, summary: Summary, decorator: ast.expr) -> None:
+        """Without the wrapper that it only returns, which runs when the method is called."""
+        name = _callee_name(decorator)
+        function, *others = self._code.get(name) or [None]
+        if type(decorator) is not ast.Name or type(function) is not ast.FunctionDef or others:
+            summary.callees |= {name} & self._code.keys()
+            return
+        last = function.body[-1]
+        wrapper = getattr(last.value, "id", None) if type(last) is ast.Return else None
+        rest = [node for node in function.body[:-1] if getattr(node, "name", "") != wrapper]
+        is_used = wrapper is None or wrapper in read_names(all_nodes(rest))
+        self._add_function(summary, function, function.body if is_used else rest)
 
     def _changed(self, nodes: list[ast.AST]) -> set[str]:
         changed: set[str | None] = {*changed_in_place(nodes, self._data)}

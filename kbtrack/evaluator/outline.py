@@ -99,7 +99,10 @@ def _summarise(
     ]
     for inside, summary in zip(nodes, summaries, strict=True):
         if inner := class_nodes(inside):
+            of_body = effects.of_class_body(inner)
             summary.reads |= effects.of(inner).reads & data
+            summary.changes |= of_body.changes
+            summary.rebinds |= of_body.rebinds
 
     bound_so_far: set[str] = set()
     for bound, summary in zip(binds, summaries, strict=True):
