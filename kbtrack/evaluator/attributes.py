@@ -316,6 +316,17 @@ def _store(vm: Runtime, attrs: dict[str, Any], name: str, item: Any) -> None:
     attrs[name] = item
 
 
+def _holds_already(cls: Class, name: str, item: Any) -> bool:
+    """Whether the class's own body writes this very string, and nothing has replaced it."""
+    group = cls.scope.outline.groups.get(name) if cls.scope else None
+    if group is None or name in cls.attrs or type(item) is not str:
+        return False
+    statement, *others = group.statements
+    if others or not isinstance(statement, ast.Assign | ast.AnnAssign):
+        return False
+    return isinstance(statement.value, ast.Constant) and statement.value.value == item
+
+
 def assign(vm: Runtime, target: Any, name: str, item: Any) -> None:
     kind = type(target)
     if kind is Module:
@@ -343,6 +354,8 @@ def assign(vm: Runtime, target: Any, name: str, item: Any) -> None:
     elif kind is not Class and kind is not Function:
         raise GiveUp(f"an assignment to {describe(target)}.{name}")
     if kind is Class:
+        if _holds_already(target, name, item):
+            return None  # After a change, the path would share nothing more with others.
         vm.assigned_to_classes.add(name)
         target.by_identity &= not name.startswith("__")
     return _store(vm, target.attrs, name, item)

@@ -9,6 +9,7 @@ from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.records import Vocabulary
 from kbtrack.snapshot.model import HardwareInfo, SchemeInfo, Snapshot
 from kbtrack.support.own_code import code_digest
+from kbtrack.support.stack import on_roomy_stack
 
 if TYPE_CHECKING:
     from kbtrack.selection.analysis import Analysis
@@ -27,11 +28,13 @@ def analyser_digest() -> str:
 
 def build_snapshot(analysis: Analysis) -> Snapshot:
     """The part of a snapshot for the analysis's domain."""
+    return on_roomy_stack(lambda: (_covered if analysis.is_covered else _uncovered)(analysis))
+
+
+def _covered(analysis: Analysis) -> Snapshot:
     from kbtrack.selection.measures import with_measures
 
     catalog = analysis.catalog
-    if not analysis.is_covered:
-        return _uncovered(analysis)
     backends = tuple(analysis.sim.backends or ())
     return Snapshot(
         revision=analysis.source.revision,
