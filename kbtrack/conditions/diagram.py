@@ -18,24 +18,32 @@ class Diagram:
         self.nodes = [leaf, leaf]
         self._ids: dict[tuple[int, Branches], int] = {}
         self._combined: dict[tuple[int, int, int], int] = {}
+        self._disjoint: set[tuple[int, int]] = set()
 
     def node(self, variable: int, branches: Iterable[tuple[int, int]]) -> int:
         masks: dict[int, int] = {}
         for mask, child in branches:
             if mask:
                 masks[child] = masks.get(child, 0) | mask
+        return self._node(variable, masks)
+
+    def _node(self, variable: int, masks: dict[int, int]) -> int:
+        """From the values that lead to each child."""
         if len(masks) == 1:
             return next(iter(masks))
-        key = variable, tuple(sorted((mask, child) for child, mask in masks.items()))
-        if key not in self._ids:
-            self._ids[key] = len(self.nodes)
+        key = variable, tuple(sorted(zip(masks.values(), masks)))  # noqa: B905 - the keyword is slow
+        node = self._ids.setdefault(key, len(self.nodes))
+        if node == len(self.nodes):
             self.nodes.append(key)
-        return self._ids[key]
+        return node
 
     def cube(self, masks: dict[int, int]) -> int:
         result = TRUE
         for variable, mask in sorted(masks.items(), reverse=True):
-            result = self.node(variable, [(mask, result), (self.full[variable] & ~mask, FALSE)])
+            if not mask:
+                return FALSE
+            if others := self.full[variable] & ~mask:
+                result = self._node(variable, {result: mask, FALSE: others})
         return result
 
     def both(self, left: int, right: int) -> int:
@@ -52,23 +60,41 @@ class Diagram:
         return done[root]
 
     def _combine(self, absorbing: int, left: int, right: int) -> int:
-        if absorbing in (left, right):
-            return absorbing
-        if left <= TRUE or right <= TRUE or left == right:
-            return max(left, right)
+        if left > right:
+            left, right = right, left
+        if left <= TRUE or left == right:
+            return absorbing if absorbing in (left, right) else right
         key = absorbing, left, right
-        if key not in self._combined:
-            variable = min(self.nodes[left][0], self.nodes[right][0])
-            self._combined[key] = self.node(
-                variable,
-                [
-                    (mask & other, self._combine(absorbing, child, twin))
-                    for mask, child in self.branches(left, variable)
-                    for other, twin in self.branches(right, variable)
-                    if mask & other
-                ],
-            )
-        return self._combined[key]
+        result = self._combined.get(key)
+        if result is None:
+            variable, pairs = self._paired(left, right)
+            masks: dict[int, int] = {}
+            for mask, one, other in pairs:
+                child = self._combine(absorbing, one, other)
+                masks[child] = masks.get(child, 0) | mask
+            result = self._combined[key] = self._node(variable, masks)
+        return result
+
+    def _paired(self, left: int, right: int) -> tuple[int, list[tuple[int, int, int]]]:
+        """The first variable of two nodes, and what remains of both for each set of its values."""
+        (variable, branches), (other, twins) = self.nodes[left], self.nodes[right]
+        if variable < other:
+            return variable, [(mask, child, right) for mask, child in branches]
+        if other < variable:
+            return other, [(mask, left, twin) for mask, twin in twins]
+        pairs = [(a & b, child, twin) for a, child in branches for b, twin in twins if a & b]
+        return variable, pairs
+
+    def overlap(self, left: int, right: int) -> bool:
+        """Whether both can be true. Unlike `both`, it makes no nodes."""
+        if left <= TRUE or right <= TRUE or left == right:
+            return FALSE not in (left, right)
+        if (left, right) not in self._disjoint:
+            for _, one, other in self._paired(left, right)[1]:
+                if self.overlap(one, other):
+                    return True
+            self._disjoint.add((left, right))
+        return False
 
     def branches(self, node: int, variable: int) -> Branches:
         tested, branches = self.nodes[node]
@@ -84,6 +110,23 @@ class Diagram:
                 seen[node] = None
                 pending += (child for _, child in self.nodes[node][1])
         return sorted(seen, key=lambda node: self.nodes[node][0])
+
+    def bottleneck(self, root: int) -> tuple[int, int] | None:
+        """The first node below the root that every way to some leaf passes, with that leaf."""
+        inner = self.below(root)
+        # For each leaf and node, the nodes on all ways between them. All of them if there is none.
+        passed = {TRUE: {TRUE: 0, FALSE: -1}, FALSE: {FALSE: 0, TRUE: -1}}
+        for bits in passed.values():
+            for position, node in reversed(list(enumerate(inner))):
+                common = -1
+                for _, child in self.nodes[node][1]:
+                    common &= bits[child]
+                bits[node] = common | 1 << position
+        for position, node in enumerate(inner[1:], 1):
+            for leaf, bits in passed.items():
+                if bits[root] >> position & 1:
+                    return node, leaf
+        return None
 
     def replace(self, root: int, old: int, new: int) -> int:
         done = {FALSE: FALSE, TRUE: TRUE}

@@ -188,7 +188,7 @@ class Space:
         platform, steps = route
 
         def refuses(kept: Decisions) -> bool:
-            return self.diagram.both(self.union([(platform, kept)]), passing) == FALSE
+            return not self.diagram.overlap(self.union([(platform, kept)]), passing)
 
         ends = (steps[start:] for start in reversed(range(len(steps))))
         cause = list(next((end for end in ends if refuses(end)), steps))
@@ -204,14 +204,12 @@ class Space:
 
     def _split(self, node: int) -> Formula | None:
         """Cut at a node that every way to true, or to false, passes."""
-        for inner in self.diagram.below(node)[1:]:
-            if_false = self.diagram.replace(node, inner, FALSE)
-            if_true = self.diagram.replace(node, inner, TRUE)
-            if if_false == FALSE:
-                return all_of([self._formula(if_true), self._formula(inner)])
-            if if_true == TRUE:
-                return any_of([self._formula(if_false), self._formula(inner)])
-        return None
+        cut = self.diagram.bottleneck(node)
+        if cut is None:
+            return None
+        inner, leaf = cut
+        parts = [self._formula(self.diagram.replace(node, inner, leaf)), self._formula(inner)]
+        return all_of(parts) if leaf == TRUE else any_of(parts)
 
     def _cases(self, node: int) -> Formula:
         """One alternative for each branch, after what all of them need."""
@@ -259,17 +257,31 @@ def _collect(routes: Iterable[Route]) -> list[_Variable]:
     """Each tested subject, placed after the one tested before it so that helpers stay whole."""
     order: list[str] = []
     atoms: dict[str, set[Atom]] = {}
+    ends: dict[Either, dict[bool, str]] = {}
+
+    def place(atom: Atom, last: dict[bool, str]) -> str | None:
+        subject = atom.subject
+        if subject in _DEVICE_SUBJECTS:
+            return None
+        side = is_about_layer(subject)
+        if subject not in atoms:
+            previous = last.get(side)
+            order.insert(order.index(previous) + 1 if previous else len(order), subject)
+            atoms[subject] = set()
+        atoms[subject].add(atom)
+        last[side] = subject
+        return subject
+
     for _, decisions in routes:
         last: dict[bool, str] = {}  # Facts of the layer and of the machine are ordered apart.
-        for atom in atoms_of(decisions):
-            if atom.subject in _DEVICE_SUBJECTS:
-                continue
-            side = is_about_layer(atom.subject)
-            if atom.subject not in atoms:
-                previous = last.get(side)
-                order.insert(order.index(previous) + 1 if previous else len(order), atom.subject)
-            atoms.setdefault(atom.subject, set()).add(atom)
-            last[side] = atom.subject
+        for step in decisions:
+            if not isinstance(step, Either):
+                place(step[0], last)
+            elif step in ends:  # Many routes share it.
+                last.update(ends[step])
+            else:
+                subjects = [place(atom, last) for atom in atoms_of([step])]
+                ends[step] = {is_about_layer(one): one for one in subjects if one}
     variables = []
     for subject in order:
         domain = next(iter(atoms[subject])).domain

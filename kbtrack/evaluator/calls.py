@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from kbtrack.evaluator import limits, unknowns
@@ -23,12 +22,7 @@ _TRIES = 8
 """An observer keeps the calls that it notes from being remembered. After so many, stop trying."""
 
 
-def call_function(
-    vm: Runtime, function: Function, args: Sequence[Any], kwargs: Keywords, hooked: bool = True
-) -> Any:
-    if vm.calling is not None and hooked:
-        proceed = partial(call_function, vm, function, args, kwargs, False)
-        return vm.calling(function, args, kwargs, proceed)
+def call_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: Keywords) -> Any:
     is_watched = vm.observer is not None and function.wasted > _TRIES
     if function.costly and vm.stack and not (is_watched or vm.run.journal or vm.run.globals):
         key = vm.heap.key((*args, *kwargs.items()) if kwargs else args)

@@ -20,6 +20,7 @@ from kbtrack.evaluator.signals import MISSING, NOWHERE, GiveUp, Raised, Rejoin, 
 from kbtrack.evaluator.statements import Compiler
 from kbtrack.evaluator.stdlib import standard_libraries
 from kbtrack.evaluator.text import describe
+from kbtrack.evaluator.touches import Entry
 from kbtrack.evaluator.units import Library
 from kbtrack.evaluator.values import Bound, Cached, Class, Descriptor, Function, Instance, Native
 
@@ -53,9 +54,10 @@ class Interpreter(Runtime):
         """Do the work once for each way in which its open tests can come out."""
         paths: list[Path] = []
         trail: list[bool] | None = []
+        settled: dict[object, Entry] = {}
         self.budget.open_exploration()
         while trail is not None:
-            self.run = run = Run(facts, trail, self.assumed, self._forking)
+            self.run = run = Run(facts, trail, self.assumed, self._forking, settled)
             if len(paths) >= most or self.budget.is_spent:
                 self.budget.blame_forks()
                 run.touched.update(*(path.run.touched for path in paths))
@@ -174,7 +176,9 @@ class Interpreter(Runtime):
             callee, args = callee.function, (callee.receiver, *args)
             kind = type(callee)
         if kind is Function:
-            if callee.costly or self.calling is not None:
+            if self.calling is not None:
+                return self.calling(callee, args, kwargs)
+            if callee.costly:
                 return calls.call_function(self, callee, args, kwargs)
             return calls.run_function(self, callee, args, kwargs)
         if kind is Native:

@@ -26,11 +26,16 @@ class _Branch:
 def _descend(node: _Branch | Entry | None, run: Run) -> Entry | None:
     while type(node) is _Branch:
         question = node.question
+        token: object
         if type(question) is Memo:
             token = run.recalled.get(question) or question.look_up(run)
-            child = node.children.get(token)
+        elif type(question) is str:
+            token = run.known[question] = run.facts(question)
+            if type(token) not in _BY_VALUE:
+                token = _token(token)
         else:
-            child = node.children.get(_token(run.answer(question)))
+            token = run.answer(question)
+        child = node.children.get(token)
         node = child if node.other is None else _descend(child, run) or node.other
     return node if type(node) is Entry else None
 
@@ -63,9 +68,16 @@ class Memo:
 
     def look_up(self, run: Run) -> Entry | None:
         """A memo is a question too, whose answer is its entry. That keeps the trees shallow."""
-        entry = _descend(self._top.get(None), run)
+        entry = run.settled.get(self)
         if entry is not None:
-            run.recalled[self] = entry
+            facts, entries = entry.grounds
+            run.known.update(facts)
+            run.recalled.update(entries)
+        elif (entry := _descend(self._top.get(None), run)) is None:
+            return None
+        elif run.trail and entry.rests_on_facts:
+            run.settled[self] = entry
+        run.recalled[self] = entry
         return entry
 
     def compute(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from kbtrack.evaluator.signals import GiveUp, Raised, Where
@@ -66,7 +67,10 @@ class Run:
         trail: Iterable[bool] = (),
         assumed: Mapping[str, Any] | None = None,
         forking: Callable[[], None] = lambda: None,
+        settled: dict[object, Entry] | None = None,
     ) -> None:
+        self.settled = {} if settled is None else settled
+        """Results that earlier paths on this machine found, and that hold on all its paths."""
         self._forking = forking
         self.assumed = assumed or {}
         self.facts = facts
@@ -146,13 +150,15 @@ class Run:
     def strayed_from(self, previous: Run) -> bool:
         """Whether it met other tests than the path whose decisions it was to repeat."""
         length = len(self.trail)
+        if self.forks[: length - 1] == previous.forks[: length - 1] and len(self.forks) >= length:
+            return self.forks[length - 1][0][:2] != previous.forks[length - 1][0][:2]
         return [a[:2] for a, _ in self.forks[:length]] != [
             a[:2] for a, _ in previous.forks[:length]
         ]
 
     def next_trail(self) -> list[bool] | None:
         """The decisions that lead to the next unexplored path, depth first."""
-        trail = [answer for _, answer in self.forks]
+        trail = list(map(itemgetter(1), self.forks))
         while trail and not trail[-1]:
             trail.pop()
         return [*trail[:-1], False] if trail else None

@@ -69,10 +69,10 @@ class Runtime(ABC):
         self.is_inert: Callable[[Any], bool] = lambda cls: False
         """Whether a class's constructor is left out."""
         self.observer: Observer | None = None
-        self.branching: Callable[[ast.If, Callable[[], bool]], bool] | None = None
-        """Decides each `if` statement, given the test to evaluate."""
-        self.calling: Callable[[Any, Sequence[Any], Any, Callable[[], Any]], Any] | None = None
-        """Makes each call of a function, given its arguments and the call itself."""
+        self.branching: Callable[[ast.If, Callable[[Any], Any], Any], Any] | None = None
+        """Decides each `if` statement, given its test and the frame to evaluate that in."""
+        self.calling: Callable[[Any, Sequence[Any], Keywords], Any] | None = None
+        """Makes each call of a function, given its arguments."""
 
         # Where the current path stands.
         self.run = Run(lambda name: None)

@@ -125,7 +125,7 @@ class Compiler(ExpressionCompiler):
 
         def run(frame: Frame) -> Any:
             decide = frame.vm.branching
-            if test(frame) if decide is None else decide(node, lambda: bool(test(frame))):
+            if test(frame) if decide is None else decide(node, test, frame):
                 return body(frame)
             return orelse(frame) if has_else else None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress
 from typing import Any
 
@@ -13,14 +13,33 @@ Touch = tuple[str | None, "str | Entry"]
 class Entry:
     """A remembered result, with the answers that it rests on and what computing it touched."""
 
-    __slots__ = ("_names", "answers", "shared", "touched", "value")
+    __slots__ = ("_grounds", "_names", "answers", "rests_on_facts", "shared", "touched", "value")
 
     def __init__(self, value: Any, answers: list[tuple[Any, Any]], touched: set[Touch]):
         self.value = value
         self.answers = answers
         self.touched = touched
         self.shared = False
+        self.rests_on_facts: bool = all(
+            type(question) is str or (type(answer) is Entry and answer.rests_on_facts)
+            for question, answer in answers
+        )
+        """Whether it asked no test, so that it holds on all paths of a machine or on none."""
         self._names: frozenset[str] | None = None
+        self._grounds: tuple[dict[str, Any], dict[object, Entry]] | None = None
+
+    @property
+    def grounds(self) -> tuple[dict[str, Any], dict[object, Entry]]:
+        """The facts and the other results that it rests on, at any depth."""
+        if self._grounds is None:
+            facts, entries = self._grounds = {}, {}
+            for question, answer in self.answers:
+                if type(answer) is Entry:
+                    facts.update(answer.grounds[0])
+                    entries.update({**answer.grounds[1], question: answer})
+                else:
+                    facts[question] = answer
+        return self._grounds
 
     @property
     def names(self) -> frozenset[str]:
@@ -40,29 +59,37 @@ def names_touched(touched: Iterable[Touch]) -> set[str]:
 
 
 class NameSets:
-    """`names_touched` for many paths: equal sets are worked out once, and are one object."""
+    """`names_touched` for many paths, with each set of names as a mask of bits."""
 
     def __init__(self) -> None:
         self._masks: dict[str | Entry, int] = {}
         self._names: list[str] = []
-        self._sets: dict[int, frozenset[str]] = {}
+        self._passing: dict[Callable[[str], bool], tuple[int, int]] = {}
+        """For each test, how many names it has seen, and the mask of those that passed."""
 
-    def of(self, *groups: Iterable[Touch]) -> frozenset[str]:
-        mask = self._mask(groups)
-        if mask not in self._sets:
-            bits = reversed(f"{mask:b}")
-            self._sets[mask] = frozenset(compress(self._names, map("1".__eq__, bits)))
-        return self._sets[mask]
+    def narrowed(self, mask: int, test: Callable[[str], bool]) -> int:
+        seen, passing = self._passing.get(test, (0, 0))
+        for index in range(seen, len(self._names)):
+            passing |= test(self._names[index]) << index
+        self._passing[test] = len(self._names), passing
+        return mask & passing
 
-    def _mask(self, groups: Iterable[Iterable[Touch]]) -> int:
+    def holds(self, mask: int, name: str) -> bool:
+        return bool(mask & self._masks.get(name, 0))
+
+    def names(self, mask: int) -> set[str]:
+        return set(compress(self._names, f"{mask:b}"[::-1].encode().replace(b"0", b"\0")))
+
+    def mask(self, *groups: Iterable[Touch]) -> int:
         mask, masks = 0, self._masks
         for touched in groups:
             for _, target in touched:
-                if target not in masks and isinstance(target, str):
-                    masks[target] = 1 << len(self._names)
-                    self._names.append(target)
-                elif target not in masks and isinstance(target, Entry):
-                    masks[target] = self._mask([target.touched])
+                if target not in masks:
+                    if isinstance(target, str):
+                        masks[target] = 1 << len(self._names)
+                        self._names.append(target)
+                    else:
+                        masks[target] = self.mask(target.touched)
                 mask |= masks[target]
         return mask
 

@@ -8,28 +8,46 @@ forgotten how it got there, and the others are noted as alternatives to that str
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from kbtrack.code.names import all_nodes
 from kbtrack.conditions.space import Either, Step
 from kbtrack.evaluator import Atom, Function, Instance, Interpreter, Term
+from kbtrack.evaluator.calls import call_function
+from kbtrack.evaluator.frames import Expression, Frame
+from kbtrack.evaluator.runtime import Keywords
 
 
 class Joined(Exception):
     """Ends a path whose future another path explores."""
 
 
-@dataclass(frozen=True, eq=False)
+class _Place:
+    """Stands for all that has happened on a path, short of what was forgotten."""
+
+    __slots__ = ("after", "stretches")
+
+    def __init__(self) -> None:
+        self.after: dict[object, _Place] = defaultdict(_Place)
+        """By the answer of a fork, or by the test or call that begins."""
+        self.stretches: dict[object, _Stretch] = {}
+        """Those that begin here, by their result."""
+
+
 class _Stretch:
     """The first way in which a test or a call gave some result."""
 
-    forks: list[tuple[Atom, bool]]
-    result: Any
-    either: Either | None
-    """None if it had effects, or a result that can't be compared, and so is not merged."""
+    __slots__ = ("answers", "either", "end", "forks", "result")
+
+    def __init__(self, forks: list[tuple[Atom, bool]], result: Any, way: list[Step]) -> None:
+        self.forks = forks
+        self.answers = [answer for _, answer in forks]
+        self.result = result
+        self.either = Either([way])
+        self.end = _Place()
 
 
 @cache
@@ -42,16 +60,15 @@ class Joins:
 
     def __init__(self, vm: Interpreter) -> None:
         self._vm = vm
-        self._places: dict[object, int] = {}
-        self._stretches: dict[int, dict[object, _Stretch]] = {}
+        self._origin = _Place()
 
     def start(self) -> list[Step]:
         """Begin a path. The list holds its steps once `finish` is called."""
-        run = self._vm.run
+        run = self._run = self._vm.run
         if not run.trail:  # The exploration begins, or begins again.
-            self._stretches.clear()
+            self._origin = _Place()
         self._steps: list[Step] = []
-        self._taken = self._place = 0
+        self._taken, self._place = 0, self._origin
         self._outermost = run.asked
         self._merges = True
         self._vm.branching, self._vm.calling = self._branch, self._call
@@ -59,73 +76,63 @@ class Joins:
 
     def finish(self) -> None:
         """Move the forks since the last join into the steps."""
-        for fork in self._vm.run.forks[self._taken :]:
+        for fork in self._run.forks[self._taken :]:
             self._steps.append(fork)
-            self._advance(fork[1])
-        self._taken = len(self._vm.run.forks)
+            self._place = self._place.after[fork[1]]
+        self._taken = len(self._run.forks)
 
-    def _advance(self, event: object) -> int:
-        """A place stands for all that has happened on a path, short of what was forgotten."""
-        self._place = self._places.setdefault((self._place, event), len(self._places) + 1)
-        return self._place
+    def _branch(self, node: ast.If, test: Expression, frame: Frame) -> Any:
+        if not self._merges or self._run.asked is not self._outermost or _binds(node):
+            return test(frame)
+        stretch = self._enter(node)
+        return stretch.result if stretch else self._follow(lambda: bool(test(frame)))
 
-    def _branch(self, node: ast.If, test: Callable[[], bool]) -> bool:
-        return bool(test() if _binds(node) else self._merged(node, test))
-
-    def _call(
-        self,
-        function: Function,
-        args: Sequence[Any],
-        kwargs: dict[str, Any] | None,
-        call: Callable[[], Any],
-    ) -> Any:
-        if not self._merges:
-            return call()
-        is_gate = not self._vm.stack
+    def _call(self, function: Function, args: Sequence[Any], kwargs: Keywords) -> Any:
+        vm = self._vm
+        # A remembered call asks its questions again when it is reused, so it must forget none.
+        if not self._merges or self._run.asked is not self._outermost:
+            return call_function(vm, function, args, kwargs)
 
         def inside() -> Any:
             # A call without open arguments may be remembered, and then none of its joins is seen.
-            self._merges = any(type(value) is Term for value in (*args, *(kwargs or {}).values()))
+            self._merges = Term in map(type, (*args, *kwargs.values()) if kwargs else args)
             try:
-                return call(), self._vm.returned_at
+                return call_function(vm, function, args, kwargs), vm.returned_at
             finally:
                 self._merges = True
 
-        # Each way in which the gate itself ends is a refusal of its own.
-        result, self._vm.returned_at = inside() if is_gate else self._merged(function.code, inside)
+        if not vm.stack:  # Each way in which the gate itself ends is a refusal of its own.
+            return inside()[0]
+        stretch = self._enter(function.code)
+        result, vm.returned_at = stretch.result if stretch else self._follow(inside)
         return result
 
-    def _merged(self, site: object, work: Callable[[], Any]) -> Any:
-        """The result of a test or a call. All paths that get the same result go on as one."""
-        # A remembered call asks its questions again when it is reused, so it must forget none.
-        is_remembered = self._vm.run.asked is not self._outermost
-        if is_remembered or not self._merges:
-            return work()
-        self.finish()
-        entry = self._advance(site)
-        stretch = self._repeated(entry) or self._follow(entry, work)
-        if stretch.either is not None:
-            self._steps += [stretch.either] if stretch.forks else []
-            self._taken, self._place = len(self._vm.run.forks), entry
-            self._advance(stretch)
-        return stretch.result
-
-    def _repeated(self, entry: int) -> _Stretch | None:
-        """The stretch that this path is due to repeat. It needn't run again."""
-        run = self._vm.run
+    def _enter(self, site: object) -> _Stretch | None:
+        """Begin a test or a call. If this path is due to repeat a stretch, pass that instead."""
+        run = self._run
         start = len(run.forks)
-        for stretch in self._stretches.get(entry, {}).values():
-            due = run.trail[start : start + len(stretch.forks)]
-            if due == [answer for _, answer in stretch.forks]:
+        if start != self._taken:
+            self.finish()
+        entry = self._place = self._place.after[site]
+        for stretch in entry.stretches.values():
+            if stretch.forks:
+                end = start + len(stretch.forks)
+                if run.trail[start:end] != stretch.answers:
+                    continue
                 run.forks += stretch.forks
-                return stretch
+                self._steps.append(stretch.either)
+                self._taken = end
+            self._place = stretch.end
+            return stretch
         return None
 
-    def _follow(self, entry: int, work: Callable[[], Any]) -> _Stretch:
-        run, outer = self._vm.run, self._steps
-        known = dict(run.allowed), dict(run.excluded), dict(run.recalled)
+    def _follow(self, work: Callable[[], Any]) -> Any:
+        """The result of a test or a call. All paths that get the same result go on as one."""
+        run, outer, entry = self._run, self._steps, self._place
+        known = run.allowed.copy(), run.excluded.copy(), run.recalled.copy()
         start, effects = len(run.forks), (len(run.journal), len(run.globals))
-        way = self._steps = list[Step]()
+        way: list[Step] = []
+        self._steps = way
         try:
             result = work()
             self.finish()
@@ -136,15 +143,17 @@ class Joins:
             self._steps = outer
         key = _key(result[0] if type(result) is tuple else result)
         if key is None or effects != (len(run.journal), len(run.globals)):
-            outer += way
-            return _Stretch([], result, None)
-        stretches = self._stretches.setdefault(entry, {})
-        if key in stretches and (either := stretches[key].either):
-            either.ways.append(way)
+            outer += way  # It had effects, or a result that can't be compared.
+            return result
+        if key in entry.stretches:
+            entry.stretches[key].either.ways.append(way)
             raise Joined
         run.allowed, run.excluded, run.recalled = known
-        stretches[key] = _Stretch(run.forks[start:], result, Either([way]))
-        return stretches[key]
+        stretch = entry.stretches[key] = _Stretch(run.forks[start:], result, way)
+        if stretch.forks:
+            outer.append(stretch.either)
+        self._place = stretch.end
+        return result
 
 
 def _key(result: Any) -> object:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from kbtrack.evaluator import Atom, Class, Term, Where, as_message
 from kbtrack.evaluator.operators import get_item
 from kbtrack.selection import layout
 from kbtrack.selection.first_reason import ReasonGiven
-from kbtrack.selection.protocols import Protocol, Question
+from kbtrack.selection.protocols import Protocol
 from kbtrack.selection.records import Gate, Kernel, Refusal
 from kbtrack.selection.simulation import Simulation
 from kbtrack.selection.symbolic import Exploration, Explorer, Verdict
@@ -84,17 +84,22 @@ def _current(sim: Simulation, cls: Class) -> Any:
 
 
 def _ask(
-    sim: Simulation, kernel: Class, question: Question, floors: set[int], machines: Machines
+    sim: Simulation,
+    kernel: Class,
+    method: str,
+    arguments: Callable[[Class], tuple[list[Any], dict[str, Any]]],
+    floors: set[int],
+    machines: Machines,
 ) -> Verdict:
     vm = sim.vm
-    if any(vm.run.decide(atom) != answer for atom, answer in machines[vm.fact("platform")]):
-        return Verdict(False)
+    for atom, answer in machines[vm.fact("platform")]:
+        if vm.run.decide(atom) != answer:
+            return Verdict(False)
     cls = _current(sim, kernel)
-    args = [argument.open(sim, cls) for argument in question.args]
-    kwargs = {key: argument.open(sim, cls) for key, argument in question.kwargs.items()}
+    args, kwargs = arguments(cls)
     collects = sim.domain.verdict == "reasons"
     try:
-        result: Any = vm.call(vm.attribute(cls, question.method), args, kwargs)
+        result: Any = vm.call(vm.attribute(cls, method), args, kwargs)
         file, line = vm.returned_at
     except ReasonGiven as given:
         result, (file, line) = given.args
@@ -126,7 +131,7 @@ def _explore(
     sim, explored = explorer.sim, []
     machines: Machines = dict.fromkeys(platforms, ())
     for question in questions:
-        ask = partial(_ask, sim, cls, question, floors, machines)
+        ask = partial(_ask, sim, cls, question.method, question.opener(sim), floors, machines)
         explored.append((explorer.explore(ask, machines, merging=not sim.written), machines))
         machines = _machines(explored[-1][0].passing)
     return explored

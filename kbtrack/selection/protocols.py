@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -22,6 +22,11 @@ class Argument:
     """A `field` is one of the layer's. A `parameter` describes the layer apart from that."""
     value: Any = None
     layer: Class | None = None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether its open form is the same on every path."""
+        return self.role in ("parameter", "layer")
 
     def open(self, sim: Simulation, kernel: Any) -> Any:
         if self.role == "kernel":
@@ -48,6 +53,21 @@ class Question:
     method: str
     args: tuple[Argument, ...]
     kwargs: dict[str, Argument]
+
+    def opener(self, sim: Simulation) -> Callable[[Any], tuple[list[Any], dict[str, Any]]]:
+        """Gives the open arguments for a kernel on the current path."""
+        arguments = [*self.args, *self.kwargs.values()]
+        fixed = [argument.open(sim, None) if argument.is_fixed else None for argument in arguments]
+        varying = [(i, argument) for i, argument in enumerate(arguments) if not argument.is_fixed]
+        count = len(self.args)
+
+        def opened(kernel: Any) -> tuple[list[Any], dict[str, Any]]:
+            values = fixed.copy()
+            for index, argument in varying:
+                values[index] = argument.open(sim, kernel)
+            return values[:count], dict(zip(self.kwargs, values[count:], strict=True))
+
+        return opened
 
 
 Protocol = list[Question]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 
 import msgspec
 
@@ -26,18 +26,18 @@ class Selector:
         self._told: dict[tuple[Trial, str], Answer] = {}
         self._definitions = cache(self._definitions_in)
         given = [Assumption("assumed", name, value) for name, value in sim.vm.assumed.items()]
-        self._assumed = cache(partial(_assumed_in, given))
+        self._assumed = cache(lambda mask: _assumed_in(given, sim.name_sets.names(mask)))
         self._choices = cache(sim.home.choices)
         self._registries = {registry.definition: registry.name for registry in sim.written}
 
     def trials(self, query: Query) -> list[Trial]:
         return self._trials.of(query.scheme, self._sim.machine_for(query))
 
-    def _registry(self, touched: frozenset[str]) -> str | None:
+    def _registry(self, touched: int) -> str | None:
         # Registries that one statement changes are evaluated together; only one of them is read.
         for mark in ("read:", ""):
             for definition, name in self._registries.items():
-                if mark + definition in touched:
+                if self._sim.name_sets.holds(touched, mark + definition):
                     return name
         return None
 
@@ -71,16 +71,16 @@ class Selector:
         assumed = (*answer.assumed, *doubted)
         return msgspec.structs.replace(answer, cost=cost, hazards=hazards, assumed=assumed)
 
-    def _definitions_in(self, names: frozenset[str], platform: str) -> tuple[str, ...]:
-        definitions = self._sim.definitions_in(names, platform)
+    def _definitions_in(self, recorded: int, platform: str) -> tuple[str, ...]:
+        definitions = self._sim.name_sets.names(recorded) - self._sim.detection(platform)
         return tuple(sorted(definitions - self._sim.kernel_classes(definitions)))
 
     def _tell(self, trials: Sequence[Trial], platform: str) -> Answer:
         first, names = trials[0], self._sim.name_sets
         known = first.status != "unknown" and all(t.result == first.result for t in trials)
-        selectors = names.of(*(trial.path.run.touched for trial in trials))
-        gates = names.of(*(trial.seen.gate_touches for trial in trials))
-        assumptions = self._assumed(selectors) | self._assumed(gates)
+        selectors = names.mask(*(trial.path.run.touched for trial in trials))
+        gates = names.mask(*(trial.seen.gate_touches for trial in trials))
+        assumptions = self._assumed(names.narrowed(selectors | gates, _may_be_assumption))
         possible = dict.fromkeys(trial.winner.name for trial in trials if trial.winner)
         return Answer(
             status=first.status if known else "unknown",
@@ -94,7 +94,7 @@ class Selector:
             reordered_by=tuple(first.seen.reordered_by),
             candidates=_merged(trials),
             assumed=tuple(sorted(assumptions | _facts_assumed(trials, self._sim.catalog), key=str)),
-            definitions=self._definitions(selectors, platform),
+            definitions=self._definitions(self._sim.recorded(selectors), platform),
         )
 
 
@@ -158,7 +158,11 @@ def _facts_assumed(trials: Sequence[Trial], catalog: Catalog) -> set[Assumption]
     return assumptions
 
 
-def _assumed_in(given: Sequence[Assumption], touched: frozenset[str]) -> set[Assumption]:
+def _may_be_assumption(name: str) -> bool:
+    return name.startswith(("assumption:", "library:"))
+
+
+def _assumed_in(given: Sequence[Assumption], touched: set[str]) -> set[Assumption]:
     libraries, assumptions = shipped("libraries")["library"], set[Assumption]()
     for name in touched:
         kind, _, text = name.partition(":")

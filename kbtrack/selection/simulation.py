@@ -215,6 +215,10 @@ class Simulation:
         """Of the names that paths touched, vLLM's definitions that are worth recording."""
         return set(filter(_is_recorded, names - self.detection(platform)))
 
+    def recorded(self, mask: int) -> int:
+        """A mask of `name_sets`, without the names that are never worth recording."""
+        return self.name_sets.narrowed(mask, _is_recorded)
+
     def kernel_classes(self, names: set[str]) -> set[str]:
         """Merely naming a kernel evaluates its class, which says nothing of what decided."""
         classes = self.vm.classes

@@ -76,7 +76,8 @@ class Explorer:
             else:
                 paths = sim.vm.explore(sim.open[platform], work)
             touched = set[Touch]().union(*(path.run.touched for path in paths))
-            uses = sim.definitions_in(sim.name_sets.of(touched), platform)
+            names = sim.name_sets.names(sim.recorded(sim.name_sets.mask(touched)))
+            uses = names - sim.detection(platform)
             for path in paths:
                 if path.value is not Joined:
                     self._add(result, platform, path, steps.get(path.run, path.run.forks))
