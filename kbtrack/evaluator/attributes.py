@@ -31,7 +31,7 @@ def find(vm: Runtime, value: Any, name: str) -> Any:
     """The attribute, or MISSING if it is certain that there is none."""
     kind = type(value)
     if kind is Instance:
-        return _of_instance(vm, value, name)
+        return of_instance(vm, value, name)
     if kind is Module:
         return _of_module(vm, value, name)
     if kind is Class:
@@ -80,7 +80,7 @@ def _refuse_special(name: str) -> None:
         raise GiveUp(f"the special attribute {name}")
 
 
-def _of_instance(vm: Runtime, value: Instance, name: str) -> Any:
+def of_instance(vm: Runtime, value: Instance, name: str) -> Any:
     if name in value.attrs:
         return value.attrs[name]
     cls = value.cls
@@ -89,6 +89,8 @@ def _of_instance(vm: Runtime, value: Instance, name: str) -> Any:
     if cls.flavour == "enum" and name in classes.members(cls):
         return classes.members(cls)[name]
     attribute = cls.lookup(name)
+    if type(attribute) is Function:
+        return Bound(attribute, value)
     if type(attribute) is Descriptor and attribute.kind.endswith("property"):
         return _of_property(vm, value, name, attribute)
     if attribute is not MISSING:

@@ -42,7 +42,10 @@ def run_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: K
             return vm.unknown(code.name)
     if len(stack) >= limits.DEPTH:
         raise GiveUp(f"calls nested more than {limits.DEPTH} deep", where)
-    variables = bind(vm, function, args, kwargs)
+    if not kwargs and len(args) == code.arity:
+        variables = code.bind(*args)
+    else:
+        variables = bind(vm, function, args, kwargs)
     frame = Frame(vm, function.module, variables, function.closure, function, code.locals)
     withheld = 0
     if budget.runaways and code in budget.runaways:
@@ -64,8 +67,10 @@ def run_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: K
             raise stop from None
         budget.fuel, withheld = max(budget.fuel, 0) + withheld, 0
         signal = (unknowns.of_unfollowed_call(vm, function, args, kwargs or {}, stop),)
+        del stop  # Its traceback holds this frame and all its callers, which would be a cycle.
     finally:
-        budget.fuel += withheld
+        if withheld:
+            budget.fuel += withheld
         stack.pop()
         vm.definition, vm.returned_at, vm.where = user, vm.where, where
     if function.costly is None and fuel - budget.fuel >= _WORTH_REMEMBERING:

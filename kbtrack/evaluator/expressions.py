@@ -10,7 +10,7 @@ from typing import Any
 from kbtrack.evaluator import attributes, comprehensions, functions, operators, text
 from kbtrack.evaluator.compiling import unsupported
 from kbtrack.evaluator.frames import Expression, Frame, Statement, Store
-from kbtrack.evaluator.open_values import Term, settle
+from kbtrack.evaluator.open_values import Open, Term, settle
 from kbtrack.evaluator.signals import MISSING, GiveUp
 from kbtrack.evaluator.units import Code, Unit
 from kbtrack.evaluator.values import Class, Function, Instance, Super
@@ -98,7 +98,12 @@ class ExpressionCompiler(ABC):
         def load_outer(frame: Frame) -> Any:
             if name in frame.vars or frame.parent is not None:
                 return frame.load(name)
-            value = frame.module.get(name)
+            module = frame.module
+            known = module.constants.get(name)
+            if known is not None and not (run := frame.vm.run).globals:
+                run.touched.add((frame.vm.definition, known[1]))
+                return known[0]
+            value = module.get(name)
             return frame.vm.builtin(name) if value is MISSING else value
 
         def load_builtin(frame: Frame) -> Any:
@@ -123,9 +128,11 @@ class ExpressionCompiler(ABC):
             if kind is Instance:
                 if name in value.attrs:
                     return value.attrs[name]
+                attribute = attributes.of_instance(frame.vm, value, name)
             elif kind is Class and value.members and name in value.members:
                 return value.members[name]
-            attribute = attributes.find(frame.vm, value, name)
+            else:
+                attribute = attributes.find(frame.vm, value, name)
             if attribute is MISSING:
                 raise attributes.missing(frame.vm, value, name)
             return attribute
@@ -179,6 +186,9 @@ class ExpressionCompiler(ABC):
 
     def _Compare(self, node: ast.Compare) -> Expression:
         first = self.expression(node.left)
+        match node.ops, node.comparators:
+            case [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]:
+                return _none_test(first, op)
         *links, (test, last) = [
             (_comparison(op), self.expression(operand))
             for op, operand in zip(node.ops, node.comparators, strict=True)
@@ -203,7 +213,10 @@ class ExpressionCompiler(ABC):
                 left = right
             return test(frame.vm, left, last(frame))
 
-        return equal if not links and isinstance(node.ops[0], ast.Eq) else evaluate
+        def single(frame: Frame) -> Any:
+            return test(frame.vm, first(frame), last(frame))
+
+        return evaluate if links else equal if isinstance(node.ops[0], ast.Eq) else single
 
     def _IfExp(self, node: ast.IfExp) -> Expression:
         test, body, orelse = map(self.expression, (node.test, node.body, node.orelse))
@@ -329,6 +342,18 @@ class ExpressionCompiler(ABC):
         return evaluate
 
 
+def _none_test(operand: Expression, op: ast.cmpop) -> Expression:
+    test, if_none = _comparison(op), isinstance(op, ast.Is)
+
+    def evaluate(frame: Frame) -> Any:
+        value = operand(frame)
+        if isinstance(value, Open):
+            return test(frame.vm, value, None)
+        return (value is None) is if_none
+
+    return evaluate
+
+
 def _spreading(callee: Expression, leading: Expression, last: Expression) -> Expression:
     """`f(*layer.shape)`: an open value has as many items as the function has parameters left."""
 
@@ -351,10 +376,17 @@ def _list_of(loads: list[Expression]) -> Expression:
             return lambda frame: [first(frame)]
         case [first, second]:
             return lambda frame: [first(frame), second(frame)]
+        case [first, second, third]:
+            return lambda frame: [first(frame), second(frame), third(frame)]
+
+    steps = len(loads) >> 2
 
     def evaluate(frame: Frame) -> list[Any]:
-        frame.vm.spend(len(loads) >> 2)
-        return [load(frame) for load in loads]
+        frame.vm.spend(steps)
+        items = []
+        for load in loads:
+            items.append(load(frame))  # noqa: PERF401
+        return items
 
     return evaluate
 

@@ -24,8 +24,6 @@ def bind(
 ) -> dict[str, Any]:
     code = function.code
     variables = dict(zip(code.positional, args))  # noqa: B905 - the keyword doubles the cost
-    if not kwargs and len(args) == code.arity:
-        return variables
     if code.star:
         variables[code.star] = tuple(args[len(code.positional) :])
     elif len(args) > len(code.positional):

@@ -86,6 +86,7 @@ class Interpreter(Runtime):
                 return Path(run, raised=raised.with_traceback(None))
             return Path(run, gave_up=GiveUp("an exception of unknown type", raised.where))
         except GiveUp as stop:
+            stop.__traceback__ = None  # A frame in it may hold it, and so keep all paths alive.
             return Path(run, gave_up=GiveUp(stop.reason, stop.where or self.where))
         except RecursionError:
             return Path(run, gave_up=GiveUp("nesting that is too deep", self.where))

@@ -12,6 +12,7 @@ from kbtrack.evaluator.signals import GiveUp, Raised, Where
 from kbtrack.evaluator.touches import Entry, Touch
 
 TRUE = frozenset({"True"})
+_NONE: frozenset[Any] = frozenset()
 Facts = Callable[[str], Any]
 
 
@@ -108,28 +109,27 @@ class Run:
 
     def answer(self, question: Question) -> Any:
         """The answer on this path, without a record that the running code depends on it."""
+        if isinstance(question, Atom):
+            return self._decide(question)
         if isinstance(question, str):
             value = self.known[question] = self.facts(question)
             return value
-        if isinstance(question, Atom):
-            return self._decide(question)
         if isinstance(question, Addition):
             return self._add(question)
         return self.recalled.get(question) or question.look_up(self)
 
     def _decide(self, atom: Atom) -> bool:
-        subject, values = atom.subject, atom.values
+        subject, values, domain, origin = atom
         if subject in self.assumed:
             self.touched.add((None, f"assumption:assumed {subject}={self.assumed[subject]!r}"))
             return repr(self.assumed[subject]) in values
-        origin = atom.origin
         if origin is not None and origin.unfollowed:
             # Two functions or variables of one name are not one unknown.
             first = self._unfollowed.setdefault(subject, origin.where)
             if first != origin.where:
                 raise GiveUp(origin.expression, origin.where)
-        allowed = self.allowed.get(subject, atom.domain)
-        excluded = self.excluded.get(subject, frozenset())
+        allowed = self.allowed.get(subject, domain)
+        excluded = self.excluded.get(subject, _NONE)
         inside = values - excluded if allowed is None else values & allowed
         if not inside:
             return False

@@ -53,6 +53,16 @@ class Modules(Protocol):
     def run_calls(self, name: str, provider: str) -> None: ...
 
 
+class Labels:
+    """The names under which conditions show the records that were described."""
+
+    def __init__(self) -> None:
+        self.by_structure: dict[str, tuple[str, Any]] = {}
+        """Each with the first record that had this structure."""
+        self.of_constants: dict[int, str] = {}
+        """By the id of a shared record, which saves describing it again on each path."""
+
+
 class Runtime(ABC):
     heap: SharedObjects
     importer: Modules
@@ -93,8 +103,7 @@ class Runtime(ABC):
         """By their dotted names."""
         self.assigned_to_classes: set[str] = set()
         """The attributes that some path has set on some class, outside its body."""
-        self.labels: dict[str, tuple[str, Any]] = {}
-        """For each record that was described, the name under which conditions show it."""
+        self.labels = Labels()
         self.predicates: dict[str, Any] = {}
         """The methods of open values whose calls are kept whole in conditions."""
         self.field_kinds: dict[tuple[Any, str], tuple[Any, bool] | None] = {}

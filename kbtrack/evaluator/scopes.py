@@ -142,13 +142,15 @@ class Module(Value):
         self.scope = Scope(self, None if unit.is_model else unit.name, unit.outline)
         self.presets: dict[str, Callable[[], Any]] = {}
         self._stars = unit.outline.stars
+        self.constants: dict[str, tuple[Any, Entry]] = {}
+        """Those of its scope that were read, and that no preset or `import *` can replace."""
         self._lazy: dict[str, Memo] = {}
         self._resolving: set[str] = set()
 
     def get(self, name: str) -> Any:
         """The value that the module binds to a name, or MISSING."""
-        known = self.scope.constants.get(name)
-        if known is not None and not (self.vm.run.globals or self._stars or self.presets):
+        known = self.constants.get(name)
+        if known is not None and not self.vm.run.globals:
             self.vm.run.touched.add((self.vm.definition, known[1]))
             return known[0]
         if self.presets and name in self.presets:
@@ -164,6 +166,8 @@ class Module(Value):
                 return self.vm.unknown(f"{self.name}.__file__") if self.unit.is_model else path
             if self.unit.outline.stars and not name.startswith("_"):
                 return self._guarded(name, lambda: self.vm.importer.star(self, name))
+        elif not self._stars and name in self.scope.constants:
+            self.constants[name] = self.scope.constants[name]
         return value
 
     def _overridden(self, name: str) -> Any:

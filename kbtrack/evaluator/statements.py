@@ -22,6 +22,10 @@ def _nothing(frame: Frame) -> None:
     return None
 
 
+def _is_docstring(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
 def _cost(node: ast.stmt) -> int:
     """One step, and more for a very long statement. Its blocks pay for themselves."""
     simple: ast.expr | None = getattr(node, "test", None) or getattr(node, "value", None)
@@ -42,7 +46,8 @@ class Compiler(ExpressionCompiler):
         def run(frame: Frame) -> Any:
             nonlocal pending, cost
             if pending is None:  # Most branches never run, so compile on first use.
-                pending = [(self._where(node), self._statement(node)) for node in nodes]
+                needed = nodes[_is_docstring(nodes[0]) and len(nodes) > 1 :]
+                pending = [(self._where(node), self._statement(node)) for node in needed]
                 cost = sum(map(_cost, nodes))
             vm = frame.vm
             budget = vm.budget
@@ -71,7 +76,7 @@ class Compiler(ExpressionCompiler):
         return compiled
 
     def _Expr(self, node: ast.Expr) -> Statement:
-        if isinstance(node.value, ast.Constant):
+        if _is_docstring(node):
             return _nothing
         load = self.expression(node.value)
 

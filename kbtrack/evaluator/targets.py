@@ -53,7 +53,7 @@ def _unpacking(compiler: Compiles, parts: list[ast.expr]) -> Store:
             items[star:end] = [items[star:end]]
         if len(items) != len(stores):
             raise vm.error("ValueError", f"expected {len(stores)} values to unpack")
-        for store, item in zip(stores, items, strict=True):
+        for store, item in zip(stores, items):  # noqa: B905 - the lengths were just compared
             store(frame, item)
 
     return unpack

@@ -82,10 +82,24 @@ def _label(value: Instance) -> str:
     if not value.fields and not is_tuple:
         return value.attrs.get("__label__") or value.label or f"{value.cls.name}()"
     # Equal constants share a label, since different labels are taken to be different values.
-    value.cls.vm.changes += 1
-    key = structure(value)
-    label = key if is_tuple else value.label or key
-    return value.cls.vm.labels.setdefault(key, (label, value))[0]
+    vm = value.cls.vm
+    vm.changes += 1
+    known = None if vm.run.journal else vm.labels.of_constants.get(id(value))
+    if known is None:
+        key = structure(value)
+        label = key if is_tuple else value.label or key
+        known = vm.labels.by_structure.setdefault(key, (label, value))[0]
+        if value in vm.heap and not (vm.run.journal or vm.importing) and _is_fixed(value):
+            vm.labels.of_constants[id(value)] = known
+    return known
+
+
+def _is_fixed(value: Any) -> bool:
+    """Whether describing it asks the path nothing."""
+    if type(value) is Instance:
+        fields = tuple(value.attrs.get(name, MISSING) for name in value.fields)
+        value = value.base if type(value.base) is tuple else fields
+    return all(map(_is_fixed, value)) if type(value) is tuple else type(value) in SCALARS
 
 
 def to_repr(value: Any) -> str:
@@ -149,6 +163,8 @@ def to_str(value: Any) -> str:
 
 def format_value(vm: Runtime, value: Any, conversion: str = "", spec: Any = "") -> Any:
     """One field of an f-string. The result is open if the value is, or if it has no text."""
+    if type(value) is str and type(spec) is str and not spec and not conversion:
+        return vm.sized(value)
     if type(value) is Table and type(spec) is str:
         return lift(lambda one: format_value(vm, one, conversion, spec), [value])
     if type(value) is Term:
@@ -195,9 +211,10 @@ def as_message(value: Any) -> str:
 
 
 def concatenate(vm: Runtime, parts: Sequence[Any]) -> Any:
-    limits.check_size(sum(len(part) for part in parts if type(part) is str))
-    if all(type(part) is str for part in parts):
-        text = "".join(parts)
+    plain = [part for part in parts if type(part) is str]
+    limits.check_size(sum(map(len, plain)))
+    if len(plain) == len(parts):
+        text = "".join(plain)
         vm.spend(len(text) >> 8)
         return text
     template = "".join(map(as_message, parts))

@@ -59,6 +59,20 @@ def absolute_name(unit: Unit, node: ast.ImportFrom) -> str:
     return ".".join([*parts[: max(kept, 0)], *([node.module] if node.module else [])])
 
 
+def _binder(names: list[str]) -> Callable[..., dict[str, Any]]:
+    """Most functions have few parameters, and a display is several times faster than `zip`."""
+    match names:
+        case []:
+            return dict
+        case [first]:
+            return lambda a: {first: a}
+        case [first, second]:
+            return lambda a, b: {first: a, second: b}
+        case [first, second, third]:
+            return lambda a, b, c: {first: a, second: b, third: c}
+    return lambda *values: dict(zip(names, values))  # noqa: B905 - the keyword doubles the cost
+
+
 class Code:
     """What a function's syntax says, worked out on its first call."""
 
@@ -76,6 +90,8 @@ class Code:
         self.double_star = arguments.kwarg.arg if arguments.kwarg else None
         simple = not (self.star or self.double_star or arguments.kwonlyargs)
         self.arity = len(self.positional) if simple else None
+        self.bind = _binder(self.positional)
+        """Makes the variables of a call from one value for each positional parameter."""
 
     @cached_property
     def statements(self) -> list[ast.stmt]:

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from kbtrack.evaluator.scopes import Module, Scope
 
 
+_NOT_CONSTANT = MISSING, None
+
+
 class Value:
     """Base of everything that the host must not print, since that would show host details."""
 
@@ -145,7 +148,12 @@ class Class(Value):
             if not self.has_opaque_base:
                 if scope is None:
                     return MISSING
-                if (value := scope.get(name)) is not MISSING:
+                value, entry = scope.constants.get(name, _NOT_CONSTANT)
+                if entry is None or self.vm.run.globals:
+                    value = scope.get(name)
+                else:
+                    self.vm.run.touched.add((self.vm.definition, entry))
+                if value is not MISSING:
                     return value
         mro = self.mro if after is None else self.mro[self.mro.index(after) + 1 :]
         for cls in mro:

@@ -12,6 +12,7 @@ from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.conditions.space import Decisions, Either, Route, Space, Step, atoms_of
 from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe
 from kbtrack.evaluator.paths import Run
+from kbtrack.evaluator.runtime import Labels
 from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.first_reason import FirstReason
@@ -69,7 +70,7 @@ class Explorer:
         """`merging` is for a long gate, whose paths would be too many otherwise."""
         sim, result = self.sim, Exploration()
         for platform in platforms:
-            sim.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
+            sim.vm.labels = Labels()  # So that a condition doesn't depend on what ran before.
             steps: dict[Run, list[Step]] = {}
             if merging:
                 paths = self._bounded(platform, partial(self._merging, Joins(sim.vm), work, steps))
@@ -85,7 +86,7 @@ class Explorer:
             result.uses |= uses
             for name in uses:
                 self.used_on.setdefault(name, set()).add(platform)
-            for label, value in list(sim.vm.labels.values()):
+            for label, value in list(sim.vm.labels.by_structure.values()):
                 if label not in self._values:
                     self._values[label] = dict(_fields(value, "")), value.home
         return result
