@@ -123,7 +123,7 @@ class Condition:
 
     @property
     def terms(self) -> frozenset[str]:
-        """The spelling of every expression in it, down to names and literals."""
+        """The spelling of each test and of every expression in it, down to names and literals."""
         return _terms(self.text)
 
     def names(self, *kinds: FactKind) -> tuple[str, ...]:
@@ -169,19 +169,24 @@ _clauses = cache(clauses)
 
 @cache
 def _terms(text: str) -> frozenset[str]:
-    nodes = ast.walk(_tree(text))
+    nodes = (node for leaf, _ in _distinct_leaves(text) for node in ast.walk(leaf))
     return frozenset(ast.unparse(node) for node in nodes if isinstance(node, ast.expr))
 
 
 @cache
 def _checks(text: str) -> tuple[Check, ...]:
-    # A long condition repeats its tests many times over.
+    leaves = _distinct_leaves(text)
+    return tuple(dict.fromkeys(check for leaf in leaves for check in _checks_in(*leaf)))
+
+
+def _distinct_leaves(text: str) -> Iterable[tuple[ast.expr, bool]]:
+    """A long condition repeats its tests many times over."""
     data, is_one_line = text.strip().encode(), "\n" not in text
     leaves: dict[object, tuple[ast.expr, bool]] = {}
     for node, negated in _leaves(_tree(text), negated=False):
         spelling = data[node.col_offset : node.end_col_offset] if is_one_line else node
         leaves.setdefault((spelling, negated), (node, negated))
-    return tuple(dict.fromkeys(check for leaf in leaves.values() for check in _checks_in(*leaf)))
+    return leaves.values()
 
 
 def _leaves(node: ast.expr, negated: bool) -> Iterator[tuple[ast.expr, bool]]:

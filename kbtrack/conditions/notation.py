@@ -88,6 +88,7 @@ def tidy(expression: str) -> str | None:
         return None
 
 
+@cache
 def negated(test: str) -> str:
     node = parse(test)
     opposite = {ast.GtE: ast.Lt, ast.Gt: ast.LtE, ast.Eq: ast.NotEq, ast.In: ast.NotIn}

@@ -94,7 +94,7 @@ class Space:
         for platform, decisions in routes:
             masks = {_DEVICE: self._mask(platform, None)}
             stretches = TRUE
-            for step in reversed(decisions):
+            for step in decisions:
                 if isinstance(step, Either):
                     stretches = self.diagram.both(self._either(platform, step), stretches)
                     continue

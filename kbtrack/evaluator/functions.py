@@ -38,7 +38,7 @@ def bind(
             raise _misfit(vm, code, f"got an unexpected argument {key!r}")
     if code.double_star:
         variables[code.double_star] = extra
-    if len(args) < len(code.parameters) or code.star:
+    if len(variables) < len(code.parameters) or code.star or code.double_star:
         for name in code.parameters:
             if name not in variables:
                 if name not in function.defaults:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -190,17 +190,11 @@ class Importer:
     def run_calls(self, name: str, provider: str) -> None:
         """Run a module's top-level statements that call a function of `provider` for its effect."""
         module = self.require(name)
-        body = module.unit.tree.body
-        provided = {
-            alias.asname or alias.name
-            for node in body
-            if isinstance(node, ast.ImportFrom) and absolute_name(module.unit, node) == provider
-            for alias in node.names
-        }
-        for statement in body if provided else ():
-            dropped = (node.value for node in own_nodes([statement]) if isinstance(node, ast.Expr))
-            if any(isinstance(c, ast.Call) and root_name(c.func) in provided for c in dropped):
-                self._vm.execute(statement, Frame(self._vm, module, {}, None))
+        unit = module.unit
+        if ("calls of", provider) not in unit.compiled:
+            unit.compiled["calls of", provider] = list(_calling(unit, provider))
+        for statement in unit.compiled["calls of", provider]:
+            self._vm.execute(statement, Frame(self._vm, module, {}, None))
 
     def star(self, importer: Module, name: str, after: int = 0) -> Any:
         for node in reversed(importer.unit.outline.stars):
@@ -217,6 +211,19 @@ class Importer:
                 if value is not MISSING:
                     return value
         return MISSING
+
+
+def _calling(unit: Unit, provider: str) -> Iterator[ast.stmt]:
+    provided = {
+        alias.asname or alias.name
+        for node in unit.tree.body
+        if isinstance(node, ast.ImportFrom) and absolute_name(unit, node) == provider
+        for alias in node.names
+    }
+    for statement in unit.tree.body if provided else ():
+        dropped = (node.value for node in own_nodes([statement]) if isinstance(node, ast.Expr))
+        if any(isinstance(call, ast.Call) and root_name(call.func) in provided for call in dropped):
+            yield statement
 
 
 def _imported(unit: Unit, node: ast.stmt) -> list[str]:

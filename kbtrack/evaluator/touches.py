@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import compress
+from functools import reduce
+from itertools import chain, compress
+from operator import itemgetter, or_
 from typing import Any
 
 Touch = tuple[str | None, "str | Entry"]
@@ -58,14 +60,35 @@ def names_touched(touched: Iterable[Touch]) -> set[str]:
     return names
 
 
+class _Masks(dict["str | Entry", int]):
+    """A bit for each name, and for each remembered result those of the names that it touched."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+
+    def __missing__(self, target: str | Entry) -> int:
+        if isinstance(target, str):
+            self[target] = 1 << len(self.names)
+            self.names.append(target)
+        else:
+            self[target] = self.of(target.touched)
+        return self[target]
+
+    def of(self, touched: Iterable[Touch]) -> int:
+        return reduce(or_, map(self.__getitem__, set(map(itemgetter(1), touched))), 0)
+
+
 class NameSets:
     """`names_touched` for many paths, with each set of names as a mask of bits."""
 
     def __init__(self) -> None:
-        self._masks: dict[str | Entry, int] = {}
-        self._names: list[str] = []
+        self._masks = _Masks()
+        self._names = self._masks.names
         self._passing: dict[Callable[[str], bool], tuple[int, int]] = {}
         """For each test, how many names it has seen, and the mask of those that passed."""
+
+    def mask(self, *groups: Iterable[Touch]) -> int:
+        return self._masks.of(chain(*groups))
 
     def narrowed(self, mask: int, test: Callable[[str], bool]) -> int:
         seen, passing = self._passing.get(test, (0, 0))
@@ -79,19 +102,6 @@ class NameSets:
 
     def names(self, mask: int) -> set[str]:
         return set(compress(self._names, f"{mask:b}"[::-1].encode().replace(b"0", b"\0")))
-
-    def mask(self, *groups: Iterable[Touch]) -> int:
-        mask, masks = 0, self._masks
-        for touched in groups:
-            for _, target in touched:
-                if target not in masks:
-                    if isinstance(target, str):
-                        masks[target] = 1 << len(self._names)
-                        self._names.append(target)
-                    else:
-                        masks[target] = self.mask(target.touched)
-                mask |= masks[target]
-        return mask
 
 
 def edges_touched(touched: Iterable[Touch]) -> Iterator[tuple[str, str]]:

@@ -84,7 +84,7 @@ class Code:
         self.returns: ast.expr | None = getattr(node, "returns", None)
         arguments = node.args
         self.positional = [arg.arg for arg in (*arguments.posonlyargs, *arguments.args)]
-        self.named = [arg.arg for arg in (*arguments.args, *arguments.kwonlyargs)]
+        self.named = {arg.arg for arg in (*arguments.args, *arguments.kwonlyargs)}
         self.parameters = self.positional + [arg.arg for arg in arguments.kwonlyargs]
         self.star = arguments.vararg.arg if arguments.vararg else None
         self.double_star = arguments.kwarg.arg if arguments.kwarg else None

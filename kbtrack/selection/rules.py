@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cache, partial
 
 from kbtrack.evaluator import Native
 from kbtrack.selection.catalog import KernelRule
@@ -11,10 +11,14 @@ from kbtrack.selection.query import Query
 from kbtrack.selection.simulation import Simulation
 
 
+@cache
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
 def applies(rule: KernelRule, sim: Simulation, query: Query, kernel: str) -> bool:
-    for name, patterns in ((kernel, rule.kernels), (query.scheme.name, rule.schemes)):
-        if not any(fnmatchcase(name, pattern) for pattern in patterns):
-            return False
+    if not (_matches(kernel, rule.kernels) and _matches(query.scheme.name, rule.schemes)):
+        return False
     if rule.on is None:
         return True
     hardware, machine = query.hardware, sim.machine_for(query)
