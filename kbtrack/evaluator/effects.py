@@ -198,7 +198,7 @@ class Effects:
     def _add_decorator(self, summary: Summary, decorator: ast.expr) -> None:
         """Without the wrapper that it only returns, which runs when the method is called."""
         name = _callee_name(decorator)
-        function, *others = self._code.get(name) or [None]
+        function, *others = self._code.get(name) or [decorator]
         if type(decorator) is not ast.Name or type(function) is not ast.FunctionDef or others:
             summary.callees |= {name} & self._code.keys()
             return

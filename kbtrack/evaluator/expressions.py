@@ -385,7 +385,7 @@ def _list_of(loads: list[Expression]) -> Expression:
         frame.vm.spend(steps)
         items = []
         for load in loads:
-            items.append(load(frame))  # noqa: PERF401
+            items.append(load(frame))
         return items
 
     return evaluate

@@ -62,6 +62,10 @@ class Labels:
         self.of_constants: dict[int, str] = {}
         """By the id of a shared record, which saves describing it again on each path."""
 
+    def clear(self) -> None:
+        self.by_structure.clear()
+        self.of_constants.clear()
+
 
 class Runtime(ABC):
     heap: SharedObjects

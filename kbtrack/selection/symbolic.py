@@ -12,7 +12,6 @@ from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.conditions.space import Decisions, Either, Route, Space, Step, atoms_of
 from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe
 from kbtrack.evaluator.paths import Run
-from kbtrack.evaluator.runtime import Labels
 from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.first_reason import FirstReason
@@ -70,7 +69,7 @@ class Explorer:
         """`merging` is for a long gate, whose paths would be too many otherwise."""
         sim, result = self.sim, Exploration()
         for platform in platforms:
-            sim.vm.labels = Labels()  # So that a condition doesn't depend on what ran before.
+            sim.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
             steps: dict[Run, list[Step]] = {}
             if merging:
                 paths = self._bounded(platform, partial(self._merging, Joins(sim.vm), work, steps))

@@ -1,10 +1,12 @@
 """Edits of the kinds that vLLM's pull requests make. Each gets the right answer or an unknown."""
 
+import itertools
 import re
 
 import pytest
 
 from kbtrack.api import Request, Workspace, select
+from kbtrack.selection.query import Query
 from tests import tiny
 from tests.tiny import KERNELS, LINEAR, LOADER, SELECTORS
 
@@ -167,6 +169,16 @@ def test_the_directory_may_move_behind_a_re_export(tmp_path, workspace):
     assert ask(rev).admission.floor == 75
 
 
+def renamed(release, folder, renames):
+    for path in release.source.paths():
+        text = release.source.read(path).decode()
+        for old, new in renames.items():
+            text = re.sub(old, new, text)
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text)
+    return str(folder)
+
+
 @pytest.mark.real
 def test_refactors_of_a_release_leave_every_winner(release, workspace, tmp_path):
     """Several in one copy, since each copy needs an analysis."""
@@ -177,12 +189,25 @@ def test_refactors_of_a_release_leave_every_winner(release, workspace, tmp_path)
         "use_a16": "weight_only",
         "    zero_points: bool\n": "    zero_points: bool\n    owner: str\n",
     }
-    for path in release.source.paths():
-        text = release.source.read(path).decode()
-        for old, new in renames.items():
-            text = re.sub(old, new, text)
-        (tmp_path / "tree" / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "tree" / path).write_text(text)
-    edited = workspace.revision(str(tmp_path / "tree")).analysis.outcomes
+    edited = workspace.revision(renamed(release, tmp_path / "tree", renames)).analysis.outcomes
     winners = {cell: (a.status, a.kernel) for cell, a in release.part("linear").outcomes.items()}
     assert {cell: (a.status, a.kernel) for cell, a in edited.items()} == winners
+
+
+@pytest.mark.real
+def test_renames_in_the_other_domains_leave_every_winner(release, workspace, tmp_path):
+    renames = {
+        r"select_(\w+)_moe_backend": r"pick_\1_experts",
+        r"\bget_attn_backend\b": "choose_attention",
+        # With its loader renamed too, nothing tells which function a selector has become.
+        "CompressedTensorsW4A8Fp8MoEMethod": "W4A8Experts",
+    }
+    edited = workspace.revision(renamed(release, tmp_path / "tree", renames))
+    schemes = [*release.catalog.schemes_of("moe"), "attention:gqa_128"]
+    for scheme, hardware in itertools.product(schemes, ("sm90", "sm100", "gfx942")):
+        query = Query(release.catalog.scheme[scheme], release.hardware(hardware))
+        before, after = (revision.analysis.select(query) for revision in (release, edited))
+        if scheme == "moe:w4a8_fp8":
+            assert after.status == "inexpressible"
+        else:
+            assert (after.status, after.kernel) == (before.status, before.kernel), scheme
