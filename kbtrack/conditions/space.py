@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, reduce
+from itertools import compress, count
 
 from kbtrack.conditions import notation
 from kbtrack.conditions.diagram import FALSE, TRUE, Diagram
@@ -76,7 +77,8 @@ class Space:
         self._formulas: dict[int, Formula] = {FALSE: "False", TRUE: "True"}
 
     def _mask(self, platform: str, atom: Atom | None) -> int:
-        if (platform, atom) not in self._masks:
+        mask = self._masks.get((platform, atom))
+        if mask is None:
             if atom is None or atom.subject in _DEVICE_SUBJECTS:
                 chosen = [
                     its_platform == platform and (atom is None or value in atom.values)
@@ -86,8 +88,8 @@ class Space:
                 chosen = [
                     v in atom.values for v in self._variables[self._index[atom.subject]].values
                 ]
-            self._masks[platform, atom] = sum(1 << i for i, on in enumerate(chosen) if on)
-        return self._masks[platform, atom]
+            mask = self._masks[platform, atom] = sum(1 << i for i in compress(count(), chosen))
+        return mask
 
     def union(self, routes: Iterable[Route]) -> int:
         result = FALSE

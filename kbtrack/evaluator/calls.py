@@ -67,7 +67,7 @@ def run_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: K
             raise stop from None
         budget.fuel, withheld = max(budget.fuel, 0) + withheld, 0
         signal = (unknowns.of_unfollowed_call(vm, function, args, kwargs or {}, stop),)
-        del stop  # Its traceback holds this frame and all its callers, which would be a cycle.
+        stop.__traceback__ = None  # Its frames hold it, so only the collector would free them.
     finally:
         if withheld:
             budget.fuel += withheld

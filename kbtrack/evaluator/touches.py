@@ -17,10 +17,10 @@ class Entry:
 
     __slots__ = ("_grounds", "_names", "answers", "rests_on_facts", "shared", "touched", "value")
 
-    def __init__(self, value: Any, answers: list[tuple[Any, Any]], touched: set[Touch]):
+    def __init__(self, value: Any, answers: list[tuple[Any, Any]], touched: Iterable[Touch]):
         self.value = value
         self.answers = answers
-        self.touched = touched
+        self.touched = tuple(touched)
         self.shared = False
         self.rests_on_facts: bool = all(
             type(question) is str or (type(answer) is Entry and answer.rests_on_facts)

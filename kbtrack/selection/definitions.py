@@ -49,7 +49,7 @@ def describe_definitions(
     for user, used in (*_written_uses(sim), *_policy_uses(sim, trials, policies, names)):
         uses[user].add(used)
         names.add(used)
-    for user, used in edges_touched(explorer.touched.union(*(t.path.run.touched for t in trials))):
+    for user, used in edges_touched(explorer.touched.union(*(t.touched for t in trials))):
         if used in names:
             uses[user].add(used)
     definitions = {
@@ -65,7 +65,7 @@ def _policy_uses(
 ) -> Iterator[tuple[str, str]]:
     """What these methods ran in the outcomes, as far as no gate or selector runs it too."""
     uses: dict[str, set[str]] = defaultdict(set)
-    touched = (touch for trial in trials if policies for touch in trial.seen.gate_touches)
+    touched = (touch for trial in trials if policies for touch in trial.gates_touched)
     for user, used in edges_touched(set(touched)):
         uses[user].add(used)
     pending, seen = list(policies), set(policies)

@@ -78,8 +78,8 @@ class Selector:
     def _tell(self, trials: Sequence[Trial], platform: str) -> Answer:
         first, names = trials[0], self._sim.name_sets
         known = first.status != "unknown" and all(t.result == first.result for t in trials)
-        selectors = names.mask(*(trial.path.run.touched for trial in trials))
-        gates = names.mask(*(trial.seen.gate_touches for trial in trials))
+        selectors = names.mask(*(trial.touched for trial in trials))
+        gates = names.mask(*(trial.gates_touched for trial in trials))
         assumptions = self._assumed(names.narrowed(selectors | gates, _may_be_assumption))
         possible = dict.fromkeys(trial.winner.name for trial in trials if trial.winner)
         return Answer(

@@ -104,6 +104,8 @@ class Explorer:
     def _merging(
         self, joins: Joins, work: Callable[[], Verdict], steps: dict[Run, list[Step]]
     ) -> Verdict | type[Joined]:
+        if not self.sim.vm.run.trail:
+            steps.clear()  # Those of an attempt that was given up.
         steps[self.sim.vm.run] = joins.start()
         self.sim.vm.observer = (
             FirstReason(self.sim.vm) if self.sim.domain.verdict == "reasons" else None

@@ -23,7 +23,7 @@ from kbtrack.evaluator import (
 from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.paths import Run
 from kbtrack.evaluator.text import format_value
-from kbtrack.evaluator.touches import Entry
+from kbtrack.evaluator.touches import Entry, Touch
 from kbtrack.selection.arguments import Inexpressible, fitted_arguments
 from kbtrack.selection.catalog import Scheme
 from kbtrack.selection.machine import Machine
@@ -42,6 +42,9 @@ class Trial:
     winner: Class | None = None
     error: str | None = None
     member: Instance | None = None
+    touched: tuple[Touch, ...] = ()
+    """By the selector. What its gates touched is apart."""
+    gates_touched: tuple[Touch, ...] = ()
     order: list[Choice] = field(default_factory=list)
 
     @property
@@ -71,6 +74,7 @@ class Trials:
     def __init__(self, sim: Simulation) -> None:
         self._sim = sim
         self._memos: dict[object, Memo] = defaultdict(Memo)
+        self._touches: dict[Touch, Touch] = {}
 
     def of(self, scheme: Scheme, machine: Machine, refusing: tuple[str, ...] = ()) -> list[Trial]:
         """Machines that agree on every fact that a run read share that run."""
@@ -187,5 +191,14 @@ class Trials:
         for path in vm.explore(machine, work, limits.GIVEN_MACHINE_PATHS):
             end = path.value if isinstance(path.value, _Ending) else _Ending("unknown")
             seen = observations.get(path.run) or Observation(sim)
-            trials.append(Trial(path, seen, end.status, end.winner, end.error, end.member))
+            touched = self._taken(path.run.touched), self._taken(seen.gate_touches)
+            trials.append(
+                Trial(path, seen, end.status, end.winner, end.error, end.member, *touched)
+            )
         return trials
+
+    def _taken(self, touches: set[Touch]) -> tuple[Touch, ...]:
+        """Empty a set into a tuple of shared items, since a thousand trials touch much the same."""
+        taken = tuple(map(self._touches.setdefault, touches, touches))
+        touches.clear()
+        return taken

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -23,9 +24,11 @@ def aside(work: Callable[[], object]) -> Iterator[None]:
 
     Its errors are dropped. Whoever then misses its result does the work again, and gets them.
     """
+    gc.freeze()  # A collection writes to each object, which would copy the pages that both share.
     try:
         child = os.fork()
     except OSError:
+        gc.unfreeze()
         yield
         return
     if child == 0:
@@ -39,4 +42,5 @@ def aside(work: Callable[[], object]) -> Iterator[None]:
         os.kill(child, signal.SIGKILL)
         raise
     finally:
+        gc.unfreeze()
         os.waitpid(child, 0)
