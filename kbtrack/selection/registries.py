@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import io
 import re
+import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -138,39 +140,34 @@ def find_registries(home: Home) -> list[WrittenRegistry]:
 
 def entry_comments(program: Program, registry: WrittenRegistry) -> dict[tuple[str, str], str]:
     """The comments above and beside each entry, by platform and kernel."""
-    import libcst as cst
-
     node = registry.literal
     if not node.keys:
         return {}
-    lines = (program.reader.text(registry.unit.path) or "").encode().split(b"\n")
-    lines = lines[node.lineno - 1 : node.end_lineno]
-    lines[-1] = lines[-1][: node.end_col_offset]
-    try:
-        literal = cst.parse_expression(b"\n".join(lines)[node.col_offset :].decode())
-    except (cst.ParserSyntaxError, RecursionError):
-        return {}
-
-    def comments(space: object) -> tuple[list[str], list[str]]:
-        """Those on the line that the white space ends, and those on lines of their own."""
-        if not isinstance(space, cst.ParenthesizedWhitespace):
-            return [], []
-        groups = [[space.first_line.comment], [line.comment for line in space.empty_lines]]
-        beside, above = ([c.value.lstrip("# ") for c in group if c] for group in groups)
-        return beside, above
-
+    comments = _comments_in(program.reader.text(registry.unit.path) or "", node)
     result = {}
-    for element in literal.elements if isinstance(literal, cst.Dict) else ():
-        if not isinstance(element, cst.DictElement) or not isinstance(element.value, cst.List):
+    for platform, entries in registry.lists.items():
+        if not isinstance(entries, ast.List):
             continue
-        platform = cst.ensure_type(element.key, cst.Attribute).attr.value.lower()
-        entries = element.value.elements
-        above = comments(element.value.lbracket.whitespace_after)[1]
-        for entry in entries:
-            last = entry is entries[-1]
-            space = getattr(entry.comma, "whitespace_after", None)
-            beside, below = comments(element.value.rbracket.whitespace_before if last else space)
-            if isinstance(entry.value, cst.Name):
-                result[platform, entry.value.value] = " ".join([*above, *beside])
-            above = below
+        previous = entries.lineno
+        next_lines = [*(entry.lineno for entry in entries.elts[1:]), entries.end_lineno]
+        for entry, next_line in zip(entries.elts, next_lines, strict=False):
+            last = entry.end_lineno or entry.lineno
+            lines = [*range(previous + 1, entry.lineno), *([last] if last != next_line else ())]
+            if isinstance(entry, ast.Name):
+                result[platform, entry.id] = " ".join(comments[n] for n in lines if n in comments)
+            previous = last
     return result
+
+
+def _comments_in(text: str, node: ast.expr) -> dict[int, str]:
+    """By their lines."""
+    lines = text.encode().split(b"\n")[node.lineno - 1 : node.end_lineno]
+    lines[-1] = lines[-1][: node.end_col_offset]
+    tokens = tokenize.generate_tokens(
+        io.StringIO(b"\n".join(lines)[node.col_offset :].decode()).readline
+    )
+    return {
+        node.lineno + token.start[0] - 1: token.string.lstrip("# ")
+        for token in tokens
+        if token.type == tokenize.COMMENT
+    }
