@@ -199,6 +199,7 @@ def test_renames_in_the_other_domains_leave_every_winner(release, workspace, tmp
     renames = {
         r"select_(\w+)_moe_backend": r"pick_\1_experts",
         r"\bget_attn_backend\b": "choose_attention",
+        r"\bk((?:Nvfp4|Mxfp4|Fp8|Int[48])\w+)": r"k\1Key",
         # With its loader renamed too, nothing tells which function a selector has become.
         "CompressedTensorsW4A8Fp8MoEMethod": "W4A8Experts",
     }
