@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from kbtrack.evaluator.signals import GiveUp, Raised, Where
 from kbtrack.evaluator.touches import Entry, Touch
 
 TRUE = frozenset({"True"})
+_NONE: frozenset[Any] = frozenset()
 Facts = Callable[[str], Any]
 
 
@@ -66,7 +68,10 @@ class Run:
         trail: Iterable[bool] = (),
         assumed: Mapping[str, Any] | None = None,
         forking: Callable[[], None] = lambda: None,
+        settled: dict[object, Entry] | None = None,
     ) -> None:
+        self.settled = {} if settled is None else settled
+        """Results that earlier paths on this machine found, and that hold on all its paths."""
         self._forking = forking
         self.assumed = assumed or {}
         self.facts = facts
@@ -104,28 +109,27 @@ class Run:
 
     def answer(self, question: Question) -> Any:
         """The answer on this path, without a record that the running code depends on it."""
+        if isinstance(question, Atom):
+            return self._decide(question)
         if isinstance(question, str):
             value = self.known[question] = self.facts(question)
             return value
-        if isinstance(question, Atom):
-            return self._decide(question)
         if isinstance(question, Addition):
             return self._add(question)
         return self.recalled.get(question) or question.look_up(self)
 
     def _decide(self, atom: Atom) -> bool:
-        subject, values = atom.subject, atom.values
+        subject, values, domain, origin = atom
         if subject in self.assumed:
             self.touched.add((None, f"assumption:assumed {subject}={self.assumed[subject]!r}"))
             return repr(self.assumed[subject]) in values
-        origin = atom.origin
         if origin is not None and origin.unfollowed:
             # Two functions or variables of one name are not one unknown.
             first = self._unfollowed.setdefault(subject, origin.where)
             if first != origin.where:
                 raise GiveUp(origin.expression, origin.where)
-        allowed = self.allowed.get(subject, atom.domain)
-        excluded = self.excluded.get(subject, frozenset())
+        allowed = self.allowed.get(subject, domain)
+        excluded = self.excluded.get(subject, _NONE)
         inside = values - excluded if allowed is None else values & allowed
         if not inside:
             return False
@@ -146,13 +150,15 @@ class Run:
     def strayed_from(self, previous: Run) -> bool:
         """Whether it met other tests than the path whose decisions it was to repeat."""
         length = len(self.trail)
+        if self.forks[: length - 1] == previous.forks[: length - 1] and len(self.forks) >= length:
+            return self.forks[length - 1][0][:2] != previous.forks[length - 1][0][:2]
         return [a[:2] for a, _ in self.forks[:length]] != [
             a[:2] for a, _ in previous.forks[:length]
         ]
 
     def next_trail(self) -> list[bool] | None:
         """The decisions that lead to the next unexplored path, depth first."""
-        trail = [answer for _, answer in self.forks]
+        trail = list(map(itemgetter(1), self.forks))
         while trail and not trail[-1]:
             trail.pop()
         return [*trail[:-1], False] if trail else None

@@ -53,6 +53,20 @@ class Modules(Protocol):
     def run_calls(self, name: str, provider: str) -> None: ...
 
 
+class Labels:
+    """The names under which conditions show the records that were described."""
+
+    def __init__(self) -> None:
+        self.by_structure: dict[str, tuple[str, Any]] = {}
+        """Each with the first record that had this structure."""
+        self.of_constants: dict[int, str] = {}
+        """By the id of a shared record, which saves describing it again on each path."""
+
+    def clear(self) -> None:
+        self.by_structure.clear()
+        self.of_constants.clear()
+
+
 class Runtime(ABC):
     heap: SharedObjects
     importer: Modules
@@ -69,10 +83,10 @@ class Runtime(ABC):
         self.is_inert: Callable[[Any], bool] = lambda cls: False
         """Whether a class's constructor is left out."""
         self.observer: Observer | None = None
-        self.branching: Callable[[ast.If, Callable[[], bool]], bool] | None = None
-        """Decides each `if` statement, given the test to evaluate."""
-        self.calling: Callable[[Any, Sequence[Any], Any, Callable[[], Any]], Any] | None = None
-        """Makes each call of a function, given its arguments and the call itself."""
+        self.branching: Callable[[ast.If, Callable[[Any], Any], Any], Any] | None = None
+        """Decides each `if` statement, given its test and the frame to evaluate that in."""
+        self.calling: Callable[[Any, Sequence[Any], Keywords], Any] | None = None
+        """Makes each call of a function, given its arguments."""
 
         # Where the current path stands.
         self.run = Run(lambda name: None)
@@ -93,8 +107,7 @@ class Runtime(ABC):
         """By their dotted names."""
         self.assigned_to_classes: set[str] = set()
         """The attributes that some path has set on some class, outside its body."""
-        self.labels: dict[str, tuple[str, Any]] = {}
-        """For each record that was described, the name under which conditions show it."""
+        self.labels = Labels()
         self.predicates: dict[str, Any] = {}
         """The methods of open values whose calls are kept whole in conditions."""
         self.field_kinds: dict[tuple[Any, str], tuple[Any, bool] | None] = {}

@@ -76,7 +76,8 @@ class Explorer:
             else:
                 paths = sim.vm.explore(sim.open[platform], work)
             touched = set[Touch]().union(*(path.run.touched for path in paths))
-            uses = sim.definitions_in(sim.name_sets.of(touched), platform)
+            names = sim.name_sets.names(sim.recorded(sim.name_sets.mask(touched)))
+            uses = names - sim.detection(platform)
             for path in paths:
                 if path.value is not Joined:
                     self._add(result, platform, path, steps.get(path.run, path.run.forks))
@@ -84,7 +85,7 @@ class Explorer:
             result.uses |= uses
             for name in uses:
                 self.used_on.setdefault(name, set()).add(platform)
-            for label, value in list(sim.vm.labels.values()):
+            for label, value in list(sim.vm.labels.by_structure.values()):
                 if label not in self._values:
                     self._values[label] = dict(_fields(value, "")), value.home
         return result
@@ -103,6 +104,8 @@ class Explorer:
     def _merging(
         self, joins: Joins, work: Callable[[], Verdict], steps: dict[Run, list[Step]]
     ) -> Verdict | type[Joined]:
+        if not self.sim.vm.run.trail:
+            steps.clear()  # Those of an attempt that was given up.
         steps[self.sim.vm.run] = joins.start()
         self.sim.vm.observer = (
             FirstReason(self.sim.vm) if self.sim.domain.verdict == "reasons" else None
