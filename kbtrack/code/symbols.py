@@ -196,8 +196,11 @@ class Symbols:
         return self._bases[dotted]
 
     def homes(self, word: str) -> list[str]:
-        """The modules that may define a word. A search tells history just what this rests on."""
+        """The modules that may define a word."""
         source = self.code.source
+        if not source.is_watched:
+            return [module_name(p) for p in self.code.homes(word) if p.startswith(f"{PACKAGE}/")]
+        # The index reads every file, and a search tells history just what this rests on.
         assigned = (f"\n{indent}{word}{sign}" for indent in ("", "    ") for sign in (":", " = "))
         paths = source.search(f"{PACKAGE}/", [f"def {word}", f"class {word}", *assigned])
         return [

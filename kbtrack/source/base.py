@@ -65,6 +65,8 @@ class Source(ABC):
     """The files that `is_needed` admits."""
 
     memo: SearchMemo | None = None
+    is_watched = False
+    """Whether each file that is read counts as one that the answer rests on."""
 
     @property
     @abstractmethod

@@ -57,11 +57,16 @@ def _touched_notes(workspace: Workspace, diff: drift.Diff, old: str, new: str) -
     """Those in which a claim, sentence or citation fares differently, or that name what changed."""
     from kbtrack.wiki.notes import check_notes
 
-    earlier = {result.path: result for result in check_notes(workspace, old).notes}
+    results = check_notes(workspace, new).notes
+    root = workspace.require_root()
+    flagged = [root / r.path for r in results if any(item.needs_person for item in r.items)]
+    earlier = (
+        {r.path: r.items for r in check_notes(workspace, old, flagged).notes} if flagged else {}
+    )
     subjects = {change.subject for change in diff.changes if change.behavioural} | {*diff.renames}
     touched = []
-    for result in check_notes(workspace, new).notes:
-        was = {(item.start, item.end, item.status) for item in earlier[result.path].items}
+    for result in results:
+        was = {(item.start, item.end, item.status) for item in earlier.get(result.path, ())}
         items = [
             i for i in result.items if i.needs_person and (i.start, i.end, i.status) not in was
         ]

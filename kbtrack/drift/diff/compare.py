@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -40,7 +40,8 @@ class SourceEvidence:
     """The new name of each renamed kernel."""
     moved: Mapping[str, str]
     """The former dotted name of each definition that was moved or renamed."""
-    changes: Sequence[Change]
+    changes: Callable[[], Sequence[Change]]
+    """Asked for last, since another process may be finding them."""
     edited_words: EditedWords | None = None
 
 
@@ -78,13 +79,14 @@ def compare(old: Snapshot, new: Snapshot, evidence: SourceEvidence | None = None
     old, new = common_ground(old, new)
     if evidence is None:
         not_compared.append(_NEEDS_SOURCES)
-        evidence = SourceEvidence(renamed_kernels(old, new), {}, ())
+        evidence = SourceEvidence(renamed_kernels(old, new), {}, tuple)
     renamed = list(renames(old, new, evidence.kernels))
     old = under_new_names(old, {change.before: change.after for change in renamed})
     pairs = Pairs(old, new, evidence.moved)
     gates = GateChanges(old, new, pairs)
     direct = [*registry_changes(old, new), *gates.changes]
-    causes = Causes(old, new, pairs, [*direct, *evidence.changes], evidence.edited_words)
+    outside = evidence.changes()
+    causes = Causes(old, new, pairs, [*direct, *outside], evidence.edited_words)
     outcomes = list(outcome_changes(old, new, causes))
     selectors = rewritten_selectors(old, new, pairs, gates.explained, causes.selectors)
     changes = [
@@ -99,7 +101,7 @@ def compare(old: Snapshot, new: Snapshot, evidence: SourceEvidence | None = None
         *idle_gates(old, new, gates.changes),
         *floor_changes(old, new),
         *unlisted_kernels(old, new),
-        *evidence.changes,
+        *outside,
     ]
     return Diff(
         old=old.revision.name,

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -12,7 +14,7 @@ from kbtrack.drift.diff.change import Change, Excerpt
 from kbtrack.drift.diff.compare import SourceEvidence, common_ground, compare
 from kbtrack.drift.diff.groups import group_outcomes
 from kbtrack.drift.diff.lists import ListChange
-from kbtrack.drift.diff.model import Diff, in_order
+from kbtrack.drift.diff.model import AnyChange, Diff, in_order
 from kbtrack.drift.diff.moves import renamed_definitions
 from kbtrack.drift.diff.narrow import narrow
 from kbtrack.drift.diff.outside import outside_changes
@@ -24,9 +26,12 @@ from kbtrack.drift.diff.settings import try_settings
 from kbtrack.drift.diff.variations import edited_lines
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import matching
+from kbtrack.support.aside import aside, has_second_core
 from kbtrack.workspace.revision import Revision
 
 _LONGEST_EXCERPT = 200
+_MANY_FILES = 200
+"""Searching so many changed ones is worth a second process."""
 
 
 def diff_between(
@@ -118,7 +123,6 @@ def _with_sources(old: Revision, new: Revision, before: Snapshot, after: Snapsho
     was, now = common_ground(before, after)
     followed, names, kernels = _renamed(old, new, was, now)
     files = ChangedFiles(old.source, new.source)
-    outside = outside_changes(files, was, now, new.catalog, names)
     moved = {b: a for a, b in followed.items() if was.definitions[a].short not in kernels}
 
     @cache
@@ -126,8 +130,24 @@ def _with_sources(old: Revision, new: Revision, before: Snapshot, after: Snapsho
         texts = _code(old, place(pair.old)), _code(new, place(pair.new))
         return set(re.findall(r"\w+", edited_lines(*texts)))
 
-    diff = compare(before, after, SourceEvidence(kernels, moved, outside, edited_words))
-    diff.not_compared += [f"{path} (this Python can't parse it)" for path in files.unreadable]
+    def search() -> tuple[list[AnyChange], list[str]]:
+        changes = outside_changes(files, was, now, new.catalog, names)
+        return cast(list[AnyChange], changes), [*files.unreadable]
+
+    @cache
+    def outside() -> tuple[list[AnyChange], list[str]]:
+        return new.recall(("outside", old.basis), search, tuple[list[AnyChange], list[str]])
+
+    with ExitStack() as helper:
+        if len(files.paths) > _MANY_FILES and has_second_core():
+            helper.enter_context(aside(outside))
+
+        def changes() -> list[AnyChange]:
+            helper.close()
+            return outside()[0]
+
+        diff = compare(before, after, SourceEvidence(kernels, moved, changes, edited_words))
+    diff.not_compared += [f"{path} (this Python can't parse it)" for path in outside()[1]]
     diff.changes = in_order([_with_code(change, old, new) for change in diff.changes])
     clear_refactors(diff, old.code, new.code, {**names, **diff.renames})
     return diff

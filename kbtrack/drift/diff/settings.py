@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from statistics import median_low
 
@@ -13,10 +13,13 @@ from kbtrack.drift.diff.lists import ListChange
 from kbtrack.drift.diff.model import Diff
 from kbtrack.drift.diff.selectors import SelectorChange
 from kbtrack.drift.diff.variations import Asked, Variation, Variations
+from kbtrack.selection.catalog import Catalog
 from kbtrack.selection.layout import module_name
 from kbtrack.selection.records import Answer, domain_of
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import with_uses
+from kbtrack.support.aside import aside, has_second_core
+from kbtrack.support.stack import on_roomy_stack
 from kbtrack.workspace.revision import Revision
 
 _EFFORT = 800_000
@@ -25,6 +28,8 @@ gives the number of a domain's trials. What they don't show stays undecided."""
 _FEWEST_TRIALS = 40
 """Fewer would rarely show anything, and aren't worth the start of two analyses."""
 _MOST_BLAMED = 3
+_Plan = tuple[list[SelectorChange], list[Variation]]
+"""A domain's doubtful changes, and the cases to try them on."""
 
 
 def try_settings(
@@ -35,18 +40,13 @@ def try_settings(
     listed = {k for c in others if isinstance(c, ListChange) for k in c.kernels}
     gated = {k for c in others if not isinstance(c, ListChange) for k in c.kernels}
     renames = diff.renames
-    for name, domain in new.catalog.domain.items():
-        doubtful = [change for change in diff.doubtful_selectors if name in change.domains]
-        runs = [len(a.definitions) for s, _, a in snapshots[1].cells() if domain_of(s) == name]
-        trials = (
-            _EFFORT // (len(doubtful) * max(median_low(runs), 1) ** 2) if doubtful and runs else 0
-        )
-        if trials < _FEWEST_TRIALS:
-            continue
-        for case in islice(Variations(snapshots, new.catalog, domain, doubtful, asked), trials):
-            if {*case.query.env.values()} & {*renames.values()}:
-                continue  # The old revision knows that kernel by another name.
-            was, now = (revision.analysis.of(name).select(case.query) for revision in (old, new))
+    plans = list(_plans(diff, snapshots, new.catalog, asked))
+    answers = _answers(old, new, plans, is_large=len(diff.doubtful_selectors) > _MOST_BLAMED)
+    for doubtful, cases in plans:
+        for case in cases:
+            if not any(change in diff.doubtful_selectors for change in doubtful):
+                break
+            was, now = answers(case)
             results = _result(was, renames), _result(now, {})
             if results[0] == results[1] or "unknown" in (was.status, now.status):
                 continue
@@ -57,8 +57,45 @@ def try_settings(
             for change in blamed or _policies_of(snapshots[1], (was.kernel, now.kernel), doubtful):
                 if change in diff.doubtful_selectors:
                     diff.replace_change(change, _confirmed(change, case, " → ".join(results)))
-            if not any(change in diff.doubtful_selectors for change in doubtful):
-                break
+
+
+def _plans(
+    diff: Diff, snapshots: tuple[Snapshot, Snapshot], catalog: Catalog, asked: Asked
+) -> Iterator[_Plan]:
+    new_names = {*diff.renames.values()}
+    for name, domain in catalog.domain.items():
+        doubtful = [change for change in diff.doubtful_selectors if name in change.domains]
+        runs = [len(a.definitions) for s, _, a in snapshots[1].cells() if domain_of(s) == name]
+        trials = (
+            _EFFORT // (len(doubtful) * max(median_low(runs), 1) ** 2) if doubtful and runs else 0
+        )
+        if trials >= _FEWEST_TRIALS:
+            cases = islice(Variations(snapshots, catalog, domain, doubtful, asked), trials)
+            # The old revision knows a renamed kernel by another name.
+            yield doubtful, [c for c in cases if new_names.isdisjoint(c.query.env.values())]
+
+
+def _answers(
+    old: Revision, new: Revision, plans: Sequence[_Plan], is_large: bool
+) -> Callable[[Variation], tuple[Answer, Answer]]:
+    """Many changes are never all settled, so then each revision gets a core for all its cases."""
+
+    def answer(revision: Revision, case: Variation) -> Answer:
+        analysis = revision.analysis.of(case.query.scheme.domain)
+        return on_roomy_stack(lambda: analysis.select(case.query))
+
+    cases = [case for _, own in plans for case in own]
+    if not (is_large and cases and has_second_core()):
+        return lambda case: (answer(old, case), answer(new, case))
+
+    def every(revision: Revision) -> list[Answer]:
+        question = "trials", [case.query for case in cases]
+        return revision.recall(question, lambda: [answer(revision, c) for c in cases], list[Answer])
+
+    with aside(lambda: every(old)):
+        after = every(new)
+    known = dict(zip(map(id, cases), zip(every(old), after, strict=True), strict=True))
+    return lambda case: known[id(case)]
 
 
 def _result(answer: Answer, renames: Mapping[str, str]) -> str:

@@ -62,6 +62,8 @@ def _holds(data: bytes, needles: Sequence[str]) -> bool:
 
 
 class _Watched(Source):
+    is_watched = True
+
     def __init__(self, source: Source, footprint: Footprint) -> None:
         self._source, self._footprint = source, footprint
 
