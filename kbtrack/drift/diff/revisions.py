@@ -50,7 +50,7 @@ def diff_between(
         return scheme in chosen and (not hardware or device in names)
 
     def work() -> Diff:
-        diff = _untried(old, new, before, after)
+        diff = _untried(old, new, before, after, may_fork=True)
         if has_sources and diff.doubtful_selectors:
             was, now = common_ground(before, after)
             try_settings(diff, (under_new_names(was, diff.renames), now), old, new, asked)
@@ -71,14 +71,19 @@ def diff_between(
 
 def untried_diff(old: Revision, new: Revision) -> Diff:
     """Without running rewritten selectors under flags, so that more of them stay undecided."""
-    return _untried(old, new, old.snapshot, new.snapshot)
+    # A fork would double much of the memory that a check of notes holds.
+    return _untried(old, new, old.snapshot, new.snapshot, may_fork=False)
 
 
-def _untried(old: Revision, new: Revision, before: Snapshot, after: Snapshot) -> Diff:
+def _untried(
+    old: Revision, new: Revision, before: Snapshot, after: Snapshot, may_fork: bool
+) -> Diff:
     has_sources = old.has_source and new.has_source
 
     def work() -> Diff:
-        return _with_sources(old, new, before, after) if has_sources else compare(before, after)
+        if has_sources:
+            return _with_sources(old, new, before, after, may_fork)
+        return compare(before, after)
 
     return new.recall(("untried", old.basis, has_sources, list(after.hardware)), work, Diff)
 
@@ -119,7 +124,9 @@ def _renamed(
     return followed, names | kernels, kernels
 
 
-def _with_sources(old: Revision, new: Revision, before: Snapshot, after: Snapshot) -> Diff:
+def _with_sources(
+    old: Revision, new: Revision, before: Snapshot, after: Snapshot, may_fork: bool
+) -> Diff:
     was, now = common_ground(before, after)
     followed, names, kernels = _renamed(old, new, was, now)
     files = ChangedFiles(old.source, new.source)
@@ -139,7 +146,7 @@ def _with_sources(old: Revision, new: Revision, before: Snapshot, after: Snapsho
         return new.recall(("outside", old.basis), search, tuple[list[AnyChange], list[str]])
 
     with ExitStack() as helper:
-        if len(files.paths) > _MANY_FILES and has_second_core():
+        if may_fork and len(files.paths) > _MANY_FILES and has_second_core():
             helper.enter_context(aside(outside))
 
         def changes() -> list[AnyChange]:

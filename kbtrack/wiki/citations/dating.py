@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from kbtrack.code.files import FileLines
 from kbtrack.code.index import CodeIndex
@@ -38,7 +38,12 @@ class _Fit(IntEnum):
 
 def context_of(written: WrittenPath) -> str:
     """Mending a citation leaves it as it is. Empty if there are too few words to tell by."""
-    words = _PLAIN_WORD.findall(written.fragment.text)
+    return _context(written.fragment.text)
+
+
+@lru_cache(maxsize=1)  # A sentence may hold dozens of citations.
+def _context(text: str) -> str:
+    words = _PLAIN_WORD.findall(text)
     return key_of(words)[:6] if len(words) >= _FEWEST_WORDS else ""
 
 

@@ -53,7 +53,8 @@ def _quotations(text: str) -> Iterator[tuple[Span, bool]]:
         before = text[max(0, start - 70) : start - 1]
         return bool(_VERBATIM_BEFORE.search(before) or _VERBATIM_AFTER.match(text, end + 1))
 
-    quoted = [match.span(match.lastindex or 0) for match in _QUOTATION.finditer(text)]
+    matches = _QUOTATION.finditer(text) if '"' in text or "'" in text or "“" in text else ()
+    quoted = [match.span(match.lastindex or 0) for match in matches]
     yield from ((span, is_verbatim(*span)) for span in quoted)
     for start, end in code_spans(text):
         is_words = _WORDS.match(text, start, end)

@@ -40,14 +40,15 @@ class WrittenName(NamedTuple):
     """It has backticks or parentheses."""
 
 
+_is_distinctive = lru_cache(maxsize=4096)(lambda name: _DISTINCTIVE.search(name) is not None)
+
+
 def written_names(fragment: Fragment, taken: Sequence[Span]) -> Iterator[WrittenName]:
     text, spans = fragment.text, code_spans(fragment.text)
     for match in _NAME.finditer(text):
         name, (start, end) = match[0], match.span()
         is_alone = text[start - 1 : start] == "`" == text[end : end + 1]
-        if not (
-            _DISTINCTIVE.search(name) or (is_alone and not name.isupper()) or name[:5] == "vllm."
-        ):
+        if not (_is_distinctive(name) or (is_alone and not name.isupper()) or name[:5] == "vllm."):
             continue
         if (
             "VLLM_" in name
@@ -208,7 +209,7 @@ def _compared(reading: NoteReading, written: WrittenName, then: CodeIndex) -> Ci
 def name_citation(reading: NoteReading, written: WrittenName) -> Citation | None:
     """For a name that stands alone, without a file."""
     name = written.name
-    if not _DISTINCTIVE.search(name) and name.islower() and not name.startswith(f"{PACKAGE}."):
+    if not _is_distinctive(name) and name.islower() and not name.startswith(f"{PACKAGE}."):
         return None
     if not written.is_marked and name.islower() and name.count("_") < 2 and "." not in name:
         return None

@@ -20,6 +20,7 @@ _PIN = re.compile(
     r"(?: ?(?P<sign>[=><~]=|<) ?| (?:(?:is pinned )?(?:to|at) |version )?`?v?)"
     r"(?P<version>\d+(?:\.\d+)+(?:\.?(?:post|rc|dev|a|b)\d+)?)(?!\w|\.\w)"
 )
+_DECIMAL = re.compile(r"\.\d")
 _ABOUT_PINS = re.compile(r"\b(?:pin(?:s|ned)|requires|requirements?|depends on|ships)\b")
 _PREFERRED = ("requirements/cuda.txt", "requirements/common.txt")
 
@@ -86,6 +87,8 @@ def _pin(reading: NoteReading, fragment: Fragment, match: re.Match[str]) -> Cita
 def pin_citations(reading: NoteReading, fragment: Fragment) -> Iterator[Citation | None]:
     """A version alone may tell what someone had installed, which stays true."""
     text = fragment.text
+    if not _DECIMAL.search(text):
+        return
     is_about_pins = fragment.language is None and _ABOUT_PINS.search(text.lower()) is not None
     if is_about_pins or re.search(r"[=><~]= ?\d+\.", text):
         matches = (m for m in _PIN.finditer(text) if m["sign"] or is_about_pins)

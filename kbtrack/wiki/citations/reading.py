@@ -46,6 +46,7 @@ def code_spans(text: str) -> list[Span]:
     return [match.span(2) for match in _CODE_SPAN.finditer(text)] if "`" in text else []
 
 
+@lru_cache(maxsize=1)
 def tells_of_absence(fragment: Fragment) -> bool:
     """A sentence that says that something went away isn't made false by that."""
     words = _CODE_SPAN.sub("", fragment.text)

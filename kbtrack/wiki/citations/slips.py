@@ -18,14 +18,17 @@ _MOST_SLIPS = 2
 _OF_SELECTION = re.compile(r"Kernel|Experts|Backend|KERNELS|^_?(?:is|has|check)_|support")
 
 
+def _most_slips(name: str) -> int:
+    return min(len(name) // _LETTERS_FOR_A_SLIP, _MOST_SLIPS)
+
+
 def intended(name: str, known: Collection[str]) -> str | None:
     """The known name that differs by a slip. Another number makes another name."""
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 
-    most = min(len(name) // _LETTERS_FOR_A_SLIP, _MOST_SLIPS)
     best = process.extractOne(
-        name, known, scorer=OSA.distance, processor=str.lower, score_cutoff=most
+        name, known, scorer=OSA.distance, processor=str.lower, score_cutoff=_most_slips(name)
     )
     is_slip = best and re.findall(r"\d", name) == re.findall(r"\d", best[0])
     return best[0] if best and is_slip and best[0] != name else None
@@ -40,7 +43,8 @@ def _likely_names(code: CodeIndex) -> dict[int, list[str]]:
 
 @lru_cache(maxsize=1 << 14)
 def _resembles_a_definition(code: CodeIndex, name: str) -> bool:
-    lengths = range(len(name) - _MOST_SLIPS, len(name) + _MOST_SLIPS + 1)
+    most = _most_slips(name)
+    lengths = range(len(name) - most, len(name) + most + 1)
     return (
         intended(name, [word for n in lengths for word in _likely_names(code).get(n, ())])
         is not None

@@ -30,6 +30,7 @@ _PINNED = re.compile(
     r"((?=[a-f]*\d)[0-9a-f]{7,40}|v?\d+\.\d+\.\d+(?:rc\d+)?)\b"
 )
 _LINK = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]*+\])*+)\]\(<?([^\s()]*+)|\[\[[^\[\]]*\]\]")
+_TIME = re.compile(r":\d\d")
 _LOG_LINE = re.compile(r"\b(?:DEBUG|INFO|WARNING|ERROR) \d\d-\d\d \d\d:\d\d")
 _FOLLOWS_MAIN = ("main", "HEAD", "refs/heads/main")
 
@@ -75,7 +76,7 @@ class WrittenPath:
 
 
 def is_log(fragment: Fragment) -> bool:
-    return _LOG_LINE.search(fragment.text) is not None
+    return bool(_TIME.search(fragment.text) and _LOG_LINE.search(fragment.text))
 
 
 def _ranges(text: str, span: Span) -> list[Range]:
