@@ -15,11 +15,17 @@ from kbtrack.code.shell.secrets import hidden, is_secret
 from kbtrack.code.shell.words import gaps_in, shown
 from kbtrack.deployments.checkpoints.files import Checkpoint
 from kbtrack.deployments.commands import environment, hints
-from kbtrack.deployments.commands.arguments import Arguments, read_arguments
+from kbtrack.deployments.commands.arguments import Arguments, read_arguments, without_values
 from kbtrack.deployments.commands.images import is_official
 from kbtrack.deployments.commands.invocation import Invocation
 from kbtrack.deployments.commands.models import find_checkpoint, model_name
-from kbtrack.deployments.engine import BEARING, MODELLED, OTHER_FLAGS, engine_query, with_overrides
+from kbtrack.deployments.engine import (
+    BEARING,
+    NOT_FOLLOWED,
+    OTHER_FLAGS,
+    engine_query,
+    with_overrides,
+)
 from kbtrack.deployments.records import CheckpointReport, Obstacle
 from kbtrack.deployments.wording import summarised
 from kbtrack.selection.catalog import Catalog
@@ -76,6 +82,15 @@ def _worded(revision: Revision, refusal: str) -> str:
     return revision.recall(
         ("worded", refusal), lambda: hints.worded(revision.analysis, refusal), str
     )
+
+
+def _misordered(revision: Revision, start: Invocation) -> list[Obstacle]:
+    def work() -> list[Obstacle]:
+        refusal = hints.refusal_of_order(revision.analysis, words or ())
+        return [Obstacle(refusal)] if refusal else []
+
+    words = without_values(start)
+    return revision.recall(("order", words), work, list[Obstacle]) if words else []
 
 
 def _predicted(
@@ -162,6 +177,7 @@ def _about_image(start: Invocation, arguments: Arguments) -> Iterator[str]:
 def for_start(revision: Revision, start: Invocation, question: Question) -> CheckpointReport:
     launch = _launch(revision)
     arguments = read_arguments(launch, start, partial(_worded, revision))
+    arguments.obstacles[:0] = misordered = _misordered(revision, start)
     given = {k: v for k, v in arguments.values.items() if k in BEARING and v is not None}
     options, problems = with_overrides(given, question.options)
     known = {*given, *options, "model"}
@@ -186,7 +202,8 @@ def for_start(revision: Revision, start: Invocation, question: Question) -> Chec
         report = _predicted(revision, checkpoint, query, options)
     except InputError as error:
         report = _blank(revision, query, options)
-        unresolved.insert(0, f"{error} Give its folder with --model.")
+        if "model" in arguments.values or not misordered:
+            unresolved.insert(0, f"{error} Give its folder with --model.")
     if arguments.unread_config:
         unresolved.append("The flags in the file of --config are not known.")
     accepted = {name: value for name, value in ours.items() if name not in refused}
@@ -202,7 +219,7 @@ def for_start(revision: Revision, start: Invocation, question: Question) -> Chec
         ),
         *environment.unknown_variables(launch, accepted),
     ]
-    applied = {arguments.flags[dest].name for dest in given if dest in MODELLED}
+    applied = {arguments.flags[dest].name for dest in given if dest not in NOT_FOLLOWED}
     unused = [f.name for d, f in arguments.flags.items() if f.name not in applied and d != "model"]
     report = changed(
         report,

@@ -18,14 +18,16 @@ MODELLED = frozenset({
     "hf_config_path", "linear_backend", "moe_backend", "attention_backend", "kernel_config",
     "attention_config", "kv_cache_dtype", "kv_cache_dtype_skip_layers", "enable_expert_parallel",
     "all2all_backend", "enable_eplb", "enable_lora", "kv_transfer_config", "language_model_only",
-    "disable_sliding_window",
+    "disable_sliding_window", "lora_target_modules",
 })  # fmt: skip
 NOT_FOLLOWED = {
     "speculative_config": "The draft model of --speculative-config, and what it asks of attention.",
     "quantization_config": "What --quantization-config changes: the answer is for the checkpoint.",
     "model_impl": "The choice of --model-impl: the answer is for vLLM's usual implementation.",
 }
-BEARING = MODELLED | NOT_FOLLOWED.keys()
+PLACEMENT = frozenset({"nnodes", "data_parallel_size_local", "distributed_executor_backend"})
+"""They bear on the choice of an all-to-all backend. The engine's checks of them are not made."""
+BEARING = MODELLED | PLACEMENT | NOT_FOLLOWED.keys()
 OTHER_FLAGS = "other flags"
 """Among the options: the names of a deployment's other flags, whose defaults don't hold."""
 _DTYPES = {"half": "float16", "float": "float32", "auto": None}

@@ -1,5 +1,9 @@
 """Whole deployments and failed starts, against vLLM's releases."""
 
+import ast
+import re
+from itertools import pairwise
+
 import msgspec
 import pytest
 
@@ -7,6 +11,7 @@ from kbtrack.code.launch import Launch
 from kbtrack.deployments import explain
 from kbtrack.deployments.commands import starts_in_script
 from kbtrack.deployments.commands.arguments import read_arguments
+from kbtrack.deployments.logs.reader import read_log
 from kbtrack.deployments.named import Deployments
 from kbtrack.output.report.explain import blocks_of
 from kbtrack.support.document import to_text
@@ -35,10 +40,10 @@ def launch():
 
 @pytest.fixture
 def serve(tmp_path):
-    def serve(flags, files, gpu, env=""):
+    def serve(flags, files, gpu, env="", rev="0.35.0"):
         folder = write(tmp_path / "m", CHECKPOINTS[files] if isinstance(files, str) else files)
         command = f"{env} vllm serve {folder} {flags}"
-        return explain(shared(), "", Request("", gpu), "0.35.0", serve=command)
+        return explain(shared(), "", Request("", gpu), rev, serve=command)
 
     return serve
 
@@ -357,11 +362,69 @@ def test_a_checkpoints_kv_cache_scheme_in_a_log(read):
     assert read(ran, "GB10").attention[0].agreement == "as predicted"
 
 
-def test_experts_with_lora_are_no_mismatch(read):
-    ran = log(start("0.31.0", "quantization=fp8"), "Using MARLIN Fp8 MoE backend out of potential")
-    assert read(ran, "B200").experts[0].agreement == "differs"
-    [layer] = read(log("non-default args: {'enable_lora': True}") + ran, "B200").experts
-    assert layer.agreement == "unknown" and "enable_lora" in layer.remark
+WIDE = "'data_parallel_size': 2, 'enable_expert_parallel': True"
+
+
+@pytest.mark.parametrize(
+    ("flags", "line", "gpu", "right", "wrong"),
+    [
+        ("", "", "B200", "FLASHINFER_TRTLLM", "TRITON"),
+        ("'enable_lora': True", "", "B200", "TRITON", "FLASHINFER_TRTLLM"),
+        (f"{WIDE}, 'all2all_backend': 'deepep_low_latency'", "", "H100", "BATCHED_DEEPGEMM", "DEEPGEMM"),
+        (WIDE, "Using DeepEPLLAll2AllManager all2all manager.", "H100", "BATCHED_DEEPGEMM", "DEEPGEMM"),
+        (WIDE, "Using AgRsAll2AllManager all2all manager.", "H100", "FLASHINFER_CUTLASS", "BATCHED_DEEPGEMM"),
+    ],
+)  # fmt: skip
+def test_lora_and_the_all_to_all_backend_go_into_the_prediction(
+    read, flags, line, gpu, right, wrong
+):
+    ran = log(f"non-default args: {{{flags}}}", start("0.31.0", "quantization=fp8"), line)
+    layers = [
+        read(ran + log(f"Using {name} Fp8 MoE backend out of potential"), gpu).experts[0]
+        for name in (right, wrong)
+    ]
+    assert [layer.agreement for layer in layers] == ["as predicted", "differs"]
+
+
+def test_an_all_to_all_backend_is_a_cause_only_if_the_log_names_none(read):
+    ran = log(f"non-default args: {{{WIDE}}}", start("0.31.0", "quantization=fp8"))
+    ran += log("Using BATCHED_DEEPGEMM Fp8 MoE backend out of potential")
+    cause = "the all-to-all backend deepep_low_latency"
+    assert cause in text_of(read(ran, "H100"))
+    ran += log("Using AgRsAll2AllManager all2all manager.")
+    assert cause not in text_of(read(ran, "H100"))
+
+
+def test_attention_that_is_named_in_words_is_predicted(read):
+    ran = log(start("0.31.0"), "Using Flash Attention backend for ViT model.")
+    [layer] = read(ran + log("Using Flash Attention backend."), "xpu").attention
+    assert (layer.backend, layer.agreement) == ("FLASH_ATTN", "as predicted")
+    ran += log("Using Triton backend.")
+    assert read(ran, "xpu").attention[0].agreement == "differs"
+    asked = log("non-default args: {'attention_backend': 'TRITON_ATTN'}")
+    assert read(asked + ran, "xpu").attention[0].agreement == "as predicted"
+
+
+def logged_choices(source):
+    """Each fixed message of a platform that stands before its return of an attention backend."""
+    for platform in ("xpu", "rocm"):
+        for node in ast.walk(ast.parse(source.read(f"vllm/platforms/{platform}.py"))):
+            blocks = [getattr(node, name, None) for name in ("body", "orelse")]
+            for first, second in (p for b in blocks if type(b) is list for p in pairwise(b)):
+                returned = type(second) is ast.Return and re.fullmatch(
+                    r"return AttentionBackendEnum\.(\w+)\.get_path\(\)", ast.unparse(second)
+                )
+                if returned and ast.unparse(first).startswith("logger."):
+                    yield first.value.args[0].value, returned[1]
+
+
+@pytest.mark.parametrize("rev", ["0.17.0", "0.31.0", "0.36.0"])
+def test_the_words_for_attention_mean_what_the_platform_returns(rev):
+    choices = dict(logged_choices(shared().revision(rev).source))
+    assert len(choices) > 5
+    for message, backend in choices.items():
+        named = read_log([log(message).encode()]).run.named
+        assert [each.backend for each in named] == [backend], message
 
 
 def test_a_cause_does_not_contradict_another_line(read):
@@ -377,3 +440,62 @@ def test_the_version_of_nvcc_counts(read):
     for nvcc, agreement in (("12.4.131", "as predicted"), ("Could not collect", "differs")):
         facts = environment("NVIDIA B200", "0.35.0", nvcc=nvcc)
         assert read(facts + ran, "").layers[0].agreement == agreement
+
+
+@pytest.mark.parametrize(
+    ("command", "is_refused"),
+    [
+        ("vllm serve --served-model-name a MODEL", True),
+        ("vllm serve -tp 1 MODEL --served_model_name=a", True),
+        ("docker run vllm/vllm-openai -tp 1 MODEL --served-model-name $NAME", True),
+        ("vllm serve MODEL --served-model-name a", False),
+        ("vllm serve -tp 1 MODEL", False),
+        ("vllm serve --served-model-name a --model MODEL", False),
+        ("vllm serve --served-model-name=a $MORE", False),
+        ("vllm serve --served-model-name a --config absent.yaml", False),
+        ("python -m vllm.entrypoints.openai.api_server --served-model-name a", False),
+    ],
+)
+def test_the_parser_wants_the_model_before_its_served_name(tmp_path, command, is_refused):
+    command = command.replace("MODEL", str(write(tmp_path / "m", CHECKPOINTS["awq"])))
+    report = explain(shared(), "", Request("", "A100"), "0.35.0", serve=command)
+    told = ["as the first positional argument" in each.message for each in report.obstacles]
+    assert told == [True] * is_refused
+    assert not (is_refused and report.unresolved)
+
+
+@pytest.mark.parametrize(
+    ("flags", "kernel"),
+    [
+        ("-dp 2 -ep", "TrtLlmFp8ExpertsModular"),
+        ("-dp 2 -ep --data-parallel-size-local 1", "TrtLlmFp8ExpertsMonolithic"),
+        ("-dp 2 -ep --moe-backend triton", "TritonExperts"),
+        ("--enable-lora", "TritonExperts"),
+        ("--enable-lora --lora-target-modules qkv_proj", "TrtLlmFp8ExpertsMonolithic"),
+    ],
+)
+def test_experts_follow_lora_and_the_engines_own_all_to_all_backend(serve, flags, kernel):
+    files = quantized(EXPERTS | {"norm_topk_prob": True}, **made.BLOCKS)
+    report = serve(flags, files, "B200", rev="0.36.0")
+    [layer] = report.experts
+    assert (report.loads, layer.kernel, layer.cost.kind) == (True, kernel, "native")
+    assert layer.candidates
+
+
+@pytest.mark.parametrize(("is_weight_only", "cost"), [(True, "native"), (False, "weight-only")])
+def test_experts_whose_loader_chooses_itself_have_a_cost(serve, is_weight_only, cost):
+    weights = made.NVFP4 | {"strategy": "group", "group_size": 32}
+    inputs = None if is_weight_only else weights | {"dynamic": True}
+    files = made.compressed(EXPERTS, "mxfp4-pack-quantized", weights, inputs)
+    [layer] = serve("", files, "H100").experts
+    assert (layer.status, layer.backend, layer.cost.kind) == ("bypassed", "MARLIN", cost)
+    [layer] = serve("", files, "B200").experts
+    assert layer.kernel == "CutlassExpertsMxfp4" and layer.backend != "MARLIN"
+
+
+def test_a_checkpoint_that_names_slices_of_a_layer_is_in_doubt(serve):
+    assert not serve("", "modelopt-mamba", "B200", rev="0.36.0").layout_in_doubt
+    layers = made.NEMOTRON_LAYERS | {"backbone.layers.0.mixer.z_proj": {"quant_algo": "FP8"}}
+    files = made.modelopt(made.NEMOTRON, "MIXED_PRECISION", quantized_layers=layers)
+    report = serve("", files, "B200", rev="0.36.0")
+    assert report.layout_in_doubt and "names z_proj" in text_of(report)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -21,12 +22,12 @@ from kbtrack.deployments.checkpoints.postprocessing import Engine, make_engine, 
 from kbtrack.deployments.checkpoints.registry import config_class, model_entry
 from kbtrack.deployments.checkpoints.routes import Router
 from kbtrack.deployments.checkpoints.rules import usual_architecture
-from kbtrack.deployments.engine import NOT_FOLLOWED, OTHER_FLAGS
+from kbtrack.deployments.engine import NOT_FOLLOWED, OTHER_FLAGS, PLACEMENT
 from kbtrack.deployments.records import Layer, LayerStatus, LoaderStep, Obstacle
 from kbtrack.evaluator import Class, Instance
 from kbtrack.selection.analysis import Analysis
 from kbtrack.selection.query import Query
-from kbtrack.selection.records import Unknown
+from kbtrack.selection.records import Answer, Unknown
 from kbtrack.selection.simulation import unknown_from_path
 from kbtrack.support.errors import InputError
 
@@ -69,6 +70,7 @@ class Assembly:
         self._blueprint = self._builder.blueprint
         self._engine: Engine | None = None
         self._failure = ""
+        self._quantizes_activations = checkpoint.quantizes_activations
         self._unquantized_caches = router.options.get("kv_cache_dtype_skip_layers", ())
         self.obstacles: list[Obstacle] = []
         self.doubts: list[str] = []
@@ -121,7 +123,7 @@ class Assembly:
         engine.config.attrs["quant_config"] = quantization
         self._engine, facts["engine"] = engine, engine.config
         options = self._router.options
-        unset = {*options.get(OTHER_FLAGS, ()), *options.keys() & NOT_FOLLOWED.keys()}
+        unset = {*options.get(OTHER_FLAGS, ()), *options.keys() & {*NOT_FOLLOWED, *PLACEMENT}}
         self._leniently(facts, lambda: post_process(sim, engine, unset))
         self.warnings += [
             f"kbtrack can't follow {call}, and assumes that it changes no backend."
@@ -211,8 +213,12 @@ class Assembly:
         machine = self._machine
         if domain == "moe":
             choice = self._backends.of_experts(machine, call, quantization)
-            query = restated.experts_query(catalog, self._query, choice, engine)
-            remarks = engine.changes.get("kernel_config", [])
+            query = restated.experts_query(
+                catalog, self._query, choice, engine, bool(self._quantizes_activations)
+            )
+            remarks = [*engine.changes.get("kernel_config", [])]
+            if query and query.settings.get("expert_parallel"):
+                remarks += engine.changes.get("parallel_config", [])
         else:
             choice = self._backends.of_attention(machine, call, quantization)
             query = restated.attention_query(
@@ -230,6 +236,8 @@ class Assembly:
             ):
                 remarks.append(f"The KV cache is {dtype}.")
         layer = changed(_bare_layer(call, choice), remarks=tuple(remarks))
+        if query and choice.oracle:
+            return self._unasked(layer, query)
         return self._with_answer(layer, query) if query else layer
 
     @cached_property
@@ -263,16 +271,31 @@ class Assembly:
             else changed(layer, options=other_backends(self._analysis, query, layer.kernel))
         )
 
-    def _with_cost_alone(self, layer: Layer, query: Query) -> Layer:
-        """LoRA, say, changes the choice and is no part of a question. So ask for it by name."""
+    def _by_name(self, layer: Layer, query: Query) -> Answer | None:
+        """The answer that has the layer's kernel, when each backend is asked for."""
         part = self._analysis.of(query.scheme.domain)
-        names = part.sim.backends if layer.status == "selected" and layer.backend else None
-        for name in names or ():
+        for name in (part.sim.backends or ()) if layer.kernel else ():
             if part.domain.verdict != "reasons" or name == layer.backend:
-                answer = part.select(replace(query, backend=name))
-                if (answer.status, answer.kernel) == (layer.status, layer.kernel):
-                    return changed(layer, cost=answer.cost, hazards=answer.hazards)
-        return layer
+                with suppress(InputError):
+                    answer = part.select(replace(query, backend=name))
+                    if (answer.status, answer.kernel) == ("selected", layer.kernel):
+                        return answer
+        return None
+
+    def _with_cost_alone(self, layer: Layer, query: Query) -> Layer:
+        """Something that is no part of a question changed the choice."""
+        answer = self._by_name(layer, query) if layer.status == "selected" else None
+        return changed(layer, cost=answer.cost, hazards=answer.hazards) if answer else layer
+
+    def _unasked(self, layer: Layer, query: Query) -> Layer:
+        """The loader chose the class. The backend that it holds may be a mere default."""
+        answer = self._by_name(layer, query)
+        if answer is None:
+            return changed(layer, backend=None)
+        layer = changed(layer, backend=answer.backend, hazards=answer.hazards)
+        if self._quantizes_activations is None:
+            return layer
+        return changed(layer, scheme=query.scheme.name, cost=answer.cost)
 
 
 def _bare_layer(call: Call, choice: Choice) -> Layer:

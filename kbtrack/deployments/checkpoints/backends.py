@@ -34,7 +34,9 @@ class Choice:
     kernel: str | None = None
     possible: tuple[str, ...] = ()
     given: dict[str, Any] = field(default_factory=dict, compare=False)
-    """The selector's arguments by name."""
+    """The selector's arguments by name, or else the configuration that the method holds."""
+    oracle: str = ""
+    """For a method that chooses itself: the file whose enum of backends it uses."""
 
 
 @dataclass
@@ -66,8 +68,15 @@ def _held(choice: Choice, method: Instance) -> Choice:
     held = method.attrs.get("experts_cls")
     if type(held) is not Class or held.name == choice.kernel:
         return choice
-    members = (_member(v) for name, v in method.attrs.items() if name.endswith("_backend"))
-    return Choice(choice.route, None, next(filter(None, members), None), held.name)
+    members = (v for name, v in method.attrs.items() if name.endswith("_backend") and _member(v))
+    member = next(members, None)
+    return Choice(
+        choice.route,
+        backend=_member(member),
+        kernel=held.name,
+        given={"moe": method.attrs.get("moe")},
+        oracle=member.cls.where.file if member else "",
+    )
 
 
 class _Watching(Code):

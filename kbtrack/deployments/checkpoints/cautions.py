@@ -77,3 +77,4 @@ def about_layout(program: Program, checkpoint: Checkpoint, model: Architecture) 
         yield f"The configuration lacks sizes, so the shapes are stand-ins ({used})."
     if checkpoint.config:
         yield from rules.layout_doubts(program, sizes.model_type)
+        yield from rules.slice_doubts(sizes.model_type, checkpoint.settings)

@@ -46,6 +46,14 @@ class Checkpoint:
         return settings or self.config.get("compression_config")
 
     @property
+    def quantizes_activations(self) -> bool | None:
+        """None unless it has groups of layers, and all say the same."""
+        groups = self.embedded.get("config_groups") if isinstance(self.embedded, dict) else None
+        tables = groups.values() if isinstance(groups, dict) else ()
+        said = {bool(t.get("input_activations")) for t in tables if isinstance(t, dict)}
+        return said.pop() if len(said) == 1 else None
+
+    @property
     def settings(self) -> list[Any]:
         """All that describes the quantization."""
         return [self.embedded, *self.files.values()]

@@ -89,7 +89,9 @@ def _field_of(owner: str, name: str) -> Field | None:
     if owner in _FOLLOWED_WHOLE:
         return owner, name
     for section, names in _WATCHED.items():
-        if name in names and (owner == section or not owner.endswith("_config")):
+        # A private field that is named after a setting records how that was chosen.
+        is_watched = name in names or name.startswith(tuple(f"_{own}_" for own in names))
+        if is_watched and (owner == section or not owner.endswith("_config")):
             return section, name
     return None
 

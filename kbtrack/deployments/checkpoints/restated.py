@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from kbtrack.deployments.checkpoints.backends import Choice
 from kbtrack.deployments.checkpoints.calls import expression, field_of, fp8_scales
 from kbtrack.deployments.checkpoints.postprocessing import Engine
+from kbtrack.deployments.expert_layout import Ranks, with_engine
 from kbtrack.evaluator import GiveUp, Instance
 from kbtrack.selection.catalog import Catalog, Scheme
 from kbtrack.selection.query import Query
@@ -55,6 +56,17 @@ def _spelt(value: Any) -> str:
     return ""
 
 
+def _scheme_of_oracle(catalog: Catalog, file: str, quantizes_activations: bool) -> Scheme | None:
+    """For a loader that doesn't ask. None if the file serves several such formats."""
+    module = file.removesuffix(".py").replace("/", ".")
+    related = [
+        scheme
+        for scheme in catalog.schemes_of("moe").values()
+        if scheme.module == module and (scheme.compute is not None) == quantizes_activations
+    ]
+    return related[0] if len({scheme.compute for scheme in related}) == 1 else None
+
+
 def _experts_scheme(catalog: Catalog, choice: Choice, method: str | None) -> Scheme | None:
     """Of the schemes with this selector, the one whose call is most like the loader's."""
     weights, activations = choice.given.get("weight_key"), choice.given.get("activation_key")
@@ -76,12 +88,17 @@ def _experts_scheme(catalog: Catalog, choice: Choice, method: str | None) -> Sch
     return max(related, key=likeness, default=None)
 
 
-def experts_query(catalog: Catalog, query: Query, choice: Choice, engine: Engine) -> Query | None:
+def experts_query(
+    catalog: Catalog, query: Query, choice: Choice, engine: Engine, quantizes_activations: bool
+) -> Query | None:
     config = next(
         (v for v in choice.given.values() if type(v) is Instance and "hidden_dim" in v.attrs), None
     )
     method = field_of(engine.config, "model_config.quantization")
-    scheme = _experts_scheme(catalog, choice, method)
+    if choice.oracle:
+        scheme = _scheme_of_oracle(catalog, choice.oracle, quantizes_activations)
+    else:
+        scheme = _experts_scheme(catalog, choice, method)
     if config is None or scheme is None:
         return None
     ranks = [field_of(config, f"moe_parallel_config.{name}_size") for name in ("tp", "ep")]
@@ -97,9 +114,11 @@ def experts_query(catalog: Catalog, query: Query, choice: Choice, engine: Engine
         "group_size": field_of(choice.given.get("quant_config"), "group_size"),
     }
     backend = engine.setting("kernel_config", "moe_backend")
+    parallel = {name: field_of(config, f"moe_parallel_config.{name}") for name in asdict(Ranks())}
+    known = {name: value for name, value in _plain(parallel).items() if value is not None}
     return replace(
         query,
-        scheme=scheme,
+        scheme=with_engine(scheme, field_of(config, "is_lora_enabled") is True, Ranks(**known)),
         backend=backend if type(backend) is str else "auto",
         settings=_plain(settings),
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from kbtrack.deployments.checkpoints.registry import model_entry
 from kbtrack.deployments.data import data
 from kbtrack.selection.program import Program
 from kbtrack.selection.syntax import locate
+from kbtrack.support.words import listing
 
 
 def _matching(node: ast.AST, rule: Mapping[str, Any]) -> Iterator[ast.AST]:
@@ -72,6 +74,16 @@ def layout_doubts(program: Program, model_type: str) -> Iterator[str]:
         why = f"vLLM's registry of models has no {rule['architecture']}"
     if why:
         yield f"kbtrack's rule for the names and shapes of the layers is unconfirmed here: {why}."
+
+
+def slice_doubts(model_type: str, settings: object) -> Iterator[str]:
+    """A sentence, if the quantization's settings name parts of what the rule takes as one layer."""
+    slices, text = (_layout(model_type) or {}).get("slices", ()), repr(settings)
+    if named := [name for name in slices if re.search(rf"(?<!\w){name}\b", text)]:
+        yield (
+            f"The checkpoint names {listing(named, 5)}, which kbtrack takes as parts of one layer. "
+            "vLLM may build that as several, in other formats than shown."
+        )
 
 
 def side_file_doubts(program: Program) -> Iterator[str]:

@@ -206,6 +206,25 @@ class _Reader:
         return None
 
 
+def without_values(start: Invocation) -> tuple[str, ...] | None:
+    """The flags of a `vllm serve` that doesn't begin with its model, with a stand-in for each value.
+
+    None also if a file or a variable may bring other words.
+    """
+    words = start.arguments
+    names = [word.partition("=")[0] for word in words]
+    is_open = "--config" in names or any(
+        gaps_in(name) and (_is_flag(name) or not _is_flag(before) or "=" in before)
+        for before, name in zip(("", *words), names, strict=False)
+    )
+    if not (start.is_serve and words and _is_flag(words[0])) or is_open:
+        return None
+    return tuple(
+        "value" if not _is_flag(word) else name if name == word else f"{name}=value"
+        for word, name in zip(words, names, strict=True)
+    )
+
+
 def read_arguments(
     launch: Launch, start: Invocation, worded: Callable[[str], str] = str
 ) -> Arguments:

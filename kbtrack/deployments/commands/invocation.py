@@ -65,3 +65,5 @@ class Invocation:
     defaulted: tuple[str, ...] = ()
     """Variables that nothing sets, and whose default was taken."""
     obstacles: tuple[str, ...] = ()
+    is_serve: bool = False
+    """Whether the command is `vllm serve`, whose parser checks more than the server module's."""

@@ -52,7 +52,8 @@ def in_command(command: Sequence[str], outline: Invocation, depth: int = 0) -> I
             env[assigned[1]] = HIDDEN if is_secret(*assigned.groups()) else assigned[2]
         elif (arguments := _server_arguments(words, at)) is not None:
             if not {"--help", "-h"} & {argument.partition("=")[0] for argument in arguments}:
-                yield replace(outline, arguments=tuple(arguments), env=env)
+                is_serve = not _SERVER_MODULE.fullmatch(program)
+                yield replace(outline, arguments=tuple(arguments), env=env, is_serve=is_serve)
             return
         elif program in docker.PROGRAMS and "run" in rest[:2] and "compose" not in rest[:1]:
             run = docker.read_run(rest[rest.index("run") + 1 :], replace(outline, env=env))

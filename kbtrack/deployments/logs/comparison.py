@@ -11,6 +11,8 @@ from msgspec.structs import replace as changed
 
 from kbtrack.deployments.checkpoints.alternatives import other_backends
 from kbtrack.deployments.checkpoints.linear_layers import varied
+from kbtrack.deployments.data import data
+from kbtrack.deployments.expert_layout import Ranks, with_engine
 from kbtrack.deployments.logs.surroundings import Setting
 from kbtrack.deployments.records import Agreement, LoggedLayer, Prediction
 from kbtrack.selection.catalog import Scheme
@@ -56,6 +58,25 @@ _WRAPPING = _words(
     "kernel does not support is supported due to requires capability current compute"
 )
 """Words that a selector puts around a gate's reason."""
+
+
+def _all2all(flags: Mapping[str, Any]) -> str | None:
+    """The manager that ran goes before the flag, from which vLLM may fall back."""
+    name = data("log")["managers"].get(flags.get("all2all_manager")) or flags.get("all2all_backend")
+    return None if name in (None, "auto") else str(name)
+
+
+def _ranks(flags: Mapping[str, Any]) -> Ranks:
+    def size(name: str) -> int:
+        value = flags.get(f"{name}_parallel_size")
+        return value if type(value) is int and value > 0 else 1
+
+    return Ranks(
+        dp_size=size("data"),
+        pcp_size=size("prefill_context"),
+        all2all_backend=_all2all(flags) or Ranks.all2all_backend,
+        enable_eplb=bool(flags.get("enable_eplb")),
+    )
 
 
 def shows(answer: Answer, layer: LoggedLayer) -> bool:
@@ -111,8 +132,11 @@ class Comparison:
         backend = flags.get(f"{domain.backend}[{scheme.name}]") or flags.get(domain.backend or "")
         stated = {name: flags[flag] for name, flag in _FLAGS.items() if flag in flags} | dict(layer)
         settings = {name: value for name, value in stated.items() if name in domain.parameters}
-        if settings.get("expert_parallel"):
-            settings["tp"] = settings.get("tp", 1) * flags.get("data_parallel_size", 1)
+        if domain.name == "moe":
+            ranks = _ranks(flags)
+            scheme = with_engine(scheme, bool(flags.get("enable_lora")), ranks)
+            # Experts are split over all of these ranks, with or without expert parallelism.
+            settings["tp"] = settings.get("tp", 1) * ranks.dp_size * ranks.pcp_size
         preset = model_type if model_type in domain.presets else None
         if domain.presets and model_type != Query.model_type:
             settings["model_type"] = model_type
@@ -152,6 +176,7 @@ class Comparison:
                 yield f"group size {size}", replace(query, group_size=size)
         for preset in self._domain.presets if query.preset is None else ():
             yield f"a model like the preset {preset}", replace(query, preset=preset)
+        yield from self._engines(query) if self._domain.name == "moe" else ()
         # With `auto`, a quantized checkpoint may bring its own scheme.
         cache = query.settings.get("kv_cache_dtype")
         is_open = cache is None or (cache == "auto" and "quantization" in self._flags)
@@ -160,6 +185,18 @@ class Comparison:
                 "an fp8 KV cache",
                 replace(query, settings=query.settings | {"kv_cache_dtype": "fp8"}),
             )
+
+    def _engines(self, query: Query) -> Iterator[tuple[str, Query]]:
+        """What the log leaves open about the engine around the experts."""
+        flags, usual = self._flags, self._catalog.scheme[query.scheme.name]
+        ranks, lora = _ranks(flags), bool(flags.get("enable_lora"))
+        if lora and "lora_target_modules" in flags:
+            scheme = with_engine(usual, False, ranks)
+            yield "LoRA's target modules leave out the experts", replace(query, scheme=scheme)
+        is_open = ranks.dp_size > 1 and not _all2all(flags)
+        for name in data("log")["managers"].values() if is_open else ():
+            scheme = with_engine(usual, lora, replace(ranks, all2all_backend=name))
+            yield f"the all-to-all backend {name}", replace(query, scheme=scheme)
 
     def _requests(self, query: Query, layer: LoggedLayer) -> Iterator[tuple[str, Query]]:
         """Flags and variables that ask for the logged kernel."""

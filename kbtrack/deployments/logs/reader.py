@@ -91,9 +91,17 @@ class _Reader:
         self._note(Named(f"{label or ''} MoE".strip(), backend, domain="moe"))
         self._message("moe", f"Using {backend} {label or ''} MoE backend")
 
-    def _attention(self, backend: str, is_asked: bool = False) -> None:
+    def _attention(self, backend: str, is_asked: bool | None = False) -> None:
         self._note(Named("Attention", backend, domain="attention", is_asked=is_asked))
         self._message("attention", f"Using {backend} attention backend")
+
+    def _attention_in_words(self, words: str) -> None:
+        for backend, spellings in data("log")["attention_in_words"].items():
+            if words in spellings:
+                self._attention(backend, is_asked=None)
+
+    def _manager(self, name: str) -> None:
+        self._stated("all2all_manager", name)
 
     def _asked_attention(self, *spellings: str | None) -> None:
         backend = next(filter(None, spellings))

@@ -21,7 +21,7 @@ from kbtrack.selection.layout import FIRST_SUPPORTED
 from kbtrack.selection.program import Program
 from kbtrack.selection.records import LINEAR
 from kbtrack.support.errors import InputError, SourceError
-from kbtrack.support.words import count, listing
+from kbtrack.support.words import count
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
@@ -133,15 +133,6 @@ def _linear(
     return changed(layer, ungated=ungated)
 
 
-def _excused(layer: LoggedLayer, setting: Setting) -> LoggedLayer:
-    """These settings change the experts' backend, and a question about a scheme lacks them."""
-    names = [name for name in ("enable_lora", "all2all_backend") if setting.flags.get(name)]
-    if not names:
-        return layer
-    remark = f"It is not compared, because of {listing(names)}. Explain the deployment for that."
-    return changed(layer, agreement="unknown", predictions=(), remark=remark)
-
-
 def _judged(
     revision: Revision, lines: Lines, setting: Setting | None, run: Run, warn: Warn
 ) -> Iterator[tuple[str, LoggedLayer]]:
@@ -161,8 +152,6 @@ def _judged(
             layer = _linear(revision, layer, setting, warn)
         elif comparison:
             layer = changed(layer, scheme=comparison.only_scheme)
-        if domain == "moe" and setting and layer.agreement == "differs":
-            layer = _excused(layer, setting)
         if 0 < run.draft_line < layer.line and not layer.count:
             layer = changed(layer, remark=layer.remark or "It is the draft model's.")
         yield domain, changed(layer, agreement="crashed") if crashed else layer
