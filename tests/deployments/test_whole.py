@@ -370,11 +370,29 @@ WIDE = "'data_parallel_size': 2, 'enable_expert_parallel': True"
     [
         ("", "", "B200", "FLASHINFER_TRTLLM", "TRITON"),
         ("'enable_lora': True", "", "B200", "TRITON", "FLASHINFER_TRTLLM"),
-        (f"{WIDE}, 'all2all_backend': 'deepep_low_latency'", "", "H100", "BATCHED_DEEPGEMM", "DEEPGEMM"),
-        (WIDE, "Using DeepEPLLAll2AllManager all2all manager.", "H100", "BATCHED_DEEPGEMM", "DEEPGEMM"),
-        (WIDE, "Using AgRsAll2AllManager all2all manager.", "H100", "FLASHINFER_CUTLASS", "BATCHED_DEEPGEMM"),
+        (
+            f"{WIDE}, 'all2all_backend': 'deepep_low_latency'",
+            "",
+            "H100",
+            "BATCHED_DEEPGEMM",
+            "DEEPGEMM",
+        ),
+        (
+            WIDE,
+            "Using DeepEPLLAll2AllManager all2all manager.",
+            "H100",
+            "BATCHED_DEEPGEMM",
+            "DEEPGEMM",
+        ),
+        (
+            WIDE,
+            "Using AgRsAll2AllManager all2all manager.",
+            "H100",
+            "FLASHINFER_CUTLASS",
+            "BATCHED_DEEPGEMM",
+        ),
     ],
-)  # fmt: skip
+)
 def test_lora_and_the_all_to_all_backend_go_into_the_prediction(
     read, flags, line, gpu, right, wrong
 ):

@@ -207,7 +207,7 @@ class _Reader:
 
 
 def without_values(start: Invocation) -> tuple[str, ...] | None:
-    """The flags of a `vllm serve` that doesn't begin with its model, with a stand-in for each value.
+    """The flags of a `vllm serve` that doesn't begin with its model, with stand-ins for values.
 
     None also if a file or a variable may bring other words.
     """
