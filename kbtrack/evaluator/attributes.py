@@ -31,7 +31,7 @@ def find(vm: Runtime, value: Any, name: str) -> Any:
     """The attribute, or MISSING if it is certain that there is none."""
     kind = type(value)
     if kind is Instance:
-        return _of_instance(vm, value, name)
+        return of_instance(vm, value, name)
     if kind is Module:
         return _of_module(vm, value, name)
     if kind is Class:
@@ -80,7 +80,7 @@ def _refuse_special(name: str) -> None:
         raise GiveUp(f"the special attribute {name}")
 
 
-def _of_instance(vm: Runtime, value: Instance, name: str) -> Any:
+def of_instance(vm: Runtime, value: Instance, name: str) -> Any:
     if name in value.attrs:
         return value.attrs[name]
     cls = value.cls
@@ -89,6 +89,8 @@ def _of_instance(vm: Runtime, value: Instance, name: str) -> Any:
     if cls.flavour == "enum" and name in classes.members(cls):
         return classes.members(cls)[name]
     attribute = cls.lookup(name)
+    if type(attribute) is Function:
+        return Bound(attribute, value)
     if type(attribute) is Descriptor and attribute.kind.endswith("property"):
         return _of_property(vm, value, name, attribute)
     if attribute is not MISSING:
@@ -316,6 +318,17 @@ def _store(vm: Runtime, attrs: dict[str, Any], name: str, item: Any) -> None:
     attrs[name] = item
 
 
+def _holds_already(cls: Class, name: str, item: Any) -> bool:
+    """Whether the class's own body writes this very string, and nothing has replaced it."""
+    group = cls.scope.outline.groups.get(name) if cls.scope else None
+    if group is None or name in cls.attrs or type(item) is not str:
+        return False
+    statement, *others = group.statements
+    if others or not isinstance(statement, ast.Assign | ast.AnnAssign):
+        return False
+    return isinstance(statement.value, ast.Constant) and statement.value.value == item
+
+
 def assign(vm: Runtime, target: Any, name: str, item: Any) -> None:
     kind = type(target)
     if kind is Module:
@@ -343,6 +356,8 @@ def assign(vm: Runtime, target: Any, name: str, item: Any) -> None:
     elif kind is not Class and kind is not Function:
         raise GiveUp(f"an assignment to {describe(target)}.{name}")
     if kind is Class:
+        if _holds_already(target, name, item):
+            return None  # After a change, the path would share nothing more with others.
         vm.assigned_to_classes.add(name)
         target.by_identity &= not name.startswith("__")
     return _store(vm, target.attrs, name, item)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from kbtrack.evaluator import limits, unknowns
@@ -23,12 +22,7 @@ _TRIES = 8
 """An observer keeps the calls that it notes from being remembered. After so many, stop trying."""
 
 
-def call_function(
-    vm: Runtime, function: Function, args: Sequence[Any], kwargs: Keywords, hooked: bool = True
-) -> Any:
-    if vm.calling is not None and hooked:
-        proceed = partial(call_function, vm, function, args, kwargs, False)
-        return vm.calling(function, args, kwargs, proceed)
+def call_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: Keywords) -> Any:
     is_watched = vm.observer is not None and function.wasted > _TRIES
     if function.costly and vm.stack and not (is_watched or vm.run.journal or vm.run.globals):
         key = vm.heap.key((*args, *kwargs.items()) if kwargs else args)
@@ -48,7 +42,10 @@ def run_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: K
             return vm.unknown(code.name)
     if len(stack) >= limits.DEPTH:
         raise GiveUp(f"calls nested more than {limits.DEPTH} deep", where)
-    variables = bind(vm, function, args, kwargs)
+    if not kwargs and len(args) == code.arity:
+        variables = code.bind(*args)
+    else:
+        variables = bind(vm, function, args, kwargs)
     frame = Frame(vm, function.module, variables, function.closure, function, code.locals)
     withheld = 0
     if budget.runaways and code in budget.runaways:
@@ -70,8 +67,10 @@ def run_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: K
             raise stop from None
         budget.fuel, withheld = max(budget.fuel, 0) + withheld, 0
         signal = (unknowns.of_unfollowed_call(vm, function, args, kwargs or {}, stop),)
+        stop.__traceback__ = None  # Its frames hold it, so only the collector would free them.
     finally:
-        budget.fuel += withheld
+        if withheld:
+            budget.fuel += withheld
         stack.pop()
         vm.definition, vm.returned_at, vm.where = user, vm.where, where
     if function.costly is None and fuel - budget.fuel >= _WORTH_REMEMBERING:
