@@ -21,6 +21,16 @@ if TYPE_CHECKING:
     from kbtrack.deployments.commands import Invocation
 
 
+def _kernels(report: CheckpointReport) -> set[str]:
+    return {x.kernel for layers in report.domains.values() for x in layers if x.kernel}
+
+
+def _renames(before: Revision, after: Revision) -> Mapping[str, str]:
+    from kbtrack.drift.diff import renames_between
+
+    return renames_between(before, after)
+
+
 class Deployments:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -85,7 +95,9 @@ class Deployments:
 
     def _compare(self, name: str, before: Revision, after: Revision) -> DeploymentDiff:
         try:
-            return upgrades.compared(name, self.answer(name, before), self.answer(name, after))
+            old, new = self.answer(name, before), self.answer(name, after)
+            renames = _renames(before, after) if _kernels(old) - _kernels(new) else {}
+            return upgrades.compared(name, old, new, renames)
         except KbtrackError as error:
             why = str(error)
         except Exception as error:  # The rest of an update is worth more than this traceback.

@@ -60,6 +60,8 @@ class Layer(Record, frozen=True):
     backend: str | None = None
     """For experts and attention: the name of the enum member that is chosen."""
     hazards: tuple[Hazard, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Hazards of the kernel whose cited code has changed, so that they may or may not hold."""
     remarks: tuple[str, ...] = ()
     """What was decided for the layer before the selector was asked."""
 

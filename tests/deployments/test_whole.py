@@ -13,7 +13,9 @@ from kbtrack.deployments.commands import starts_in_script
 from kbtrack.deployments.commands.arguments import read_arguments
 from kbtrack.deployments.logs.reader import read_log
 from kbtrack.deployments.named import Deployments
+from kbtrack.deployments.upgrades import compared
 from kbtrack.output.report.explain import blocks_of
+from kbtrack.selection.records import Hazard
 from kbtrack.support.document import to_text
 from kbtrack.workspace.questions import Request
 from kbtrack.workspace.workspace import Workspace
@@ -517,3 +519,40 @@ def test_a_checkpoint_that_names_slices_of_a_layer_is_in_doubt(serve):
     files = made.modelopt(made.NEMOTRON, "MIXED_PRECISION", quantized_layers=layers)
     report = serve("", files, "B200", rev="0.36.0")
     assert report.layout_in_doubt and "names z_proj" in text_of(report)
+
+
+BLOCK_FP8 = '[[deployment]]\nname = "chat"\non = "A100"\ncommand = "vllm serve ./m"\n'
+
+
+def test_a_renamed_kernel_is_no_change_and_mends_no_hazard(tmp_path):
+    (tmp_path / "kbtrack.toml").write_text(BLOCK_FP8)
+    write(tmp_path / "m", CHECKPOINTS["fp8-block"])
+    named = Deployments(Workspace(tmp_path, offline=True))
+    revisions = [shared().revision(rev) for rev in ("0.35.0", "0.36.0")]
+    old, new = "MarlinFP8ScaledMMLinearKernel", "MarlinFp8LinearKernel"
+    [diff] = named.compare(*revisions)
+    assert (diff.changes, diff.summary) == ((), f"no change; {old} is now named {new}")
+
+    before, after = (named.answer("chat", revision) for revision in revisions)
+    hazard = Hazard(message="Our build lacks it", evidence="your configuration")
+    layers = tuple(msgspec.structs.replace(x, hazards=(hazard,)) for x in before.layers)
+    before = msgspec.structs.replace(before, loads=False, layers=layers)
+    assert compared("chat", before, after, {}).summary == "starts now"
+    diff = compared("chat", before, after, {old: new})
+    assert diff.loads_after is None and "its hazard doesn't name: Our build" in diff.summary
+
+
+@pytest.mark.parametrize("kernel", ["MarlinFP8*", "FlashAttentionBackend"])
+@pytest.mark.parametrize(
+    ("cited", "loads", "words"),
+    [("VLLM_CACHE_ROOT", False, "Ours lacks it"), ("NO_SUCH_TEXT", None, "the hazard ours holds")],
+)
+def test_a_hazard_whose_code_changed_leaves_the_start_open(tmp_path, kernel, cited, loads, words):
+    (tmp_path / "kbtrack.toml").write_text(
+        f'{BLOCK_FP8}[hazard.ours]\nkernels = ["{kernel}"]\nmessage = "Ours lacks it"\n'
+        f'rests_on = [{{ file = "vllm/envs.py", text = "{cited}" }}]\n'
+    )
+    write(tmp_path / "m", CHECKPOINTS["fp8-block"])
+    workspace = Workspace(tmp_path, offline=True)
+    report = Deployments(workspace).answer("chat", workspace.revision("0.35.0"))
+    assert report.loads is loads and words in report.summary

@@ -22,6 +22,7 @@ from kbtrack.deployments.checkpoints.postprocessing import Engine, make_engine, 
 from kbtrack.deployments.checkpoints.registry import config_class, model_entry
 from kbtrack.deployments.checkpoints.routes import Router
 from kbtrack.deployments.checkpoints.rules import usual_architecture
+from kbtrack.deployments.checkpoints.verdicts import with_verdict
 from kbtrack.deployments.engine import NOT_FOLLOWED, OTHER_FLAGS, PLACEMENT
 from kbtrack.deployments.records import Layer, LayerStatus, LoaderStep, Obstacle
 from kbtrack.evaluator import Class, Instance
@@ -258,9 +259,7 @@ class Assembly:
             return self._with_cost_alone(layer, query)
         self.assumptions |= dict.fromkeys(answer.assumptions)
         layer = changed(
-            layer,
-            cost=answer.cost,
-            hazards=answer.hazards,
+            with_verdict(layer, answer),
             candidates=tuple(c for c in answer.candidates if c.verdict != "not reached"),
         )
         is_fine = layer.status == "selected" and not layer.hazards
@@ -285,17 +284,17 @@ class Assembly:
     def _with_cost_alone(self, layer: Layer, query: Query) -> Layer:
         """Something that is no part of a question changed the choice."""
         answer = self._by_name(layer, query) if layer.status == "selected" else None
-        return changed(layer, cost=answer.cost, hazards=answer.hazards) if answer else layer
+        return with_verdict(layer, answer) if answer else layer
 
     def _unasked(self, layer: Layer, query: Query) -> Layer:
         """The loader chose the class. The backend that it holds may be a mere default."""
         answer = self._by_name(layer, query)
         if answer is None:
             return changed(layer, backend=None)
-        layer = changed(layer, backend=answer.backend, hazards=answer.hazards)
+        layer = changed(with_verdict(layer, answer), backend=answer.backend)
         if self._quantizes_activations is None:
-            return layer
-        return changed(layer, scheme=query.scheme.name, cost=answer.cost)
+            return changed(layer, cost=None)
+        return changed(layer, scheme=query.scheme.name)
 
 
 def _bare_layer(call: Call, choice: Choice) -> Layer:

@@ -11,6 +11,7 @@ from kbtrack.deployments.checkpoints.layers import Architecture
 from kbtrack.deployments.checkpoints.linears import Linear
 from kbtrack.deployments.checkpoints.routes import Router
 from kbtrack.deployments.checkpoints.traces import Route
+from kbtrack.deployments.checkpoints.verdicts import with_verdict
 from kbtrack.deployments.records import Layer, LayerStatus, LoaderStep, Option
 from kbtrack.selection import layout
 from kbtrack.selection.advice import advise
@@ -219,11 +220,9 @@ def _with_answer(layer: Layer, route: Route, answer: Answer) -> Layer:
         error = f"The selector gives {answer.kernel}, but the loader keeps {route.kernel}."
         return changed(layer, status="unknown", error=error, possible=(route.kernel, answer.kernel))
     return changed(
-        layer,
+        with_verdict(layer, answer),
         status="unknown" if answer.status == "inexpressible" else answer.status,
         kernel=answer.kernel,
-        cost=answer.cost,
-        hazards=answer.hazards,
         error=answer.error,
         possible=answer.possible,
         unknowns=answer.unknowns,

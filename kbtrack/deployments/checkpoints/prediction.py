@@ -36,6 +36,11 @@ def _obstacles(layers: Sequence[Layer]) -> Iterator[Obstacle]:
             yield Obstacle(f"{layer.choice} is selected, and can't run. {hazard.message}")
 
 
+def _hazards_in_doubt(layers: Sequence[Layer]) -> tuple[str, ...]:
+    texts = (f"{x.choice} may not run. It is not known {d}." for x in layers for d in x.doubts)
+    return tuple(dict.fromkeys(texts))
+
+
 def predict(
     revision: Revision, checkpoint: Checkpoint, query: Query, options: Mapping[str, Any]
 ) -> CheckpointReport:
@@ -99,7 +104,7 @@ def predict(
         experts=experts,
         attention=attention,
         obstacles=tuple(dict.fromkeys(obstacles)),
-        unresolved=(*assembly.doubts, *misfits),
+        unresolved=(*_hazards_in_doubt(everything), *assembly.doubts, *misfits),
         not_covered=tuple(not_covered),
         uncovered_parts=tuple(assembly.not_covered),
         assumptions=tuple(
