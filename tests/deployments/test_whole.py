@@ -556,3 +556,9 @@ def test_a_hazard_whose_code_changed_leaves_the_start_open(tmp_path, kernel, cit
     workspace = Workspace(tmp_path, offline=True)
     report = Deployments(workspace).answer("chat", workspace.revision("0.35.0"))
     assert report.loads is loads and words in report.summary
+
+
+def test_blocks_of_linear_attention_have_no_latent_projections(serve):
+    kinds = {"num_hidden_layers": 4, "linear_attn_config": {"kda_layers": [1, 2, 3]}}
+    report = serve("", quantized(made.DEEPSEEK | kinds, **made.BLOCKS), "H100")
+    assert {x.blocks for x in report.layers if x.name.startswith("self_attn")} == {(3,)}

@@ -102,6 +102,9 @@ def _mlp(sizes: Sizes, part: str, width: int, blocks: Blocks, gated: bool) -> It
 def _attends(sizes: Sizes, block: int) -> bool:
     if kind := sizes.of_block("layer_types", block):
         return "attention" in str(kind) and "linear" not in str(kind)
+    linear = sizes.settings.get("linear_attn_config")
+    if isinstance(linear, dict) and isinstance(linear.get("kda_layers"), list):
+        return block + 1 not in linear["kda_layers"]  # It counts from one.
     return (block + 1) % (sizes.get("full_attention_interval") or 1) == 0
 
 
