@@ -98,6 +98,11 @@ class CodeIndex:
     def _words(self) -> WordIndex:
         return WordIndex(self.source, _all_words)
 
+    def forget_words(self) -> None:
+        """Free the index of all words. It comes back from the cache if it is needed again."""
+        vars(self).pop("_words", None)
+        self._paths_holding.cache_clear()
+
     def homes(self, word: str) -> list[str]:
         """The files of the package that may define a word."""
         return [path for path in self._homes[word] if path.endswith(".py")]

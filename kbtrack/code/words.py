@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
 from kbtrack.source.base import Source
@@ -14,8 +13,10 @@ _FEWEST_FILES = 40
 """Reading fewer again costs less than loading their table."""
 _MOST_LISTED = 8
 _Ids = Mapping[str, str]
-_Table = Mapping[bytes, str]
-"""A character stands for each file, by its place among the ids. A list takes thrice the memory."""
+
+
+class _Table(dict[bytes, str]):
+    """A character for each file, by its place among the ids. A list takes thrice the memory."""
 
 
 class WordIndex:
@@ -48,8 +49,8 @@ class WordIndex:
         paths = {chr(n): path for n, path in enumerate(ids) if wanted.get(path) == ids[path]}
         if len(paths) < _FEWEST_FILES:
             return False
-        table = self._memo.loaded.get(key) or results.get(key, dict[bytes, str])
-        if table is None:
+        table = self._memo.loaded.get(key) or _Table(results.get(key, dict[bytes, str]) or {})
+        if not table:
             return False
         self._memo.loaded[key] = table
         self._parts.append((table, paths))
@@ -58,11 +59,11 @@ class WordIndex:
         return True
 
     def _table_of(self, ids: _Ids) -> _Table:
-        table: dict[bytes, str] = defaultdict(str)
-        for number, path in enumerate(ids):
+        table = _Table()
+        for number, data in enumerate(self._source.read_all(ids)):
             mark = chr(number)
-            for word in self._words_of(self._source.read(path) or b""):
-                table[word] += mark
+            for word in self._words_of(data):
+                table[word] = table.get(word, "") + mark
         return table
 
     def _keep(self, ids: _Ids, table: _Table) -> str:

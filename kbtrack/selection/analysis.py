@@ -128,5 +128,5 @@ class Analysis:
     def unfollowed(self) -> list[Unknown]:
         """What kept a registry or a file from being read, or a hazard from being confirmed."""
         unparsed = map(unknown_from_stop, self.program.syntax_errors)
-        unknowns = (*self.inventory.unknowns, *unparsed, *self._survey.doubts)
-        return list({(unknown.file, unknown.line): unknown for unknown in unknowns}.values())
+        unknowns = (*self.inventory.unknowns, *unparsed)
+        return [*{(u.file, u.line): u for u in unknowns}.values(), *self._survey.doubts]

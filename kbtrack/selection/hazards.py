@@ -8,7 +8,7 @@ from functools import cache
 
 from kbtrack.selection.catalog import Excerpt, HazardRule
 from kbtrack.selection.query import Query
-from kbtrack.selection.records import Hazard, Unknown
+from kbtrack.selection.records import ABOUT_HAZARD, Hazard, Unknown
 from kbtrack.selection.rules import applies
 from kbtrack.selection.simulation import Simulation
 
@@ -78,4 +78,4 @@ class Hazards:
 
 
 def _doubt(name: str, reason: str, file: str, line: int) -> Unknown:
-    return Unknown(expression=f"whether the hazard {name} holds: {reason}", file=file, line=line)
+    return Unknown(expression=f"{ABOUT_HAZARD} {name} holds: {reason}", file=file, line=line)

@@ -282,3 +282,11 @@ class Answer(Record, frozen=True):
     def assumptions(self) -> tuple[str, ...]:
         """What was assumed, in words."""
         return tuple(map(str, self.assumed))
+
+
+ABOUT_HAZARD = "whether the hazard"
+"""Starts the expression of the unknown that a hazard becomes when its evidence is gone."""
+
+
+def is_about_hazard(unknown: Unknown) -> bool:
+    return unknown.expression.startswith(ABOUT_HAZARD)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -91,6 +91,10 @@ class Source(ABC):
 
     def prefetch(self, paths: Collection[str]) -> None:  # noqa: B027
         """Say which files will be read, so that a remote is asked for them once."""
+
+    def read_all(self, paths: Collection[str]) -> Iterator[bytes]:
+        """Of some of `paths()`, in their order. A repository is faster so than with `read`."""
+        return (self.read(path) or b"" for path in paths)
 
     def file_id(self, path: str) -> str | None:
         data = self.read(path)

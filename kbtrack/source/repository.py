@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -191,6 +191,16 @@ class Repository:
             raise self._unreadable(f"the content of {path} is missing or damaged")
         return data
 
+    def blobs(self, files: Sequence[tuple[str, str]]) -> Iterator[bytes]:
+        """For each id and path. Git works ahead, where with `blob` each waits for the other."""
+        wanted = "".join(f"{file_id}\n" for file_id, _ in files).encode()
+        reader = self._git.start(*_FRUGAL, "cat-file", "--batch", stdin=wanted) if files else None
+        for file_id, path in files:
+            data = self._answer(reader, path) if reader else None
+            if data is None:  # `blob` repairs it, or says what is wrong.
+                reader, data = None, self.blob(file_id, path)
+            yield data
+
     def _blob(self, file_id: str, path: str) -> bytes | None:
         # The process is kept only after a whole answer, so that none starts in mid-stream.
         reader = self._readers.pop(os.getpid(), None)
@@ -200,6 +210,12 @@ class Repository:
             reader.stdin.flush()
         except OSError:
             return None
+        data = self._answer(reader, path)
+        if data is not None and data is not UNREADABLE:
+            self._readers[os.getpid()] = reader
+        return data
+
+    def _answer(self, reader: Any, path: str) -> bytes | None:
         header = reader.stdout.readline().split()
         if header[1:2] != [b"blob"]:
             return None
@@ -208,10 +224,7 @@ class Repository:
                 return UNREADABLE
             raise too_large(path, self.name)
         data: bytes = reader.stdout.read(size + 1)
-        if len(data) <= size:
-            return None
-        self._readers[os.getpid()] = reader
-        return data[:size]
+        return data[:size] if len(data) > size else None
 
 
 def open_local(path: Path) -> Repository:
@@ -250,6 +263,9 @@ class GitSource(Source):
 
     def read(self, path: str) -> bytes | None:
         return self.repository.blob(self.ids[path], path) if path in self.ids else None
+
+    def read_all(self, paths: Collection[str]) -> Iterator[bytes]:
+        return self.repository.blobs([(self.ids[path], path) for path in paths])
 
 
 class _WholeCommit(Source):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
 
 from kbtrack.support.results import Key, Results, key_for
 
@@ -16,7 +18,7 @@ _ID_LENGTH = 20
 class SearchMemo:
     def __init__(self, cache: Path | None) -> None:
         self.results = Results(cache)
-        self.loaded: dict[Key, Mapping[bytes, str]] = {}
+        self.loaded: WeakValueDictionary[Key, Any] = WeakValueDictionary()
         """The tables of words that the indexes of all revisions share."""
         self._known: dict[tuple[str, ...], dict[str, bool]] = {}
         self._saved: dict[tuple[str, ...], int] = {}

@@ -64,7 +64,7 @@ class Renderer:
         suppressions = self.workspace.config.suppress
         question = "findings", facts_key(self.snapshot), suppressions
         known = self.workspace.results.recall(
-            question, lambda: lint(self.snapshot, suppressions), Lint
+            question, lambda: lint(self.snapshot, suppressions, self.revision.catalog), Lint
         )
         return msgspec.structs.replace(known, revision=self.rev)
 

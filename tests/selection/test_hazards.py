@@ -72,3 +72,26 @@ def test_shipped_hazards(release, scheme, hardware, settings, words):
     assert answer.kernel
     assert [words in hazard.evidence for hazard in answer.hazards] == [True] * bool(words)
     assert not (answer.hazards and answer.cost and answer.cost.kind == "native")
+
+
+def test_each_hazard_that_lapses_is_reported_with_its_cause(kb, tree, tmp_path):
+    second = HAZARD.replace("fast-on-sm120", "again")
+    (tmp_path / "kbtrack.toml").write_text(HAZARD + second)
+    mended = tree((KERNELS, 'raise RuntimeError("a con', 'raise ValueError("a con'))
+    told = [f["message"] for f in kb("lint", mended, "--format", "json").json["findings"]]
+    assert sum("whether the hazard" in message for message in told) == 2
+    changes = kb("diff", tree(), mended, "--format", "json").json["changes"]
+    [lapsed] = [change["summary"] for change in changes if change["kind"] == "hazard"]
+    assert "the hazard fast-on-sm120 holds" in lapsed
+    assert "is gone (nvfp4.py)" in lapsed
+
+
+def test_a_hazard_that_names_no_kernel_is_a_finding(kb, tree, tmp_path):
+    def stale(kernel):
+        (tmp_path / "kbtrack.toml").write_text(HAZARD.replace("Fast*", kernel))
+        findings = kb("lint", tree(), "--format", "json").json["findings"]
+        return [finding["message"] for finding in findings if finding["rule"] == "stale-hazard"]
+
+    assert stale("Fast*") == []
+    [message] = stale("FastNvFp4ScaledKernel")
+    assert "Did you mean FastNvFp4LinearKernel?" in message

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 
 import msgspec
 
 from kbtrack.drift.findings import coverage, hazards, shadowed, ungated
 from kbtrack.drift.findings.model import SEVERITIES, Finding
+from kbtrack.selection.catalog import Catalog
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.workspace.config import Suppression
 from kbtrack.workspace.revision import Revision
@@ -36,9 +38,14 @@ class Lint(msgspec.Struct, frozen=True):
         return any(finding.severity == "error" for finding in self.findings)
 
 
-def lint(snapshot: Snapshot, suppressions: Sequence[Suppression] = ()) -> Lint:
+def lint(
+    snapshot: Snapshot,
+    suppressions: Sequence[Suppression] = (),
+    catalog: Catalog | None = None,
+) -> Lint:
     findings, suppressed, used = [], [], set()
-    for finding in (finding for rule in _RULES for finding in rule(snapshot)):
+    rules = (*_RULES, partial(hazards.stale, catalog=catalog)) if catalog else _RULES
+    for finding in (finding for rule in rules for finding in rule(snapshot)):
         matching = [
             s
             for s in suppressions
@@ -70,5 +77,7 @@ def lint(snapshot: Snapshot, suppressions: Sequence[Suppression] = ()) -> Lint:
 def lint_revision(revision: Revision, suppressions: Sequence[Suppression] = ()) -> Lint:
     """`lint`, from the cache if it was asked before."""
     return revision.recall(
-        ("lint", suppressions), lambda: lint(revision.snapshot, suppressions), Lint
+        ("lint", suppressions),
+        lambda: lint(revision.snapshot, suppressions, revision.catalog),
+        Lint,
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kbtrack.drift.findings.model import Finding
-from kbtrack.selection.records import LINEAR, Kernel, Unknown, domain_of
+from kbtrack.selection.records import LINEAR, Kernel, Unknown, domain_of, is_about_hazard
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.words import listing
 
@@ -44,13 +44,16 @@ def _unknowns(snapshot: Snapshot) -> Iterator[tuple[Kernel | None, str, Unknown]
 
 def unfollowed(snapshot: Snapshot) -> Iterator[Finding]:
     seen: set[tuple[str | None, str, int]] = set()
+    doubts = {unknown for unknown in snapshot.unfollowed if is_about_hazard(unknown)}
     for kernel, domain, unknown in _unknowns(snapshot):
         name, place = (
             kernel.name if kernel else None,
             unknown if unknown.file else kernel or unknown,
         )
-        if (name, place.file, place.line) in seen:
+        # Each doubted hazard counts, though several may cite one file.
+        if (name, place.file, place.line) in seen and unknown not in doubts:
             continue
+        doubts.discard(unknown)
         seen |= {(name, place.file, place.line), (None, place.file, place.line)}
         # The answer of another library is no fault, of vLLM's or of the evaluator's.
         outside = unknown.outside and unknown.fact is not None

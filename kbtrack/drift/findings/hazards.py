@@ -3,11 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from fnmatch import filter as matching
 
 from kbtrack.drift.findings.model import Finding
+from kbtrack.selection.catalog import Catalog, load_catalog
 from kbtrack.snapshot.model import Cell, Snapshot
 from kbtrack.snapshot.names import cells_text
+from kbtrack.support.errors import did_you_mean
 from kbtrack.support.words import listing
+
+
+def stale(snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
+    """A user's hazard that is about no kernel, as after a rename, would lapse without a word."""
+    shipped = load_catalog(()).hazard  # Those are for many revisions, so some match nothing.
+    for name, rule in catalog.hazard.items():
+        if name not in shipped and not any(matching(snapshot.kernels, g) for g in rule.kernels):
+            hint = did_you_mean(rule.kernels[0], snapshot.kernels) if rule.kernels else ""
+            yield Finding(
+                rule="stale-hazard",
+                severity="warning",
+                kernel=None,
+                message=f"The hazard {name} is about no kernel of this revision.{hint}",
+                file="kbtrack.toml",
+                line=1,
+            )
 
 
 def find(snapshot: Snapshot) -> Iterator[Finding]:

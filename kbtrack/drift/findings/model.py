@@ -19,6 +19,7 @@ RULES = (
     "unrouted-caller",
     "unconfirmed-route",
     "stale-suppression",
+    "stale-hazard",
 )
 
 

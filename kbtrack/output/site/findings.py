@@ -51,6 +51,7 @@ _MEANINGS = {
         "Loaders whose code changed",
         "The floors shown for these loaders may be out of date.",
     ),
+    "stale-hazard": ("Your hazards that name no kernel", "Correct them in kbtrack.toml."),
     "stale-suppression": ("Suppressions that no longer apply", "Remove them from kbtrack.toml."),
     "suppressed": ("Suppressed", "The configuration says why each is accepted."),
 }

@@ -67,6 +67,14 @@ class Citations:
         self._last[note.path] = note, citations
         return citations
 
+    def check_all(self, notes: Iterable[CitingNote]) -> None:
+        """Keep what `check` will give, and free most of the memory that finding it took."""
+        for note in notes:
+            self.check(note)
+        if "_code" in vars(self):
+            self._code.forget_words()
+            del self._code
+
     def remember(self, note: CitingNote) -> None:
         """Put on record the revision that each of its citations is true to."""
         self.mended(note, ())

@@ -45,6 +45,11 @@ class CodeAtHand:
             raise code
         return code
 
+    def forget_words(self) -> None:
+        for code in self._opened.values():
+            if isinstance(code, CodeIndex):
+                code.forget_words()
+
     def has(self, name: str) -> bool:
         with suppress(SourceError):
             return bool(self.at(name))

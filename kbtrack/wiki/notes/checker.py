@@ -121,8 +121,7 @@ class NoteChecker:
                 self._sentences.sift(note, self.revision, revisions.get(stamp))
 
         with aside(sift_all):
-            for note, stamp in stamped:
-                self._citations.check(self._citing(note, stamp))
+            self._citations.check_all(self._citing(note, stamp) for note, stamp in stamped)
 
     def _check_text(self, result: NoteResult, revision: Revision, since: Revision | None) -> None:
         note = result.note
