@@ -251,3 +251,18 @@ def test_a_path_that_only_shares_a_long_folder_is_no_slip(base):
     base.write("a", base.stamped(f"`{tiny.LINEAR}gguf4.py:3`\n\n`{tiny.LINEAR}nvpf4.py:3`\n"))
     [slip] = cited(base, "a")
     assert f"Did you mean {tiny.KERNELS}?" in slip["evidence"]
+
+
+def test_a_large_wiki_is_checked_alike_on_two_cores(base, monkeypatch):
+    text = f'`{SHELF}:4-7`\n\nNVFP4 gets Fast on a T4.\n\nIt logs "Keeping 3 items on the shelf".\n'
+    base.write("a", base.stamped(text))
+    later = base.tree(SHIFT)
+    alone = base.check("a", "--at", later)
+    assert {(item["kind"], item["status"]) for item in alone["items"]} >= {
+        ("citation", "holds"),
+        ("checked", "broken"),
+    }
+    monkeypatch.setattr("kbtrack.wiki.notes.checker.has_second_core", lambda: True)
+    monkeypatch.setattr("kbtrack.wiki.notes.checker._LARGE", 0)
+    monkeypatch.setattr("kbtrack.support.results.FILE_NAME", "others.sqlite")
+    assert base.check("a", "--at", later) == alone

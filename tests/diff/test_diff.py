@@ -374,3 +374,15 @@ def test_a_rewritten_helper_is_not_blamed_for_what_another_does_alone(diff):
         base=base,
     )
     assert [change["subject"] for change in found["changes"] if change["behavioural"]] == ["fits"]
+
+
+def test_a_large_diff_is_the_same_on_two_cores(diff, monkeypatch):
+    edit = (SELECTORS, "startswith(backend())", "endswith(backend())")
+    alone = diff(edit)
+    assert "--linear-backend" in alone["real"][0]["example"]
+    for module in ("revisions", "settings"):
+        monkeypatch.setattr(f"kbtrack.drift.diff.{module}.has_second_core", lambda: True)
+    monkeypatch.setattr("kbtrack.drift.diff.revisions._MANY_FILES", 0)
+    monkeypatch.setattr("kbtrack.drift.diff.settings._MANY_CHANGES", 0)
+    monkeypatch.setattr("kbtrack.support.results.FILE_NAME", "others.sqlite")
+    assert diff(edit) == alone

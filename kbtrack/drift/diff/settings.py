@@ -28,6 +28,7 @@ gives the number of a domain's trials. What they don't show stays undecided."""
 _FEWEST_TRIALS = 40
 """Fewer would rarely show anything, and aren't worth the start of two analyses."""
 _MOST_BLAMED = 3
+_MANY_CHANGES = 3
 _Plan = tuple[list[SelectorChange], list[Variation]]
 """A domain's doubtful changes, and the cases to try them on."""
 
@@ -41,7 +42,7 @@ def try_settings(
     gated = {k for c in others if not isinstance(c, ListChange) for k in c.kernels}
     renames = diff.renames
     plans = list(_plans(diff, snapshots, new.catalog, asked))
-    answers = _answers(old, new, plans, is_large=len(diff.doubtful_selectors) > _MOST_BLAMED)
+    answers = _answers(old, new, plans, is_large=len(diff.doubtful_selectors) > _MANY_CHANGES)
     for doubtful, cases in plans:
         for case in cases:
             if not any(change in diff.doubtful_selectors for change in doubtful):
