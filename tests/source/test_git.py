@@ -245,3 +245,11 @@ def test_a_file_over_the_limit(repo):
 )
 def test_redaction(url, shown):
     assert redact(url) == shown
+
+
+def test_files_that_are_read_together_are_those_read_alone(repo, where):
+    repo.tiny("First")
+    source = Run(repo=where).source("main")
+    paths = sorted(source.paths())
+    assert list(source.read_all(paths)) == [source.read(path) for path in paths]
+    assert list(source.read_all([])) == []
