@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kbtrack.drift.diff import Diff, diff_between
+from kbtrack.drift.diff import Diff, diff_between, own_failure
 from kbtrack.drift.history import blame_diff
 from kbtrack.selection.records import Unknown, domain_of
 from kbtrack.snapshot import format
@@ -92,9 +92,7 @@ def _lost_much(diff: Diff, new: Revision) -> bool:
 
 
 def _obstacles(revision: Revision) -> Counter[Unknown]:
-    answers = (a for a in revision.snapshot.outcomes.values() if a.status == "unknown")
-    causes = (next((u for u in answer.unknowns if not u.outside), None) for answer in answers)
-    return Counter(filter(None, causes))
+    return Counter(filter(None, map(own_failure, revision.snapshot.outcomes.values())))
 
 
 class _Run:

@@ -79,3 +79,11 @@ def test_releases_without_a_snapshot_leave_the_first_failure_open(history, tmp_p
     claims = history([], [COMMENT], [HIGHER_FLOOR])
     (tmp_path / "snapshots/1.1.0.json").unlink()
     assert claims.check(ON_T4, "1.2.0", "1.0.0").evidence.endswith("since 1.2.0 at the latest.")
+
+
+def test_a_claim_that_was_mended_after_a_rename_was_still_true_at_its_stamp(history):
+    renamed = [(path, "PackedNvFp4", "TightNvFp4") for path in (tiny.KERNELS, tiny.SELECTORS)]
+    wider = (tiny.KERNELS, "has_device_capability(100)", "has_device_capability(75)")
+    claims = history([], [COMMENT], [*renamed, wider])
+    result = claims.check(ON_T4.replace("Packed", "Tight"), "1.2.0", "1.0.0")
+    assert (result.status, result.at_stamp, result.stale_since) == ("broken", "holds", "1.2.0")

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from kbtrack.drift.diff import compare
+from kbtrack.drift.diff import compare, may_hide
 from kbtrack.support.errors import KbtrackError
 from tests import tiny
 from tests.tiny import ENVS, HELPERS, KERNELS, LOADER, PLATFORMS, SELECTORS
@@ -386,3 +386,25 @@ def test_a_large_diff_is_the_same_on_two_cores(diff, monkeypatch):
     monkeypatch.setattr("kbtrack.drift.diff.settings._MANY_CHANGES", 0)
     monkeypatch.setattr("kbtrack.support.results.FILE_NAME", "others.sqlite")
     assert diff(edit) == alone
+
+
+def test_a_version_that_the_source_does_not_tell_is_not_lost_track(diff):
+    asks = (
+        "from importlib.metadata import version\nfrom packaging.version import Version\n"
+        "def packed_runs_here():\n    if (known := version('humming')) is None:\n"
+        "        return False\n    return tuple(Version(known).release) > (0, 2)\n"
+    )
+    found = diff((HELPERS, "", asks))
+    assert "unknown" in {outcome["after_status"] for outcome in found["outcomes"]}
+    assert found["lost_track"] == []
+
+
+def test_track_that_is_lost_elsewhere_hides_no_removed_kernel(workspace, tree):
+    old = workspace.snapshot(tree())
+    new = workspace.snapshot(tree((HELPERS, "", "def packed_runs_here():\n    return eval('1')\n")))
+    assert may_hide(old, new, [LOOSE]).file == HELPERS
+    idle = "class IdleNvFp4LinearKernel(NvFp4Base): ...\n"
+    assert (
+        may_hide(workspace.snapshot(tree((KERNELS, "", idle))), new, ["IdleNvFp4LinearKernel"])
+        is None
+    )

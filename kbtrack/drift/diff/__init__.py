@@ -22,7 +22,7 @@ from kbtrack.drift.diff.gates import ConditionChange
 from kbtrack.drift.diff.groups import OutcomeGroup, move_text
 from kbtrack.drift.diff.hazards import HazardChange
 from kbtrack.drift.diff.lists import KernelAdded, KernelRemoved, ListChange, Reordered
-from kbtrack.drift.diff.lost import LostTrack, lost_track
+from kbtrack.drift.diff.lost import LostTrack, may_hide, own_failure
 from kbtrack.drift.diff.model import Diff
 from kbtrack.drift.diff.outcomes import OutcomeChange
 from kbtrack.drift.diff.outside.calls import CallChange
@@ -64,8 +64,9 @@ __all__ = [
     "compare",
     "diff_between",
     "diff_revisions",
-    "lost_track",
+    "may_hide",
     "move_text",
+    "own_failure",
     "renamed_kernels",
     "renames_between",
     "untried_diff",

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 import msgspec
 
-from kbtrack.selection.records import Unknown, domain_of
+from kbtrack.selection.records import Answer, Unknown, domain_of
 from kbtrack.snapshot.model import Cell, Snapshot
 from kbtrack.source.base import RevisionId
 
@@ -38,6 +39,13 @@ def _missing_selector(old: Snapshot, new: Snapshot, scheme: str, error: str) -> 
     return Unknown(expression=f"the selector ({error.rstrip('.')})", file=file, line=line)
 
 
+def own_failure(answer: Answer) -> Unknown | None:
+    """What we could not follow, unless that only needed the value of another library's answer."""
+    outside = {(unknown.file, unknown.line) for unknown in answer.unknowns if unknown.outside}
+    ours = (u for u in answer.unknowns if not u.outside and (u.file, u.line) not in outside)
+    return next(ours, None) if answer.status == "unknown" else None
+
+
 def obstacle(old: Snapshot, new: Snapshot, cell: Cell) -> Unknown | None:
     """What keeps us from an outcome that we knew, unless that is only another library's answer."""
     before, after = old.outcomes[cell], new.outcomes.get(cell)
@@ -48,8 +56,7 @@ def obstacle(old: Snapshot, new: Snapshot, cell: Cell) -> Unknown | None:
         return _missing_selector(old, new, cell[0], "its file is gone") if looked_for else None
     if after.status == "inexpressible":
         return _missing_selector(old, new, cell[0], after.error or "it is gone")
-    ours = (unknown for unknown in after.unknowns if not unknown.outside)
-    return next(ours, None) if after.status == "unknown" else None
+    return own_failure(after)
 
 
 def lost_track(old: Snapshot, new: Snapshot) -> list[LostTrack]:
@@ -63,3 +70,12 @@ def lost_track(old: Snapshot, new: Snapshot) -> list[LostTrack]:
         for (why, file, line), of in schemes.items()
     ]
     return sorted(places, key=lambda place: -place.outcomes)
+
+
+def may_hide(old: Snapshot, new: Snapshot, gone: Collection[str]) -> LostTrack | None:
+    """The worst place that may be why some names seem gone. A kernel is lost with its schemes."""
+    places = lost_track(old, new)
+    if gone and all(name in old.kernels for name in gone) and not new.unfollowed:
+        schemes = {cell[0] for cell, a in old.outcomes.items() if {*gone} & {a.kernel, *a.order}}
+        places = [place for place in places if schemes.intersection(place.schemes)]
+    return next(iter(places), None)

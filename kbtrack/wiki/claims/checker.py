@@ -223,10 +223,21 @@ class Claims:
         except KbtrackError as error:
             return ClaimResult("unknown", str(error))
 
+    def _as_at(self, stamp: Stamp, parsed: Parsed, revision: Revision) -> Parsed:
+        """With an earlier revision's names, since a claim may have been mended after a rename."""
+        from kbtrack.drift.diff import renames_between
+
+        with suppress(KbtrackError):
+            if later := [use for use in self._uses(parsed) if self._is_absent(use, stamp.open())]:
+                former = {now: was for was, now in renames_between(stamp.open(), revision).items()}
+                names = {use: former[use.text] for use in later if use.text in former}
+                return parse_claim(_respelt(parsed, names))
+        return parsed
+
     def _with_history(
         self, resolved: _Resolved, now: ClaimResult, revision: Revision, stamp: Stamp
     ) -> ClaimResult:
-        then = self._earlier(resolved.parsed, stamp, stamp)
+        then = self._earlier(self._as_at(stamp, resolved.parsed, revision), stamp, stamp)
         if now.status != "broken":
             if then.status != "holds":
                 return now
@@ -235,18 +246,19 @@ class Claims:
         gone = [fact for fact in dict.fromkeys(resolved.gone.values()) if fact not in now.evidence]
         since = None
         if then.status == "holds" and (resolved.gone or now.has_no_value):
-            from kbtrack.drift.diff import lost_track, renames_between
+            from kbtrack.drift.diff import may_hide, renames_between
 
             heirs = renames_between(stamp.open(), revision) if resolved.gone else {}
             renamed = {use: heirs[use.text] for use in resolved.gone if use.text in heirs}
             if renamed and len(renamed) == len(resolved.gone):
                 return self._under_new_names(resolved, renamed, revision, stamp)
-            for lost in lost_track(stamp.open().snapshot, revision.snapshot)[:1]:
+            names = [use.text for use in resolved.gone]
+            if lost := may_hide(stamp.open().snapshot, revision.snapshot, names):
                 cause = f"kbtrack has lost track at {lost.file}:{lost.line}: {lost.reason}"
                 return ClaimResult("unknown", f"{cause.rstrip('.')}. True at its stamp.")
         if then.status == "holds":
             first = stamp.open().id
-            since = self._first_failure(resolved, revision.id, stamp)
+            since = self._first_failure(resolved, revision, stamp)
             ending = f"stale since {since}" if since else f"but not in the earlier {revision.name}"
             ending += " at the latest" * bool(since and self._skips_releases(first, since))
             history = f"True at its stamp {first.name}, {ending}."
@@ -260,25 +272,22 @@ class Claims:
     def _under_new_names(
         self, resolved: _Resolved, renamed: dict[Use, str], revision: Revision, stamp: Stamp
     ) -> ClaimResult:
-        parsed = resolved.parsed
-        mended = parsed.text
-        for use, name in reversed(renamed.items()):
-            start, end = parsed.span(use.node)
-            mended = mended[:start] + literal(name) + mended[end:]
+        mended = _respelt(resolved.parsed, renamed)
         result = self._remembered(mended, revision, None)
         told = dict.fromkeys(f"{use.text} is now named {name}." for use, name in renamed.items())
         verdict = "With that name it holds." if result.status == "holds" else result.evidence
         evidence = " ".join([*told, verdict, f"True at its stamp {stamp.open().name}."])
-        since = self._first_failure(resolved, revision.id, stamp)
+        since = self._first_failure(resolved, revision, stamp)
         return ClaimResult("broken", evidence, fix=mended, at_stamp="holds", stale_since=since)
 
-    def _first_failure(self, resolved: _Resolved, last: RevisionId, stamp: Stamp) -> str | None:
+    def _first_failure(self, resolved: _Resolved, revision: Revision, stamp: Stamp) -> str | None:
         """None if the revision is older than the stamp."""
-        first = stamp.open().id
+        first, last = stamp.open().id, revision.id
         if first.date and last.date and revision_order(last) < revision_order(first):
             return None
         for other in map(self._stored_as, self._between(first, last)):
-            status = self._earlier(resolved.parsed, other, stamp).status
+            parsed = self._as_at(other, resolved.parsed, revision)
+            status = self._earlier(parsed, other, stamp).status
             lacks = status == "holds" and None in (self._named_at(other, u) for u in resolved.gone)
             if status == "broken" or lacks:
                 return other.name
@@ -296,6 +305,14 @@ class Claims:
         low, high = revision_order(first), revision_order(last)
         # Local trees have no date, so nothing tells in which order they came.
         return (r for r in self._stored if r.date and low < revision_order(r) < high)
+
+
+def _respelt(parsed: Parsed, names: dict[Use, str]) -> str:
+    text = parsed.text
+    edits = {parsed.span(use.node): name for use, name in names.items()}
+    for (start, end), name in sorted(edits.items(), reverse=True):
+        text = text[:start] + literal(name) + text[end:]
+    return text
 
 
 def _placed(error: Mistyped) -> str:

@@ -107,12 +107,14 @@ class Watcher:
             return None
         if token.kind == "kernel" and self._lexicon.kernels[names[0]].domain not in now.domains:
             return None
+        from kbtrack.drift.diff import may_hide, renames_between
+
         span = token.start, token.end
-        if heir := self._diff.renames.get(names[0]):
+        if heir := renames_between(self._stamp, self._revision).get(names[0]):
             evidence = f"{names[0]} is named {heir} at {self._revision.name}. Write the new name."
             fix = Fix(*span, heir) if token.text == names[0] else None
             return Item("review", "unchanged", evidence, None, *span, fix)
-        for lost in self._diff.lost_track[:1]:
+        if lost := may_hide(self._stamp.snapshot, now, names):
             evidence = f"kbtrack has lost track at {lost.file}:{lost.line}: {lost.reason}"
             return Item("unknown", "unchanged", evidence, None, *span)
         evidence = f"vLLM {self._stamp.name} had {token.text}, and {self._revision.name} has not."
