@@ -8,10 +8,12 @@ import warnings
 import zlib
 from array import array
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Literal, NamedTuple
+from weakref import ref
 
 from kbtrack.code import tokens
 from kbtrack.code.names import FunctionNode
@@ -39,6 +41,10 @@ _FORMATTING = b" \t\"'(),\\f"
 """With the `f` of a string, which rewrapping adds or drops."""
 
 
+_MOST_UNPACKED = 120
+_unpacked: deque[ref[CodeFile]] = deque()
+
+
 def language_of(path: str) -> Language:
     return next((name for name, ending in _LANGUAGES.items() if ending.search(path)), "text")
 
@@ -52,11 +58,6 @@ class FileLines(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.path}:{self.first}" + (f"-{self.last}" if self.last > self.first else "")
-
-
-@lru_cache(maxsize=100)
-def _unpacked(packed: bytes) -> str:
-    return zlib.decompress(packed).decode()
 
 
 @lru_cache(maxsize=4)  # A tree takes about 40 times the memory of its text.
@@ -94,12 +95,23 @@ class CodeFile:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         self.length = text.count("\n") + (text[-1:] not in ("", "\n"))
         """In lines."""
-        # One character beyond Latin-1 doubles a string's size, and a wiki cites thousands of files.
-        self._packed = zlib.compress(text.encode(), 1)
+        self._packed = b""
+        self._text: str | None = None
+        self._keep(text)
 
     @property
     def text(self) -> str:
-        return _unpacked(self._packed)
+        text = self._text
+        return self._keep(zlib.decompress(self._packed).decode()) if text is None else text
+
+    def _keep(self, text: str) -> str:
+        """A wiki cites thousands of files, so all but the latest are compressed."""
+        self._text = text
+        _unpacked.append(ref(self))
+        if len(_unpacked) > _MOST_UNPACKED and (oldest := _unpacked.popleft()()):
+            oldest._packed = oldest._packed or zlib.compress(oldest.text.encode(), 1)
+            oldest._text = None
+        return text
 
     @cached_property
     def _starts(self) -> Sequence[int]:

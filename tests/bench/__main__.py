@@ -124,7 +124,8 @@ class Bench:
         if not (options.repo and options.notes and options.stamp):
             print("| `check` of other notes: needs `--repo`, `--notes`, `--stamp` | | | | | | |")
             return
-        base, cache = self.inputs.stamped(options.notes, options.stamp), self.inputs.folder / "own"
+        base = self.inputs.stamped(options.notes, options.stamp)
+        cache = self.inputs.sources_only("cited")
         for rev in sorted({*stamped_revisions(base, options.repo), "HEAD"}):
             kbtrack("-C", base, "snapshot", rev, "--repo", options.repo, cache=cache)
         check = "-C", base, "check", "--at", "HEAD", "--repo", options.repo

@@ -262,7 +262,8 @@ def test_a_large_wiki_is_checked_alike_on_two_cores(base, monkeypatch):
         ("citation", "holds"),
         ("checked", "broken"),
     }
-    monkeypatch.setattr("kbtrack.wiki.notes.checker.has_second_core", lambda: True)
-    monkeypatch.setattr("kbtrack.wiki.notes.checker._LARGE", 0)
+    for module in ("checker", "folder"):
+        monkeypatch.setattr(f"kbtrack.wiki.notes.{module}.has_second_core", lambda: True)
+        monkeypatch.setattr(f"kbtrack.wiki.notes.{module}.LARGE", 0)
     monkeypatch.setattr("kbtrack.support.results.FILE_NAME", "others.sqlite")
     assert base.check("a", "--at", later) == alone

@@ -1,3 +1,4 @@
+from kbtrack.code.files import CodeFile
 from kbtrack.code.index import defined_words
 from kbtrack.code.words import WordIndex
 from kbtrack.source.searches import SearchMemo
@@ -29,3 +30,9 @@ def test_an_index_from_other_revisions_tables_equals_a_fresh_one(tmp_path):
         read.append(count)
     assert read == [150, 50, 1, 0]
     assert "f3" not in index(second, tmp_path)[0]
+
+
+def test_a_file_keeps_its_text_among_very_many():
+    texts = [f"# → {n}\n" * n for n in range(300)]
+    files = [CodeFile("a.py", text.encode()) for text in texts]
+    assert [file.text for file in files * 2] == texts * 2

@@ -17,6 +17,7 @@ from kbtrack.wiki.citations import Citations, CitingNote
 from kbtrack.wiki.claims import ClaimResult, Claims
 from kbtrack.wiki.history import breaking_commit
 from kbtrack.wiki.notes.cited import citation_item, citing_note
+from kbtrack.wiki.notes.folder import LARGE
 from kbtrack.wiki.notes.items import form_item, form_items, item_at, notice_at
 from kbtrack.wiki.notes.model import Coverage, Item, Mention, NoteResult, Stamp
 from kbtrack.wiki.notes.note import Claim, Note
@@ -27,8 +28,6 @@ from kbtrack.wiki.notes.writing import FileChange
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
-_LARGE = 1_000_000
-"""Characters, which take some seconds to read."""
 _ONLY_UNCHANGED = re.compile(r"(?:unchanged\([^()]*\)(?:\s+and\s+|\s*$))+")
 
 
@@ -108,7 +107,7 @@ class NoteChecker:
     def prepare(self, notes: Iterable[Note]) -> None:
         """For a large wiki: sift its sentences on a second core, while following its citations."""
         notes = [note for note in notes if note.sentences and not note.historical]
-        if sum(len(note.text) for note in notes) < _LARGE or not has_second_core():
+        if sum(len(note.text) for note in notes) < LARGE or not has_second_core():
             return
         stamped = [(note, self.stamps.of(note)) for note in notes]
         opened = {stamp: self._open(stamp) for _, stamp in stamped}

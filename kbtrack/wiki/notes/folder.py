@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kbtrack.support.aside import aside, has_second_core
 from kbtrack.support.errors import InputError, did_you_mean
 from kbtrack.wiki.notes.listing import is_excluded, is_note, list_files
 from kbtrack.wiki.notes.note import Note, Problem
@@ -15,6 +16,15 @@ from kbtrack.wiki.notes.text import Content
 from kbtrack.workspace.workspace import Workspace
 
 MAX_NOTE_BYTES = 4 << 20
+LARGE = 1_000_000
+"""So many bytes of notes take seconds to read, and are worth a second process."""
+
+
+def _size(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except OSError:  # Reading it reports that.
+        return 0
 
 
 def _read(file: Path, path: str) -> Content:
@@ -52,8 +62,19 @@ class Folder:
         self._listing = list_files(workspace, self.prefix)
         self.attachments = self._listing.others
         self.notes: dict[str, Note] = {}
-        for path in (*self._listing.notes, *self._listing.records):
-            self._load(path)
+        paths = [*self._listing.notes, *self._listing.records]
+        self._parse_on_two_cores(paths)
+        in_order = [self.notes.get(path) or self._load(path) for path in paths]
+        self.notes = {note.path: note for note in in_order}
+
+    def _parse_on_two_cores(self, paths: Sequence[str]) -> None:
+        """Half of a large wiki is loaded here, and the other half parsed into the cache."""
+        sizes = {path: _size(self.root / path) for path in paths}
+        if sum(sizes.values()) >= LARGE and has_second_core():
+            by_size = sorted(sizes, key=sizes.__getitem__, reverse=True)
+            with aside(lambda: list(map(self._load, by_size[1::2]))):
+                for path in by_size[::2]:
+                    self._load(path)
 
     def _load(self, spelt: str) -> Note:
         path = os.fsencode(spelt).decode(errors="replace")

@@ -141,6 +141,11 @@ class Lexicon:
         )
 
     @cached_property
+    def constants(self) -> set[str]:
+        """Those that gates and selectors read, without their modules."""
+        return {n.rpartition(".")[2] for n, d in self.definitions.items() if d.kind == "constant"}
+
+    @cached_property
     def _registries_of(self) -> dict[str, set[str]]:
         names: dict[str, set[str]] = {}
         for snapshot in self.snapshots:

@@ -244,7 +244,10 @@ def may_have_notation(setup: Setup, raw: str, tokens: Sequence[Token]) -> bool:
     if any(token.kind == "call" and _is_helper(setup, token) for token in tokens):
         return True
     text = without_markup(raw)[0] if "_" in raw or "[" in raw else ""
-    return layout.FLOOR_METHOD in text or _CONSTANT.search(text) is not None
+    return layout.FLOOR_METHOD in text or any(
+        match["value"][0] == "[" or match["name"] in setup.lexicon.constants
+        for match in _CONSTANT.finditer(text)
+    )
 
 
 def propose(setup: Setup, raw: str, tokens: Sequence[Token]) -> list[Proposal]:
