@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-import zlib
 from array import array
 from bisect import bisect_left
 from collections import deque
@@ -14,6 +13,8 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Literal, NamedTuple
 from weakref import ref
+
+import lz4.block
 
 from kbtrack.code import tokens
 from kbtrack.code.names import FunctionNode
@@ -41,7 +42,7 @@ _FORMATTING = b" \t\"'(),\\f"
 """With the `f` of a string, which rewrapping adds or drops."""
 
 
-_MOST_UNPACKED = 120
+_MOST_UNPACKED = 24
 _unpacked: deque[ref[CodeFile]] = deque()
 
 
@@ -60,7 +61,7 @@ class FileLines(NamedTuple):
         return f"{self.path}:{self.first}" + (f"-{self.last}" if self.last > self.first else "")
 
 
-@lru_cache(maxsize=4)  # A tree takes about 40 times the memory of its text.
+@lru_cache(maxsize=2)  # A tree takes about 40 times the memory of its text.
 def _parse(text: str) -> ast.Module | SyntaxError:
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -102,14 +103,14 @@ class CodeFile:
     @property
     def text(self) -> str:
         text = self._text
-        return self._keep(zlib.decompress(self._packed).decode()) if text is None else text
+        return self._keep(lz4.block.decompress(self._packed).decode()) if text is None else text
 
     def _keep(self, text: str) -> str:
         """A wiki cites thousands of files, so all but the latest are compressed."""
         self._text = text
         _unpacked.append(ref(self))
         if len(_unpacked) > _MOST_UNPACKED and (oldest := _unpacked.popleft()()):
-            oldest._packed = oldest._packed or zlib.compress(oldest.text.encode(), 1)
+            oldest._packed = oldest._packed or lz4.block.compress(oldest.text.encode())
             oldest._text = None
         return text
 
@@ -220,7 +221,7 @@ def _squeezed(file: CodeFile) -> tuple[str, Sequence[int]]:
     return "".join(lines), array("I", accumulate(map(len, lines), initial=0))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=2)
 def _lexed(text: str, language: Language) -> list[Token]:
     patterns = {"cpp": tokens.C_LIKE, "slashes": tokens.C_LIKE, "text": tokens.WORDS}
     return tokens.lexical_tokens(text, patterns.get(language, tokens.HASH_COMMENTS))

@@ -265,7 +265,7 @@ class Launch:
         return self._spellings[meant[0]] if len(meant) == 1 else None
 
     def _table(self, name: str) -> Iterator[tuple[str, ast.expr]]:
-        table = _assigned(self._tree(_VARIABLES).body, name)
+        table = _assigned(self._parse(_VARIABLES).body, name)
         if isinstance(table, ast.Dict):
             for key, value in zip(table.keys, table.values, strict=True):
                 if isinstance(key, ast.Constant):

@@ -10,13 +10,13 @@ import hashlib
 import os
 import sqlite3
 import time
-import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
+import lz4.frame
 import msgspec
 
 from kbtrack.support.cache import drop_superseded
@@ -87,8 +87,8 @@ class Results:
     def get(self, key: Key, kind: Any) -> Any:
         """The value, or None if there is none."""
         for used, packed in self._run("SELECT used, value FROM results WHERE key = ?", key.digest):
-            with suppress(zlib.error, TypeError, msgspec.DecodeError):
-                data = zlib.decompress(packed)  # Its checksum notices damage.
+            with suppress(RuntimeError, TypeError, msgspec.DecodeError):
+                data = lz4.frame.decompress(packed)  # Its checksum notices damage.
                 if data.startswith(key.digest):
                     if used != _today():
                         self._run("UPDATE results SET used = ? WHERE key = ?", _today(), key.digest)
@@ -98,7 +98,7 @@ class Results:
     def put(self, key: Key, value: object) -> bool:
         """False if it can't be kept."""
         try:
-            packed = zlib.compress(key.digest + msgspec.msgpack.encode(value), 1)
+            data = key.digest + msgspec.msgpack.encode(value)
         except (UnicodeEncodeError, OverflowError):
             return False
         code = code_digest(key.module)
@@ -110,6 +110,7 @@ class Results:
                 "DELETE FROM results WHERE used < ? AND (used < ? OR module = ? AND code != ?)",
                 *(_today() - DAYS_KEPT_FOR_OTHER_CODE, _today() - DAYS_KEPT, key.module, code),
             )
+        packed = lz4.frame.compress(data, content_checksum=True, store_size=False)
         row = key.digest, key.module, code, _today(), packed
         self._run("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?)", *row)
         return self._connection is not None

@@ -29,7 +29,12 @@ from kbtrack.drift.diff.outside.calls import CallChange
 from kbtrack.drift.diff.outside.requirements import RequirementChange
 from kbtrack.drift.diff.outside.startup import StartupChange
 from kbtrack.drift.diff.renames import Renamed, renamed_kernels
-from kbtrack.drift.diff.revisions import diff_between, renames_between, untried_diff
+from kbtrack.drift.diff.revisions import (
+    diff_between,
+    list_changes_between,
+    renames_between,
+    untried_diff,
+)
 from kbtrack.drift.diff.selectors import SelectorChange
 from kbtrack.workspace.workspace import Workspace
 
@@ -64,6 +69,7 @@ __all__ = [
     "compare",
     "diff_between",
     "diff_revisions",
+    "list_changes_between",
     "may_hide",
     "move_text",
     "own_failure",

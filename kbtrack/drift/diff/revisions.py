@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from kbtrack.drift.diff.change import Change, Excerpt
 from kbtrack.drift.diff.compare import SourceEvidence, common_ground, compare
 from kbtrack.drift.diff.groups import group_outcomes
-from kbtrack.drift.diff.lists import ListChange
+from kbtrack.drift.diff.lists import ListChange, registry_changes
 from kbtrack.drift.diff.model import AnyChange, Diff, in_order
 from kbtrack.drift.diff.moves import renamed_definitions
 from kbtrack.drift.diff.narrow import narrow
+from kbtrack.drift.diff.orders import order_changes
 from kbtrack.drift.diff.outside import outside_changes
 from kbtrack.drift.diff.outside.files import ChangedFiles
 from kbtrack.drift.diff.pairs import Pair, place
@@ -107,6 +108,19 @@ def renames_between(old: Revision, new: Revision) -> dict[str, str]:
         return {change.before: change.after for change in renames(was, now, kernels)}
 
     return new.recall(("renames", old.basis, has_sources), work, dict[str, str])
+
+
+def list_changes_between(old: Revision, new: Revision) -> list[Change]:
+    """The changes of lists and orders that may matter, at a small part of a diff's cost."""
+
+    def work() -> list[AnyChange]:
+        was, now = common_ground(old.snapshot, new.snapshot)
+        was = under_new_names(was, renames_between(old, new))
+        changes = *registry_changes(was, now), *order_changes(was, now)
+        return in_order(change for change in changes if change.behavioural is not False)
+
+    question = "lists", old.basis, old.has_source and new.has_source
+    return [*new.recall(question, work, list[AnyChange])]
 
 
 def _renamed(

@@ -76,11 +76,12 @@ class Culprits:
         verbatim = "\n".join(old.lines(cited.first, cited.last))
         # Where code was only added after the lines, the change is told by what they are now.
         after = new.squeezed(now.first, now.last) if new and now else ""
+        verbatim_after = "\n".join(new.lines(now.first, now.last)) if new and now else ""
         grew = new is not None and before in new.squeezed()
 
         def is_intact(file: CodeFile) -> bool:
             if grew:
-                return after not in file.squeezed()
+                return verbatim_after not in file.text and after not in file.squeezed()
             return verbatim in file.text or before in file.squeezed()
 
         if grew and (not after or after in old.squeezed()):

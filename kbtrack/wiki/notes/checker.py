@@ -21,7 +21,7 @@ from kbtrack.wiki.notes.folder import LARGE
 from kbtrack.wiki.notes.items import form_item, form_items, item_at, notice_at
 from kbtrack.wiki.notes.model import Coverage, Item, Mention, NoteResult, Stamp
 from kbtrack.wiki.notes.note import Claim, Note
-from kbtrack.wiki.notes.sentences import SentenceChecker, add_readings
+from kbtrack.wiki.notes.sentences import Readings, SentenceChecker, add_readings
 from kbtrack.wiki.notes.stamps import Stamps
 from kbtrack.wiki.notes.text import Edit
 from kbtrack.wiki.notes.writing import FileChange
@@ -105,7 +105,7 @@ class NoteChecker:
         return result
 
     def prepare(self, notes: Iterable[Note]) -> None:
-        """For a large wiki: sift its sentences on a second core, while following its citations."""
+        """For a large wiki: read its sentences on a second core, while following its citations."""
         notes = [note for note in notes if note.sentences and not note.historical]
         if sum(len(note.text) for note in notes) < LARGE or not has_second_core():
             return
@@ -115,19 +115,26 @@ class NoteChecker:
         for revision in (self.revision, *revisions.values()):
             revision.snapshot  # noqa: B018 - or both processes might analyse it
 
-        def sift_all() -> None:
+        def read_all() -> None:
             for note, stamp in stamped:
-                self._sentences.sift(note, self.revision, revisions.get(stamp))
+                self._judge(note, stamp, self.revision, revisions.get(stamp))
 
-        with aside(sift_all):
+        with aside(read_all):
             self._citations.check_all(self._citing(note, stamp) for note, stamp in stamped)
+
+    def _judge(
+        self, note: Note, stamp: Stamp, revision: Revision, since: Revision | None
+    ) -> tuple[list[ClaimResult], Readings]:
+        """Its claims and its sentences."""
+        # Without a stamp of its own, a claim can't have been true at it.
+        then = None if stamp.basis == "pin" else since
+        verdicts = [self._claims.judge(claim.expression, revision, then) for claim in note.claims]
+        return verdicts, self._sentences.read(note, revision, since, verdicts)
 
     def _check_text(self, result: NoteResult, revision: Revision, since: Revision | None) -> None:
         note = result.note
-        # Without a stamp of its own, a claim can't have been true at it.
-        stamp = None if result.stamp.basis == "pin" else since
-        verdicts = [self._claims.judge(claim.expression, revision, stamp) for claim in note.claims]
-        add_readings(result, self._sentences.read(note, revision, since, verdicts))
+        verdicts, readings = self._judge(note, result.stamp, revision, since)
+        add_readings(result, readings)
         blamed = since.name if since and not note.historical else None
         for claim, verdict in zip(note.claims, verdicts, strict=True):
             result.items.append(self._claim_item(note, claim, verdict, blamed))

@@ -36,17 +36,9 @@ class SentenceChecker:
     def __init__(self, claims: Claims, config: Config) -> None:
         self._reader, self._config = prose.NoteReader(claims), config
 
-    def sift(self, note: Note, revision: Revision, since: Revision | None) -> list[int]:
-        """The sentences that `read` has to judge."""
-        return revision.recall(
-            ("sifted", note.path, note.content.digest, since and since.basis),
-            lambda: self._reader.sift(_statements(note), revision, since),
-            list[int],
-        )
-
     def _read(self, note: Note, revision: Revision, since: Revision | None) -> Readings:
-        sifted, empty = self.sift(note, revision, since), prose.SentenceResult()
-        results = self._reader.read(_statements(note), revision, since, sifted)
+        results = self._reader.read(_statements(note), revision, since)
+        empty = prose.SentenceResult()
         readings = {index: result for index, result in enumerate(results) if result != empty}
         watched = since and any(result.mentions for result in readings.values())
         if not revision.has_source or (since and watched and not since.has_source):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 
@@ -40,24 +40,11 @@ class NoteReader:
     def __init__(self, claims: Claims) -> None:
         self._reader = cache(partial(_Reader, claims))
 
-    def sift(
-        self, statements: Sequence[Statement], revision: Revision, stamp: Revision | None
-    ) -> list[int]:
-        """The statements that can have a result. It is most of the work, and judges nothing."""
-        return self._reader(revision, stamp).sift(statements)
-
     def read(
-        self,
-        statements: Sequence[Statement],
-        revision: Revision,
-        stamp: Revision | None,
-        sifted: Collection[int] | None = None,
+        self, statements: Sequence[Statement], revision: Revision, stamp: Revision | None
     ) -> list[SentenceResult]:
         """One result for each statement of a note. Without a stamp, nothing is watched."""
-        if not statements:
-            return []
-        reader = self._reader(revision, stamp)
-        return reader.note(statements, {*(reader.sift(statements) if sifted is None else sifted)})
+        return self._reader(revision, stamp).note(statements) if statements else []
 
 
 class _Reader:
@@ -72,14 +59,12 @@ class _Reader:
         subject = re.compile(f"{_SUBJECTS}|{families}")
         self._has_subject = lru_cache(50)(lambda t: subject.search(t.lower()) or _CODE.search(t))
 
-    def sift(self, statements: Sequence[Statement]) -> list[int]:
-        context = Context(statements, self._lex)
-        return [at for at, own in enumerate(statements) if self._may_tell(context, at, own)]
-
-    def note(self, statements: Sequence[Statement], sifted: set[int]) -> list[SentenceResult]:
+    def note(self, statements: Sequence[Statement]) -> list[SentenceResult]:
         context, nothing = Context(statements, self._lex), SentenceResult()
         return [
-            self._read(context, at, statement) if at in sifted else nothing
+            self._read(context, at, statement)
+            if self._may_tell(context, at, statement)
+            else nothing
             for at, statement in enumerate(statements)
         ]
 

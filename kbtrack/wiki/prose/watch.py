@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from kbtrack.conditions.condition import LAYER, Condition
-from kbtrack.selection.records import LINEAR
+from kbtrack.selection.records import LINEAR, Answer
 from kbtrack.snapshot.names import cells_text
 from kbtrack.support.words import listing
 from kbtrack.wiki.prose.cases import attention_schemes
@@ -52,6 +52,15 @@ class _Scope:
         )
 
 
+class _Move(NamedTuple):
+    scheme: str
+    hardware: str
+    kernel: str
+    """The former winner, by its present name."""
+    backend: str | None
+    after: Answer
+
+
 def _scope(tokens: Sequence[Token], around: Topic) -> _Scope:
     groups = values_of(tokens, "hardware") or around.hardware
     narrower = [group for group in groups if group.extent != "platform"]
@@ -86,6 +95,34 @@ class Watcher:
         from kbtrack.drift.diff import untried_diff
 
         return untried_diff(self._stamp, self._revision)
+
+    @cached_property
+    def _lists(self) -> list[Change]:
+        from kbtrack.drift.diff import list_changes_between
+
+        return list_changes_between(self._stamp, self._revision)
+
+    @cached_property
+    def _moves(self) -> list[_Move]:
+        """The usual cases that get another kernel. A diff is needed only for their causes."""
+        from kbtrack.drift.diff import renames_between
+
+        then, now = self._stamp.snapshot, self._revision.snapshot
+        renames, moves = renames_between(self._stamp, self._revision), []
+        for (scheme, hardware, software), after in now.outcomes.items():
+            before = then.outcomes.get((scheme, hardware, software))
+            if software != "default" or not (before and before.kernel):
+                continue
+            kernel = renames.get(before.kernel, before.kernel)
+            is_lost = kernel != after.kernel and after.status != "unknown"
+            if is_lost and now.admitted(scheme, hardware) is not False:
+                moves.append(_Move(scheme, hardware, kernel, before.backend, after))
+        return moves
+
+    @cached_property
+    def _causes(self) -> dict[tuple[str, str], str]:
+        usual = (move for move in self._diff.outcomes if move.software == "default")
+        return {(move.scheme, move.hardware): move.cause for move in usual}
 
     def items(self, names: Sequence[Token], tokens: Sequence[Token], around: Topic) -> list[Item]:
         """For the exact names of one sentence."""
@@ -135,12 +172,9 @@ class Watcher:
         return Item("review", "unchanged", evidence, None, token.start, token.end)
 
     def _list_changes(self, name: str, scope: _Scope) -> Iterator[str]:
-        from kbtrack.drift.diff import ListChange
-
         is_registry = name in self._lexicon.registries
         if not is_registry or scope.kinds & (_OF_ORDER | {"kernel", "brackets"}):
-            changes = self._diff.changes_to(name)
-            yield from (_told(c) for c in changes if isinstance(c, ListChange) and scope.reaches(c))
+            yield from (_told(c) for c in self._lists if c.names(name) and scope.reaches(c))
 
     def _lost_wins(self, named: Named, scope: _Scope) -> Iterator[str]:
         """The cases in which it was selected and no longer is."""
@@ -151,21 +185,16 @@ class Watcher:
         if named.domain == "attention" and not any(s.startswith("attention:") for s in schemes):
             schemes = set(attention_schemes([named]))
         lost: dict[tuple[str, str], list[tuple[str, str]]] = {}
-        for move in self._diff.outcomes:
-            was, now = move.before, move.after
-            if named.backend:
-                was, now = move.before_backend, move.after_backend
+        for scheme, hardware, kernel, backend, after in self._moves:
+            was, now = (backend, after.backend) if named.backend else (kernel, after.kernel)
             if (
-                move.software == "default"
-                and move.admitted is not False
-                and move.after_status != "unknown"
-                and move.before in named.classes
+                kernel in named.classes
                 and was == (named.backend or was) != now
-                and move.hardware in (scope.devices or {move.hardware})
-                and move.scheme in (schemes or {move.scheme})
+                and hardware in (scope.devices or {hardware})
+                and scheme in (schemes or {scheme})
             ):
-                cells = lost.setdefault((now or "nothing", move.cause), [])
-                cells.append((move.scheme, move.hardware))
+                cells = lost.setdefault((now or "nothing", self._causes[scheme, hardware]), [])
+                cells.append((scheme, hardware))
         for (winner, cause), cells in lost.items():
             where = cells_text(self._revision.snapshot, cells)
             yield f"{where} got {named.typed}, and now gets {winner}: {cause.rstrip('.')}."
