@@ -8,7 +8,8 @@ from kbtrack.output.site.graph import knowledge_graph
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.support.errors import InputError, KbtrackError, SourceError
 from kbtrack.update import Update, init, update
-from kbtrack.wiki.claims import Claims, Undecided
+from kbtrack.wiki.claims import Undecided
+from kbtrack.wiki.claims.checker import Claims
 from kbtrack.wiki.history import history
 from kbtrack.wiki.impact import diff_revisions
 from kbtrack.wiki.notes import Review, accept_notes, check_notes, fix_notes

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from kbtrack.code.files import CodeFile, language_of
@@ -15,16 +14,15 @@ from kbtrack.code.outlines import Symbol
 from kbtrack.code.paths import Paths
 from kbtrack.code.words import WordIndex
 from kbtrack.source.base import Source, is_needed
+from kbtrack.support.errors import closest
 
 if TYPE_CHECKING:
     from kbtrack.code.symbols import Symbols
 
 _DEFINED = re.compile(rb"\n(?: *(?:def|async def|class) (\w+)|(?:    )?(\w+)(?::[^\n]| = ))")
 _ONLY_WORDS = re.sub(rb"\W", b" ", bytes(range(256)))
-_RAREST = 8
-_COMMON = 1000
-"""A word that so many files hold tells little."""
-_MOST_FILES = 12
+_OF_SELECTION = re.compile(r"Kernel|Experts|Backend|KERNELS|^_?(?:is|has|check)_|support")
+_MOST_RANKED = 16
 
 
 def defined_words(data: bytes) -> set[bytes]:
@@ -32,8 +30,38 @@ def defined_words(data: bytes) -> set[bytes]:
     return {a or b for a, b in _DEFINED.findall(b"\n" + data)}
 
 
-def _all_words(data: bytes) -> set[bytes]:
+def all_words(data: bytes) -> set[bytes]:
     return set(data.translate(_ONLY_WORDS).split())
+
+
+def weight(words: Iterable[str]) -> int:
+    """Long words are rare, and so tell more."""
+    return sum(map(len, words))
+
+
+def has_half(text: str, phrases: Sequence[str]) -> bool:
+    spare = len(phrases) - max(len(phrases) // 2, 1)
+    for phrase in phrases:
+        spare -= phrase not in text
+        if spare < 0:
+            return False
+    return True
+
+
+@lru_cache(maxsize=1024)
+def _has_half(file: CodeFile, phrases: tuple[str, ...]) -> bool:
+    return has_half(file.text, phrases)
+
+
+def slips_among(words: Collection[str], name: str, most: int) -> list[str]:
+    """Those that differ from a name in at most so many letters, whatever their case."""
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    near = process.extract(
+        name, list(words), scorer=OSA.distance, processor=str.lower, score_cutoff=most, limit=None
+    )
+    return sorted(word for word, _, _ in near)
 
 
 class CodeIndex:
@@ -49,6 +77,11 @@ class CodeIndex:
     @property
     def name(self) -> str:
         return self.source.revision.name
+
+    @property
+    def plain(self) -> CodeIndex:
+        """The one that does the work, if this one is watched."""
+        return self
 
     def _holder(self, path: str) -> Source:
         return self.source if is_needed(path) else self.source.whole
@@ -74,6 +107,15 @@ class CodeIndex:
     def paths(self) -> Paths:
         return Paths(self.source.whole.paths())
 
+    @cached_property
+    def _modules(self) -> set[str]:
+        files = (path for path in self.source.paths() if path.endswith(".py"))
+        parts = [module_name(path).split(".") for path in files]
+        return {".".join(names[:end]) for names in parts for end in range(1, len(names) + 1)}
+
+    def is_module(self, dotted: str) -> bool:
+        return dotted in self._modules
+
     def kin(self, path: str) -> list[str]:
         """The files that code can move to from one: those of its language in its top folder."""
         top, language = path[: path.find("/") + 1], language_of(path)
@@ -96,7 +138,7 @@ class CodeIndex:
 
     @cached_property
     def _words(self) -> WordIndex:
-        return WordIndex(self.source, _all_words)
+        return WordIndex(self.source, all_words)
 
     def forget_words(self) -> None:
         """Free the index of all words. It comes back from the cache if it is needed again."""
@@ -107,31 +149,51 @@ class CodeIndex:
         """The files of the package that may define a word."""
         return [path for path in self._homes[word] if path.endswith(".py")]
 
-    def defined_words(self) -> list[str]:
-        """All that the package may define."""
-        return sorted(set(self._homes))
+    def closest_word(self, word: str) -> str | None:
+        """Among all that the package may define, and the names of its modules."""
+        known = {*self._homes, *(name.rpartition(".")[2] for name in self._modules)}
+        return word if word in known else closest(word, known)
 
-    def _postings(self, words: Iterable[str]) -> list[list[str]]:
-        return sorted(map(self._paths_holding, sorted(set(words))), key=len)
+    @cached_property
+    def _selecting_words(self) -> dict[int, list[str]]:
+        """By their length."""
+        words = sorted(set(filter(_OF_SELECTION.search, self._homes)), key=len)
+        return {length: list(group) for length, group in groupby(words, len)}
 
-    def paths_with(self, words: Sequence[str]) -> list[str]:
-        """The needed files that hold some words, judged by the rarest of them."""
-        rarest, *others = self._postings(words)[:_RAREST] or [[]]
-        return sorted(set(rarest).intersection(*others)) if rarest else []
+    def slips_of(self, name: str, most: int) -> list[str]:
+        """The defined words that are nearly a name, and that sound like a part of selection."""
+        lengths = range(len(name) - most, len(name) + most + 1)
+        return slips_among(
+            [w for n in lengths for w in self._selecting_words.get(n, ())], name, most
+        )
+
+    def paths_with(self, words: Collection[str]) -> list[str]:
+        """The needed files that hold all of some words."""
+        paths: set[str] | None = None
+        for word in sorted({*words}, key=len, reverse=True):
+            holding = self._paths_holding(word)
+            if not (paths := {*holding} if paths is None else paths.intersection(holding)):
+                break
+        return sorted(paths or ())
 
     def files_with(self, word: str) -> list[CodeFile]:
         return list(filter(None, map(self.file, self.paths_with([word]))))
 
-    def paths_with_most(self, words: Sequence[str]) -> list[str]:
-        """The needed files that hold the rarest of some words, or else a few that hold most."""
-        present = [paths for paths in self._postings(words) if paths]
-        if 2 * len(present) <= len({*words}):
-            return []
-        rarest = [paths for paths in present[:_RAREST] if len(paths) < _COMMON] or present[:1]
-        counts = Counter(chain.from_iterable(rarest)).most_common()
-        best = [path for path, held in counts if held == len(rarest)]
-        most = [path for path, held in counts[len(best) :] if 2 * held >= len(rarest)]
-        return best + most[:_MOST_FILES]
+    def ranked(self, words: Collection[str]) -> tuple[list[str], int]:
+        """The needed files that hold most of some words, and the weight that it takes to be one."""
+        weights: dict[str, int] = {}
+        for word in {*words}:
+            for path in self._paths_holding(word):
+                weights[path] = weights.get(path, 0) + len(word)
+        best = sorted(weights.values(), reverse=True)[_MOST_RANKED - 1 : _MOST_RANKED]
+        least = max([weight({*words}) // 2 + 1, *best])
+        paths = [path for path in weights if weights[path] >= least]
+        return sorted(paths, key=lambda path: (-weights[path], path)), least
+
+    def file_with_half(self, path: str, phrases: tuple[str, ...]) -> CodeFile | None:
+        """The file, if it holds about half of some phrases."""
+        file = self.file(path)
+        return file if file and _has_half(file, phrases) else None
 
     def definitions(self, name: str, near: str | None = None) -> list[tuple[CodeFile, Symbol]]:
         """The definitions of `name` or `Class.name`: in the package, or among a file's kin."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 import warnings
-from collections.abc import Iterator
-from functools import cache, cached_property
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache, partial
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +14,8 @@ from msgspec.structs import replace
 from kbtrack.source.base import Source
 
 Arity = Literal["none", "one", "optional", "many"]
+Recall = Callable[[Sequence[object], Callable[[], Any], Any], Any]
+"""Gives what some work gave before for the same source, or does it."""
 _ENGINE_ARGUMENTS = "vllm/engine/arg_utils.py"
 _SERVER_ARGUMENTS = "cli_args.py"
 _COMMAND = "vllm/entrypoints/cli/serve.py"
@@ -79,12 +81,17 @@ def _assigned(body: list[ast.stmt], name: str) -> ast.expr | None:
     return None
 
 
+def _without_cache(question: Sequence[object], work: Callable[[], Any], kind: Any) -> Any:
+    return work()
+
+
 class Launch:
     """Read from the syntax alone. What can't be read is empty, which means "not known"."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._tree = cache(self._parse)
+    def __init__(self, source: Source, recall: Recall = _without_cache) -> None:
+        self._source, self._recall = source, recall
+        self._tree = lru_cache(4)(self._parse)  # All of them would take 20 MB.
+        self._named = cache(self._made)
 
     def _parse(self, path: str) -> ast.Module:
         try:
@@ -148,6 +155,9 @@ class Launch:
     @cached_property
     def _opposites(self) -> dict[str, str]:
         """Starts of a switch's name that vLLM's parser swaps, as `--enable-` for `--disable-`."""
+        return dict(self._recall(("opposites",), self._read_opposites, dict[str, str]))
+
+    def _read_opposites(self) -> dict[str, str]:
         tables = (n for n in ast.walk(self._tree(_PARSER)) if isinstance(n, ast.Dict))
         pairs = (
             _strings(ast.Tuple([k, v]))
@@ -190,12 +200,7 @@ class Launch:
             field=field,
         )
 
-    def _flag(self, path: str, call: ast.Call, variables: dict[str, ast.expr]) -> Flag | None:
-        names = [str(a.value) for a in call.args if isinstance(a, ast.Constant)]
-        name = next((name for name in names if name.startswith("--")), None)
-        if name is None:
-            return None
-        flag = Flag(name, path, call.lineno, tuple(other for other in names if other != name))
+    def _completed(self, flag: Flag, call: ast.Call, variables: dict[str, ast.expr]) -> Flag:
         keywords = {keyword.arg: keyword.value for keyword in call.keywords}
         if spread := keywords.get(None):
             spread = variables.get(ast.unparse(spread), spread)
@@ -217,7 +222,8 @@ class Launch:
             flag = replace(flag, choices=_strings(keywords["choices"]))
         return flag
 
-    def _flags_in(self, path: str) -> Iterator[Flag]:
+    def _flags_in(self, path: str) -> Iterator[tuple[Flag, Callable[[], Flag]]]:
+        """Each with only its names, and with a way to the rest, which lies in other files."""
         nodes = list(ast.walk(self._tree(path)))
         variables = {
             node.targets[0].id: node.value
@@ -226,43 +232,61 @@ class Launch:
         }
         for node in nodes:
             if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "add_argument":
-                yield from filter(None, [self._flag(path, node, variables)])
+                names = [str(a.value) for a in node.args if isinstance(a, ast.Constant)]
+                if name := next((name for name in names if name.startswith("--")), None):
+                    flag = Flag(name, path, node.lineno, tuple(n for n in names if n != name))
+                    yield flag, partial(self._completed, flag, node, variables)
             elif isinstance(node, ast.ClassDef) and node.name.endswith("FrontendArgs"):
                 # The server makes a flag of each field, in a loop.
                 for field, _, written in self._fields(path, node.name):
                     flag = Flag(f"--{field.replace('_', '-')}", path, written.lineno)
-                    yield self._typed(flag, node.name, field)
+                    yield flag, partial(self._typed, flag, node.name, field)
 
     @cached_property
-    def flags(self) -> dict[str, Flag]:
-        """Empty unless both the engine's and the server's flags were found."""
-        server = [
-            flag
-            for path in sorted(self._source.paths())
-            if path.startswith("vllm/entrypoints/") and path.endswith(f"/{_SERVER_ARGUMENTS}")
-            for flag in self._flags_in(path)
-        ]
-        others = (flag for path in (_COMMAND, _ENGINE_ARGUMENTS) for flag in self._flags_in(path))
-        flags = {flag.name: flag for flag in (*server, *others)}
-        self._tree.cache_clear()  # They take 20 MB.
+    def _written(self) -> dict[str, tuple[Flag, Callable[[], Flag]]]:
+        entrypoints = self._source.search("vllm/entrypoints/", ())
+        paths = [path for path in entrypoints if path.endswith(f"/{_SERVER_ARGUMENTS}")]
+        written = (w for p in (*paths, _COMMAND, _ENGINE_ARGUMENTS) for w in self._flags_in(p))
+        return {flag.name: (flag, complete) for flag, complete in written}
+
+    @cached_property
+    def flags(self) -> dict[str, tuple[str, ...]]:
+        """The aliases of each. Empty unless both the engine's and the server's were found."""
+
+        def work() -> dict[str, tuple[str, ...]]:
+            return {name: flag.aliases for name, (flag, _) in self._written.items()}
+
+        flags = self._recall(("flags",), work, dict[str, tuple[str, ...]])
         return flags if {"--port", "--model"} <= flags.keys() else {}
 
+    def _made(self, name: str) -> Flag:
+        flag: Flag = self._recall(("flag", name), lambda: self._written[name][1](), Flag)
+        return flag
+
     @cached_property
-    def _spellings(self) -> dict[str, Flag]:
-        flags = self.flags.values()
-        negated = {spelling: flag for flag in flags for spelling in flag.negations}
-        return negated | {name: flag for flag in flags for name in (flag.name, *flag.aliases)}
+    def _spellings(self) -> dict[str, list[str]]:
+        """The flags that each may mean. Only a switch has its negations."""
+        spellings: dict[str, list[str]] = {}
+        for name, aliases in self.flags.items():
+            for spelling in self._negations(Flag(name, "", 0, aliases)):
+                spellings.setdefault(spelling, []).append(name)
+        return spellings | {s: [name] for name, more in self.flags.items() for s in (name, *more)}
+
+    def _spelt(self, spelling: str) -> Flag | None:
+        flags = map(self._named, reversed(self._spellings.get(spelling, ())))
+        return next((f for f in flags if spelling in (f.name, *f.aliases, *f.negations)), None)
 
     def completions(self, spelling: str) -> list[str]:
         """The flags that a spelling can mean: argparse takes any unique start of a long one."""
         name = normalised(spelling)
-        if name in self._spellings:
+        if self._spelt(name):
             return [name]
-        return [full for full in self._spellings if name[:2] == "--" and full.startswith(name)]
+        longer = (full for full in self._spellings if name[:2] == "--" and full.startswith(name))
+        return list(filter(self._spelt, longer))
 
     def flag(self, spelling: str) -> Flag | None:
         meant = self.completions(spelling)
-        return self._spellings[meant[0]] if len(meant) == 1 else None
+        return self._spelt(meant[0]) if len(meant) == 1 else None
 
     def _table(self, name: str) -> Iterator[tuple[str, ast.expr]]:
         table = _assigned(self._parse(_VARIABLES).body, name)
@@ -274,7 +298,12 @@ class Launch:
     @cached_property
     def variables(self) -> dict[str, int]:
         """The line of each in `vllm/envs.py`."""
-        return {name: value.lineno for name, value in self._table("environment_variables")}
+
+        def work() -> dict[str, int]:
+            return {name: value.lineno for name, value in self._table("environment_variables")}
+
+        lines: dict[str, int] = self._recall(("variables",), work, dict[str, int])
+        return lines
 
     @cached_property
     def removed_variables(self) -> dict[str, Removal]:

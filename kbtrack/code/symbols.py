@@ -5,9 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from kbtrack.code.index import CodeIndex, defined_words
+from kbtrack.code.index import CodeIndex
 from kbtrack.code.modules import (
     CURRENT_PLATFORM,
     ENVS_PATH,
@@ -18,7 +17,7 @@ from kbtrack.code.modules import (
     span_of,
 )
 from kbtrack.code.names import own_nodes
-from kbtrack.support.errors import KbtrackError, closest
+from kbtrack.support.errors import KbtrackError
 
 _LONGEST_CHAIN = 30
 
@@ -91,14 +90,8 @@ class Symbols:
         self._bases: dict[str, list[str]] = {}
         self._depth = 0
 
-    @cached_property
-    def _modules(self) -> set[str]:
-        files = (path for path in self.code.source.paths() if path.endswith(".py"))
-        parts = [module_name(path).split(".") for path in files]
-        return {".".join(names[:end]) for names in parts for end in range(1, len(names) + 1)}
-
     def is_module(self, dotted: str) -> bool:
-        return dotted in self._modules
+        return self.code.is_module(dotted)
 
     def module(self, name: str) -> ParsedModule | None:
         if name not in self._parsed:
@@ -197,15 +190,7 @@ class Symbols:
 
     def homes(self, word: str) -> list[str]:
         """The modules that may define a word."""
-        source = self.code.source
-        if not source.is_watched:
-            return [module_name(p) for p in self.code.homes(word) if p.startswith(f"{PACKAGE}/")]
-        # The index reads every file, and a search tells history just what this rests on.
-        assigned = (f"\n{indent}{word}{sign}" for indent in ("", "    ") for sign in (":", " = "))
-        paths = source.search(f"{PACKAGE}/", [f"def {word}", f"class {word}", *assigned])
-        return [
-            module_name(p) for p in paths if word.encode() in defined_words(source.read(p) or b"")
-        ]
+        return [module_name(p) for p in self.code.homes(word) if p.startswith(f"{PACKAGE}/")]
 
     def search(self, name: str) -> Iterator[str]:
         """Every definition whose dotted name ends in a name."""
@@ -221,16 +206,10 @@ class Symbols:
                 members = (f"{module}.{holder}.{name}" for holder in classes if not start)
                 yield from filter(self.located, members)
 
-    @cached_property
-    def _known_words(self) -> set[str]:
-        return {*self.code.defined_words(), *(name.rpartition(".")[2] for name in self._modules)}
-
     def suggestion(self, name: str) -> str | None:
         """The name with its first strange part replaced by the nearest that the source has."""
         parts = name.split(".")
-        known = self._known_words
         for index, part in enumerate(parts):
-            if part not in known:
-                match = closest(part, known)
+            if part != PACKAGE and (match := self.code.closest_word(part)) != part:
                 return match and ".".join([*parts[:index], match, *parts[index + 1 :]])
         return None

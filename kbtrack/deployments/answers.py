@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace as changed
 
-from kbtrack.code.launch import Flag, Launch
+from kbtrack.code.launch import Launch
 from kbtrack.code.shell.secrets import hidden, is_secret
 from kbtrack.code.shell.words import gaps_in, shown
 from kbtrack.deployments.checkpoints.files import Checkpoint
@@ -62,13 +62,6 @@ class Question:
             without_packages=machine.without_packages,
             assume=machine.assume,
         )
-
-
-def _launch(revision: Revision) -> Launch:
-    launch = Launch(revision.source)
-    launch.flags = revision.recall(("flags",), lambda: launch.flags, dict[str, Flag])
-    launch.variables = revision.recall(("variables",), lambda: launch.variables, dict[str, int])
-    return launch
 
 
 def _refused_variables(revision: Revision, query: Query, strict: bool) -> dict[str, Obstacle]:
@@ -175,7 +168,7 @@ def _about_image(start: Invocation, arguments: Arguments) -> Iterator[str]:
 
 
 def for_start(revision: Revision, start: Invocation, question: Question) -> CheckpointReport:
-    launch = _launch(revision)
+    launch = Launch(revision.source, revision.recall)
     arguments = read_arguments(launch, start, partial(_worded, revision))
     arguments.obstacles[:0] = misordered = _misordered(revision, start)
     given = {k: v for k, v in arguments.values.items() if k in BEARING and v is not None}

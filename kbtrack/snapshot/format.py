@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from kbtrack.source.base import RevisionId
 from kbtrack.support.errors import InputError
 
 FORMAT = 2
+HEADER_BYTES = 1024
 _DEPTHS = {
     "registries": 4,
     "kernels": 3,
@@ -97,11 +98,24 @@ def _part_text(part: Snapshot) -> str:
     return _object({name: _lay_out(v, _DEPTHS.get(name, 1), 1) for name, v in plain.items()}, 0)
 
 
+def _file(header: Header, domains: str) -> bytes:
+    texts = {name: _lay_out(value, 0, 0) for name, value in _plain(header).items()}
+    return (_object({**texts, "domains": domains}, 0) + "\n").encode()
+
+
 def encode(snapshot: Snapshot) -> bytes:
     header = Header(FORMAT, snapshot.revision, snapshot.analyser, snapshot.machine_data)
-    texts = {name: _lay_out(value, 0, 0) for name, value in _plain(header).items()}
     parts = {" ".join(part.flags): _part_text(part) for part in snapshot.parts or (snapshot,)}
-    return (_object({**texts, "domains": _object(parts, 1)}, 0) + "\n").encode()
+    return _file(header, _object(parts, 1))
+
+
+def with_revision(data: bytes, header: Header, revision: RevisionId) -> bytes | None:
+    """A file under another revision's name. None unless it starts as `encode` starts one."""
+    old, new = (
+        _file(Header(FORMAT, named, header.analyser, header.machine_data), "\0").partition(b"\0")[0]
+        for named in (header.revision, revision)
+    )
+    return new + data[len(old) :] if data.startswith(old) else None
 
 
 @contextmanager
@@ -125,6 +139,15 @@ def decode_header(data: bytes, name: str) -> Header:
         return msgspec.json.decode(data, type=Header)
 
 
+def header_in(start: bytes) -> Header | None:
+    """From the first lines of a file, if it has the newest format and is laid out as written."""
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        head = start.partition(b'"domains"')[0] + b'"domains":0}'
+        if (header := msgspec.json.decode(head, type=Header)).format == FORMAT:
+            return header
+    return None
+
+
 def decode_revision(data: bytes, name: str) -> RevisionId:
     return decode_header(data, name).revision
 
@@ -138,7 +161,7 @@ def _decode_part(file: SnapshotFile, text: msgspec.Raw) -> Snapshot:
 def decode(data: bytes, name: str, domain: str | None = None) -> Snapshot:
     """With a domain, only the part that holds it, if there is one."""
     with _reading(name):
-        if decode_header(data, name).format == 1:
+        if (header_in(data[:HEADER_BYTES]) or decode_header(data, name)).format == 1:
             from kbtrack.snapshot.format_1 import migrate
 
             return migrate(data)

@@ -93,7 +93,7 @@ class Snapshot:
         object.__setattr__(moved, "parts", tuple(part.at(revision) for part in self.parts))
         return moved
 
-    @property
+    @cached_property
     def domains(self) -> tuple[str, ...]:
         """The domains that it covers."""
         return tuple(dict.fromkeys(map(domain_of, self.schemes)))
@@ -113,6 +113,14 @@ class Snapshot:
         for (scheme, hardware, software), answer in self.outcomes.items():
             cells.setdefault((answer.kernel, software), []).append((scheme, hardware))
         return cells
+
+    def tried_on(self, kernel: str) -> set[str]:
+        """The hardware on which a selector has it in its order."""
+        return {hardware for hardware, order in self._orders if kernel in order}
+
+    @cached_property
+    def _orders(self) -> set[tuple[str, tuple[str, ...]]]:
+        return {(cell[1], answer.order) for cell, answer in self.outcomes.items()}
 
     def varies(self, registry: str) -> bool:
         """Whether its lists depend on more than the platform."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from kbtrack.selection.records import LINEAR, Answer, Kernel, Registry, domain_of
 from kbtrack.snapshot.model import Snapshot
@@ -19,6 +20,7 @@ _EXPERTS_DETAIL = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def short_kernel(name: str) -> str:
     """`Marlin` for `MarlinNvFp4LinearKernel` or `MarlinExperts`: the scheme tells the rest."""
     if name.endswith("Backend"):

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cached_property, cmp_to_key
 from pathlib import Path
 
 from kbtrack.snapshot import format
@@ -25,21 +25,36 @@ def revision_order(revision: RevisionId) -> tuple[str, list[int], str]:
     return revision.date or "9", numbers, revision.name
 
 
+def precedes_by_date(one: RevisionId, other: RevisionId) -> bool:
+    return revision_order(one) < revision_order(other)
+
+
 class StoredSnapshot:
-    """A snapshot's file, read once and decoded as far as it is needed."""
+    """A snapshot's file, read and decoded as far as it is needed."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        start = self._read(format.HEADER_BYTES)
+        self.header = format.header_in(start) or format.decode_header(self._data, str(path))
+
+    def _read(self, size: int = -1) -> bytes:
         try:
-            self._data = path.read_bytes()
+            with self.path.open("rb") as stream:
+                return stream.read(size).removeprefix(codecs.BOM_UTF8)
         except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        self._data = self._data.removeprefix(codecs.BOM_UTF8)
-        self.header = format.decode_header(self._data, str(path))
+            raise InputError(f"Cannot read {self.path}: {error.strerror}.") from None
+
+    @cached_property
+    def _data(self) -> bytes:
+        return self._read()
 
     @property
     def checksum(self) -> int:
         return zlib.crc32(self._data)
+
+    def at(self, revision: RevisionId) -> bytes | None:
+        """The file of a revision with the same facts. None if it isn't as it was written."""
+        return format.with_revision(self._data, self.header, revision)
 
     def load(self, domain: str | None = None) -> Snapshot:
         return format.decode(self._data, str(self.path), domain)
@@ -48,8 +63,7 @@ class StoredSnapshot:
 @dataclass(frozen=True)
 class Store:
     folder: Path
-    ancestors: Callable[[RevisionId, RevisionId], int] = lambda commit, other: 0
-    """How many commits lead to one but not to another. 0 if no repository at hand tells."""
+    precedes: Callable[[RevisionId, RevisionId], bool] = precedes_by_date
 
     @property
     def pin_path(self) -> Path:
@@ -74,17 +88,15 @@ class Store:
     def load(self, name: str) -> Snapshot:
         return StoredSnapshot(self.path(name)).load()
 
+    def headers(self) -> list[RevisionId]:
+        """By their days, and within one by name. It asks no repository."""
+        stored = (StoredSnapshot(path).header.revision for path in self.folder.glob("*.json"))
+        return sorted(stored, key=revision_order)
+
     def revisions(self) -> list[RevisionId]:
         """Oldest first."""
-        stored = (StoredSnapshot(path).header.revision for path in self.folder.glob("*.json"))
-        days = groupby(sorted(stored, key=revision_order), lambda r: revision_order(r)[:2])
-        return [revision for _, day in days for revision in self._by_ancestry(list(day))]
 
-    def _by_ancestry(self, day: list[RevisionId]) -> list[RevisionId]:
-        commits = [revision for revision in day if revision.kind == "commit"]
-        # A commit is further ahead of any other than its ancestors are, and these are less behind.
-        lead = {
-            commit: self.ancestors(commit, commits[0]) - self.ancestors(commits[0], commit)
-            for commit in commits[1:]
-        }
-        return sorted(day, key=lambda revision: lead.get(revision, 0))
+        def compare(one: RevisionId, other: RevisionId) -> int:
+            return -1 if self.precedes(one, other) else 1
+
+        return sorted(self.headers(), key=cmp_to_key(compare))

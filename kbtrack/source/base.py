@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import datetime
 import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -60,13 +62,18 @@ class RevisionId(msgspec.Struct, frozen=True, omit_defaults=True):
     date: str | None = None
     """The day of the release or the commit, as YYYY-MM-DD."""
 
+    def days_after(self, other: RevisionId) -> int:
+        """0 if one has no date."""
+        with suppress(ValueError):
+            ours, theirs = (datetime.date.fromisoformat(r.date or "") for r in (self, other))
+            return (ours - theirs).days
+        return 0
+
 
 class Source(ABC):
     """The files that `is_needed` admits."""
 
     memo: SearchMemo | None = None
-    is_watched = False
-    """Whether each file that is read counts as one that the answer rests on."""
 
     @property
     @abstractmethod

@@ -78,7 +78,7 @@ class Commits:
 
     def open(self, rev: str) -> GitSource:
         source = self.resolve(rev)
-        source.repository.provide(source.ids.values())
+        source.repository.provide_commit(source)
         entry, origin = self._origin_entry(source.commit.hash), source.repository.name.encode()
         if read_entry(entry) != origin:
             write_entry(entry, origin)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -18,7 +18,7 @@ from typing import Any
 
 from kbtrack.source.git import Done, Git
 from kbtrack.source.progress import progress_bar
-from kbtrack.source.repository import Repository, UnknownRevisionError
+from kbtrack.source.repository import GitSource, Repository, UnknownRevisionError
 from kbtrack.source.spelling import is_hash, split_steps
 from kbtrack.source.urls import conceal, redact
 from kbtrack.support.cache import key_of, locked, remove
@@ -105,6 +105,9 @@ class Mirror(Repository):
         listed = "".join(f"{file_id}\n" for file_id in ids).encode()
         answers = self._output("cat-file", "--batch-check=here", "--buffer", stdin=listed)
         return [line.split()[0] for line in answers.splitlines() if line != "here"]
+
+    def provide_commit(self, source: GitSource, others: Iterable[str] = ()) -> None:
+        self.provide({*source.ids.values(), *others})
 
     def provide(self, ids: Collection[str]) -> None:
         self._wanted.update(ids)

@@ -77,6 +77,7 @@ class Repository:
         self._git = Git(git_dir.parent, [f"--git-dir={git_dir}", *_HARMLESS], _NO_NETWORK)
         self._readers: dict[int, Any] = {}
         """For each process, since a fork must neither use its parent's nor end it."""
+        self._known: dict[str, Commit] = {}
 
     def _repair(self) -> bool:
         """Called when an object can't be read. Whether another attempt may succeed."""
@@ -97,6 +98,8 @@ class Repository:
 
     def lookup(self, name: str) -> str | None:
         """The full hash of a commit that is here now."""
+        if name in self._known:
+            return name
         done = self._git.run("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
         if "is ambiguous" in done.err:
             raise SourceError(
@@ -135,10 +138,15 @@ class Repository:
         output = self._output("rev-list", "--format=%H%x00%P%x00%cs%x00%s", *selection, "--")
         text = output.encode(errors="surrogateescape").decode(errors="replace")
         rows = (line.split("\0", 3) for line in text.split("\n") if "\0" in line)
-        return [Commit(own, parents.split(" ")[0] or None, *rest) for own, parents, *rest in rows]
+        commits = [
+            Commit(own, parents.split(" ")[0] or None, *more) for own, parents, *more in rows
+        ]
+        # In a shallow clone, a commit may yet get its parent.
+        self._known |= {commit.hash: commit for commit in commits if commit.parent}
+        return commits
 
     def commit(self, full_hash: str) -> Commit:
-        return self._commits("--max-count=1", full_hash)[0]
+        return self._known.get(full_hash) or self._commits("--max-count=1", full_hash)[0]
 
     def first_parents(self, old: str, new: str) -> list[Commit]:
         """The commits on the first-parent line of `new` that `old` doesn't have, oldest first."""
@@ -179,6 +187,9 @@ class Repository:
     def missing(self, ids: Collection[str]) -> list[str]:
         """The contents that `provide` would have to fetch."""
         return []
+
+    def provide_commit(self, source: GitSource, others: Iterable[str] = ()) -> None:
+        """`provide` for a commit's needed files and some others, without listing them in vain."""
 
     def provide(self, ids: Collection[str]) -> None:
         """Make sure, in one batch, that these contents can be read."""

@@ -25,7 +25,7 @@ __all__ = ["Sources", "release_name"]
 _S = TypeVar("_S", bound=Source)
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class Sources:
     cache: Path
     cwd: Path

@@ -48,10 +48,10 @@ def key_for(module: str, question: Sequence[object]) -> Key:
     return Key(module, hashlib.sha256(ascii(plain).encode()).digest()[:16])
 
 
-def _module_of(work: Callable[[], object]) -> str:
+def key_of_work(question: Sequence[object], work: Callable[[], object]) -> Key:
     while isinstance(work, partial):
         work = work.func
-    return work.__module__
+    return key_for(work.__module__, question)
 
 
 def _today() -> int:
@@ -72,8 +72,10 @@ class Results:
         The question holds all that the result rests on, apart from the code and data that the
         work's module imports. Errors are not kept.
         """
-        key = key_for(_module_of(work), question)
-        known = self.get(key, tuple[kind])
+        return self.recall_by(key_of_work(question, work), work, kind)
+
+    def recall_by(self, key: Key, work: Callable[[], T], kind: Any, anew: bool = False) -> T:
+        known = None if anew else self.get(key, tuple[kind])
         if known is None:
             result = work()
             try:

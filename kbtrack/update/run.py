@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from kbtrack.drift.diff import Diff, diff_between, own_failure
 from kbtrack.drift.history import blame_diff
+from kbtrack.drift.history.step import Step, step_between
 from kbtrack.selection.records import Unknown, domain_of
-from kbtrack.snapshot import format
 from kbtrack.support.cache import BACKUPS
 from kbtrack.support.errors import InputError, KbtrackError
 from kbtrack.support.files import read_if_there, write_atomically
@@ -62,7 +62,9 @@ def update(
 
         work_tree(root)
     with contextlib.nullcontext() if dry_run else locked(workspace):
-        result = _Run(workspace, workspace.revision(rev)).run(dry_run, if_changed, force, anyway)
+        run = _Run(workspace, workspace.revision(rev))
+        result = run.run(dry_run, if_changed, force, anyway)
+        run.checker.keep()
         if commit and (paths := [*result.written, *result.removed]):
             from kbtrack.source.commit import commit_files
 
@@ -99,6 +101,7 @@ class _Run:
     def __init__(self, workspace: Workspace, new: Revision) -> None:
         self.workspace, self.root, self.pin = workspace, workspace.require_root(), workspace.pin
         self.new, self.old, self.uncompared = new, None, None
+        step = self._step()
         new.snapshot  # noqa: B018 - its errors are not the old pin's
         if self.pin and self.pin != new.name:
             try:
@@ -107,6 +110,19 @@ class _Run:
                 self.uncompared = str(error)
         self.diff = self._compare(self.old) if self.old else None
         self.checker = NoteChecker(workspace, new)
+        if self.pin != new.name:
+            self.checker.carry(step)
+
+    def _step(self) -> Step | None:
+        """From the pin, whose snapshot serves if the step spares it."""
+        with contextlib.suppress(KbtrackError):  # The comparison reports that.
+            if self.new.id.kind == "commit" and self.pin and self.workspace.stored(self.pin):
+                old = self.workspace.revision(self.pin)
+                step = step_between(self.workspace, old, self.new)
+                if step and step.spares(old.snapshot):
+                    self.new.inherit(old)
+                return step
+        return None
 
     def _pinned(self, pin: str) -> Revision:
         old = self.workspace.revision(pin)
@@ -146,7 +162,7 @@ class _Run:
         renewal = renew_snapshots(self.workspace, [Path(path).stem for path in result.removed])
         result.outdated = renewal.outdated
         missing = (pin for pin in pins if not store.has(pin.name))
-        files = {store.path(pin.name): format.encode(pin.snapshot) for pin in missing}
+        files = {store.path(pin.name): pin.encoded() for pin in missing}
         files |= renewal.files
         return [change for file in sorted(files) for change in self._change(file, files[file])]
 

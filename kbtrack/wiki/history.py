@@ -8,7 +8,8 @@ from functools import partial
 from kbtrack.drift.history import History, commit_that_broke, follow
 from kbtrack.drift.history.values import Value, named_value
 from kbtrack.support.errors import InputError
-from kbtrack.wiki.claims import Claims, Undecided
+from kbtrack.wiki.claims import Undecided
+from kbtrack.wiki.claims.checker import Claims
 from kbtrack.wiki.claims.results import NoValue
 from kbtrack.workspace.workspace import Workspace
 

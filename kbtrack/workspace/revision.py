@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from kbtrack.selection.catalog import Catalog, Hardware
 from kbtrack.selection.records import LINEAR, Answer, Registry, Unknown
+from kbtrack.snapshot import format
 from kbtrack.snapshot.build import analyser_digest, with_hardware
 from kbtrack.snapshot.merge import merge
 from kbtrack.snapshot.model import Snapshot
@@ -31,6 +32,9 @@ T = TypeVar("T")
 class Revision:
     """Its files, its snapshot and answers to questions. Each is fetched on first use."""
 
+    is_watched = False
+    """Whether what is read of it is noted, so that no cached answer may stand in for the work."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -41,6 +45,7 @@ class Revision:
         self.id, self.name = identity, identity.name
         self._workspace, self._open_source, self._stored = workspace, open_source, stored
         self._parts: dict[str, Snapshot] = {}
+        self._inherited: StoredSnapshot | None = None
         self._announced = False
 
     def __repr__(self) -> str:
@@ -107,9 +112,21 @@ class Revision:
     def snapshot(self) -> Snapshot:
         """Of all domains. `part` costs less."""
         if self._trusted:
-            return self._trusted.load()
+            whole = self._trusted.load()
+            self._parts = {" ".join(part.flags): part for part in whole.parts} | self._parts
+            return whole
         self._prepare()
         return merge([self.part(domain) for domain in self.catalog.domain])
+
+    def inherit(self, other: Revision) -> None:
+        """Take the stored snapshot of a revision that differs in nothing that was read for it."""
+        if (stored := other._trusted) and self._is_current(stored) and not self._stored:
+            self.snapshot, self._inherited = other.snapshot.at(self.id), stored
+            self._parts = {" ".join(part.flags): part for part in self.snapshot.parts}
+
+    def encoded(self) -> bytes:
+        """The snapshot as a file."""
+        return (self._inherited and self._inherited.at(self.id)) or format.encode(self.snapshot)
 
     def _prepare(self) -> None:
         """Build every second missing part on another core."""

@@ -14,7 +14,7 @@ from kbtrack import devices
 from kbtrack.selection.catalog import Catalog, Hardware, load_catalog
 from kbtrack.snapshot import format
 from kbtrack.snapshot.model import Snapshot
-from kbtrack.snapshot.store import Store, StoredSnapshot
+from kbtrack.snapshot.store import Store, StoredSnapshot, precedes_by_date
 from kbtrack.source.base import RevisionId, Source
 from kbtrack.source.resolve import Sources
 from kbtrack.source.spelling import COMMIT_NAME_LENGTH, commit_hash, is_local_name, release_name
@@ -63,6 +63,7 @@ class Workspace:
         self.results = Results(self.sources.cache)
         """The cache, for what is not about one revision."""
         self._prefers_tags = bool(repo)
+        self._leads: dict[tuple[RevisionId, RevisionId], int] = {}
         self._hardware: dict[str, Hardware] = {}
         self._revisions: dict[str, Revision] = {}
         """By name, and by each spelling that was used."""
@@ -88,13 +89,23 @@ class Workspace:
 
     @property
     def store(self) -> Store:
-        return Store(self.require_root() / self.config.snapshots, self._ancestors)
+        return Store(self.require_root() / self.config.snapshots, self.precedes)
 
     def _ancestors(self, commit: RevisionId, other: RevisionId) -> int:
+        """How many commits lead to one but not to another. 0 if no repository at hand tells."""
         with suppress(SourceError):
             if source := self.sources.commits.known(commit.digest):
                 return len(source.repository.first_parents(other.digest, commit.digest))
         return 0
+
+    def precedes(self, one: RevisionId, other: RevisionId) -> bool:
+        """By date. A commit has that of its time zone, so close ones go by their ancestry."""
+        if (one, other) not in self._leads:
+            is_close = one.kind == other.kind == "commit" and abs(one.days_after(other)) < 2
+            lead = self._ancestors(one, other) - self._ancestors(other, one) if is_close else 0
+            self._leads |= {(one, other): lead, (other, one): -lead}
+        lead = self._leads[one, other]
+        return lead < 0 if lead else precedes_by_date(one, other)
 
     @property
     def pin(self) -> str | None:

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from kbtrack.snapshot import format
-from kbtrack.wiki.claims import Claims
+from kbtrack.wiki.claims.checker import Claims
 from kbtrack.workspace.workspace import Workspace
 from tests import tiny
 

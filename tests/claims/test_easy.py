@@ -1,6 +1,6 @@
 import pytest
 
-from kbtrack.wiki.claims import Claims
+from kbtrack.wiki.claims.checker import Claims
 from kbtrack.wiki.claims.writing import claims_for
 from kbtrack.workspace.questions import Request
 from tests import tiny

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kbtrack.wiki.claims import Claims
+from kbtrack.wiki.claims.checker import Claims
 from kbtrack.wiki.history import breaking_commit
 from tests.source.helpers import Run
 

@@ -1,9 +1,10 @@
 import pytest
 
-from kbtrack.wiki.claims import Claims
+from kbtrack.wiki.claims.checker import Claims
 from kbtrack.wiki.notes.parse import parse_note
 from kbtrack.wiki.notes.text import Content
-from kbtrack.wiki.prose import NoteReader, Statement
+from kbtrack.wiki.prose import Statement
+from kbtrack.wiki.prose.reader import NoteReader
 
 
 def read_note(reader, text, revision, stamp=None):

@@ -1,7 +1,7 @@
 import pytest
 
-from kbtrack.wiki.claims import Claims
-from kbtrack.wiki.prose import NoteReader
+from kbtrack.wiki.claims.checker import Claims
+from kbtrack.wiki.prose.reader import NoteReader
 from tests.prose import edits
 from tests.prose.conftest import read_note
 from tests.prose.edits import fixed, status

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from kbtrack.wiki.claims import Claims
-from kbtrack.wiki.prose import NoteReader
+from kbtrack.wiki.claims.checker import Claims
+from kbtrack.wiki.prose.reader import NoteReader
 from tests.prose.conftest import read_note
 
 pytestmark = pytest.mark.real

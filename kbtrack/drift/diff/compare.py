@@ -80,6 +80,9 @@ def compare(old: Snapshot, new: Snapshot, evidence: SourceEvidence | None = None
     if evidence is None:
         not_compared.append(_NEEDS_SOURCES)
         evidence = SourceEvidence(renamed_kernels(old, new), {}, tuple)
+    if not lost and old.at(new.revision) == new and not evidence.changes():
+        was, now = old.revision.name, new.revision.name
+        return Diff(old=was, new=now, groups=[], outcomes=[], changes=[], not_compared=not_compared)
     renamed = list(renames(old, new, evidence.kernels))
     old = under_new_names(old, {change.before: change.after for change in renamed})
     pairs = Pairs(old, new, evidence.moved)

@@ -26,7 +26,8 @@ def _is_earlier(one: RevisionId, other: RevisionId) -> bool:
     if one.version and other.version:
         ours, theirs = ([*map(int, re.findall(r"\d+", r.version or "")[:3])] for r in (one, other))
         return ours < theirs
-    return bool(one.date and other.date and one.date < other.date)
+    # In another time zone, the next commit can have the day before.
+    return other.days_after(one) > (one.kind == other.kind == "commit")
 
 
 def _missing_selector(old: Snapshot, new: Snapshot, scheme: str, error: str) -> Unknown | None:

@@ -24,7 +24,7 @@ def _unguarded_on(snapshot: Snapshot, name: str) -> list[str]:
     platforms, kernel = snapshot.ungated_on(name), snapshot.kernels[name]
     if kernel.registries or not platforms:
         return platforms
-    tried = {cell[1] for cell, answer in snapshot.outcomes.items() if name in answer.order}
+    tried = snapshot.tried_on(name)
     spared = {info.platform for device, info in snapshot.hardware.items() if device not in tried}
     return [platform for platform in platforms if platform not in spared]
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from kbtrack.drift.history.footprint import Footprint, observe
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.source.base import RevisionId
+from kbtrack.source.resolve import Sources
 from kbtrack.support.errors import KbtrackError
 from kbtrack.support.results import key_for
 from kbtrack.support.words import count
@@ -28,19 +29,20 @@ IsBroken = Callable[[Workspace, str, str], bool]
 _Ends = tuple[Revision, Revision]
 
 
-def _line(workspace: Workspace, old: RevisionId, new: RevisionId, asked: bool) -> Line | None:
+@lru_cache(maxsize=4)  # Each broken claim of a note asks for the same.
+def _line(sources: Sources, old: RevisionId, new: RevisionId, asked: bool) -> Line | None:
     """`asked` lets it fetch files from the default URL."""
-    given = bool(workspace.sources.repo)
+    given = bool(sources.repo)
     if "local" in (old.kind, new.kind) or not (given or "commit" in (old.kind, new.kind)):
         return None
     from kbtrack.drift.history.line import Line, git_names
 
-    commits = workspace.sources.commits
+    commits = sources.commits
     tips = (commits.known(name, fetches=given or asked) for name in git_names(new))
     if (tip := next(filter(None, tips), None)) is None:
         return None
     start = next(filter(None, map(tip.repository.lookup, git_names(old))), None)
-    return Line(workspace.sources, tip.repository.commit(start), tip) if start else None
+    return Line(sources, tip.repository.commit(start), tip) if start else None
 
 
 def _state(snapshot: Snapshot, change: Change, value: object) -> object:
@@ -113,7 +115,7 @@ def blame_diff(
         return
     old, new = workspace.revision(diff.old), workspace.revision(diff.new)
     try:
-        if line := _line(workspace, old.id, new.id, asked or diff.old == workspace.pin):
+        if line := _line(workspace.sources, old.id, new.id, asked or diff.old == workspace.pin):
             _blame(workspace, line, (old, new), diff, thorough)
     except KbtrackError as error:
         workspace.notify(f"The commits behind the changes are not named. {error}")
@@ -169,10 +171,10 @@ def commit_that_broke(
         if not (workspace.sources.repo or new.kind == "commit"):
             return None
         old = workspace.revision_at_hand(stamp)
-        if old is None or test(workspace, old.name, old.name):
+        line = _line(workspace.sources, old, new, asked=False) if old else None
+        if old is None or line is None or test(workspace, old.name, old.name):
             return None
-        line = _line(workspace, old, new, asked=False)
-        commit = _breaking(workspace, line, subject, test, old.name) if line else None
+        commit = _breaking(workspace, line, subject, test, old.name)
     except KbtrackError:
         return None  # The claim's own result stands without it.
     return commit.hash if commit else None

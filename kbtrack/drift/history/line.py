@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from kbtrack.code.lookups import EditedFile
 from kbtrack.drift.history.footprint import Footprint
-from kbtrack.source.base import RevisionId
+from kbtrack.source.base import RevisionId, is_needed
 from kbtrack.source.repository import Commit, Edit, GitSource
 from kbtrack.source.resolve import Sources
 from kbtrack.support.errors import SourceError
@@ -21,8 +22,9 @@ class Line:
         self.base = self._base(old, new.commit)
         """`old`, or where the line forks off if `old` is on a side branch, as releases are."""
         self._edits = self._repository.edits(self.commits)
+        self._edited = lru_cache(32)(self._edited_file)
         edited = (edit.after for edits in self._edits.values() for edit in edits if edit.after)
-        self._repository.provide({*self.source(self.base).ids.values(), *edited})
+        self._repository.provide_commit(self.source(self.base), edited)
 
     def _base(self, old: Commit, new: Commit) -> Commit:
         was, now = old.revision.name, new.revision.name
@@ -50,12 +52,20 @@ class Line:
     def _all_edits(self) -> dict[str, list[Edit]]:
         return self._repository.edits(self.commits, whole=True)
 
+    def _edited_file(self, edit: Edit) -> EditedFile:
+        def read(file_id: str | None) -> bytes:
+            self._repository.provide([file_id] if file_id and not is_needed(edit.path) else [])
+            return self._repository.blob(file_id, edit.path) if file_id else b""
+
+        comes_or_goes = not (edit.before and edit.after)
+        return EditedFile(edit.path, comes_or_goes, lambda: (read(edit.before), read(edit.after)))
+
     def touches(self, commit: Commit, footprint: Footprint) -> bool:
         edits, whole = self._edits.get(commit.hash, ()), footprint.whole
-        if any(footprint.touched_by(edit, self._repository) for edit in edits):
+        if any(map(footprint.touched_by, map(self._edited, edits))):
             return True
         edits = self._all_edits.get(commit.hash, ()) if whole else ()
-        return bool(whole and any(whole.touched_by(edit, self._repository) for edit in edits))
+        return bool(whole and any(map(whole.touched_by, map(self._edited, edits))))
 
 
 def git_names(revision: RevisionId) -> list[str]:

@@ -20,14 +20,19 @@ if TYPE_CHECKING:
 
 
 class Citations:
-    def __init__(self, workspace: Workspace, revision: Revision, pin: str) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        revision: Revision,
+        pin: str,
+        ledger: CitationLedger | None = None,
+    ) -> None:
         """`pin` is the pin before this command moves it: what was added since is true to that."""
         self._workspace, self._revision, self._pin = workspace, revision, pin
+        self._ledger = ledger or CitationLedger(workspace.require_root())
         self._last: dict[str, tuple[CitingNote, list[Citation]]] = {}
-
-    @cached_property
-    def _ledger(self) -> CitationLedger:
-        return CitationLedger(self._workspace.require_root())
+        self.incomplete: set[str] = set()
+        """The notes for which a revision or a file could not be had."""
 
     @cached_property
     def _code(self) -> CodeAtHand:
@@ -51,7 +56,8 @@ class Citations:
         records = self._ledger.of(note.path), self._ledger.has_seen(note.path, note.stamp)
         text = hashlib.sha256(msgspec.msgpack.encode([note[1:], records])).hexdigest()
         key = key_for(__name__, (self._basis, note.path, text))
-        known = self._workspace.results.get(key, tuple[list[Citation], list[str]])
+        kind = tuple[list[Citation], list[str]]
+        known = None if self._revision.is_watched else self._workspace.results.get(key, kind)
         citations: list[Citation] = known[0] if known else []
         # A result is kept with the revisions that it lacked, and serves while they are lacking.
         if known is None or any(self._code.has(name) for name in known[1]):
@@ -62,6 +68,8 @@ class Citations:
 
             reading = NoteReading(note, self._code, self._ledger)
             citations = citations_in(reading)
+            if reading.lacks_files or reading.absent:
+                self.incomplete.add(note.path)
             if not reading.lacks_files:
                 self._workspace.results.put(key, (citations, sorted(reading.absent)))
         self._last[note.path] = note, citations
@@ -75,17 +83,15 @@ class Citations:
             self._code.forget_words()
             del self._code
 
-    def remember(self, note: CitingNote) -> None:
-        """Put on record the revision that each of its citations is true to."""
-        self.mended(note, ())
-
-    def mended(self, note: CitingNote, citations: Iterable[Citation]) -> None:
-        """As `remember`, for a note to which the edits of some citations are applied."""
+    def remember(
+        self, note: CitingNote, citations: Iterable[Citation], mended: Iterable[Citation] = ()
+    ) -> None:
+        """Put on record the revision that each is true to, once the edits of some are applied."""
         if self._revision.has_source:
-            starts = {cited.start for cited in citations}
+            starts = {cited.start for cited in mended}
             records = (
                 cited.record_if_mended or cited.record if cited.start in starts else cited.record
-                for cited in self.check(note)
+                for cited in citations
             )
             self._ledger.put(note.path, note.stamp, filter(None, records))
 

@@ -47,8 +47,8 @@ class CitationLedger:
         self._stamps: dict[str, str] = {}
         self._renewed: set[str] = set()
         path = root / LEDGER
-        self._text = read_text(path).replace("\r\n", "\n") if path.exists() else ""
-        for number, line in enumerate(self._text.split("\n"), 1):
+        self.text = read_text(path).replace("\r\n", "\n") if path.exists() else ""
+        for number, line in enumerate(self.text.split("\n"), 1):
             note, *fields = line.rstrip().split("\t")
             if not fields and (not note or note.startswith(_NO_ENTRY)):
                 continue
@@ -63,7 +63,7 @@ class CitationLedger:
     @cached_property
     def digest(self) -> str:
         """Of the file as it was read."""
-        return key_of(self._text)
+        return key_of(self.text)
 
     def of(self, note: str) -> list[LedgerEntry]:
         """In the order of the note."""
@@ -102,7 +102,7 @@ class CitationLedger:
         if self._renewed.issuperset(notes):  # Until then, a renamed note may need the old lines.
             kept = {note for note in kept if note in notes or (self._root / note).exists()}
         body = "".join(map(self._section, sorted(kept)))
-        if not (body or self._text) or self._text == _HEADER + body:
+        if not (body or self.text) or self.text == _HEADER + body:
             return {}
         files = {LEDGER: (_HEADER + body).encode(errors="replace")}
         if not (self._root / _ATTRIBUTES).exists():

@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 from itertools import pairwise
 
 from kbtrack.code.files import CodeFile, FileLines
-from kbtrack.code.index import CodeIndex
+from kbtrack.code.index import CodeIndex, has_half
 from kbtrack.code.modules import ANY_CPP
 from kbtrack.code.texts import Text, holds, nearest, prints, written_texts
 from kbtrack.wiki.citations.model import Citation, Fragment, Span
@@ -69,18 +69,7 @@ def _quotations(text: str) -> Iterator[tuple[Span, bool]]:
 @lru_cache(maxsize=256)
 def _texts_like(file: CodeFile, pairs: tuple[str, ...]) -> list[Text]:
     """The texts that hold about half of some pairs of words. The rest may fill placeholders."""
-
-    def is_near(text: str) -> bool:
-        spare = len(pairs) - max(len(pairs) // 2, 1)
-        for pair in pairs:
-            spare -= pair not in text
-            if spare < 0:
-                return False
-        return True
-
-    return (
-        [text for text in written_texts(file) if is_near(text.text)] if is_near(file.text) else []
-    )
+    return [text for text in written_texts(file) if has_half(text.text, pairs)]
 
 
 @lru_cache(maxsize=16)
@@ -89,10 +78,11 @@ def _texts_near(code: CodeIndex, quote: str, others: tuple[str, ...], is_cited: 
     # Pairs such as "of the" are in every file.
     pairs = tuple(dict.fromkeys(f"{a} {b}" for a, b in pairwise(words) if len(a + b) > 6))
     # Most quotations are a writer's own, so those without a cue get only a quick look.
-    find = code.paths_with_most if is_cited else code.paths_with
-    paths = find(re.findall(r"\w+", quote)[not is_cited :])[:_MOST_FILES]
-    files = filter(None, map(code.file, (*paths, *others)))
-    return [text for file in files for text in _texts_like(file, pairs or (" ".join(words),))]
+    spelt = re.findall(r"\w+", quote)
+    paths = code.ranked(spelt)[0] if is_cited else code.paths_with(spelt[1:])
+    pairs = pairs or (" ".join(words),)
+    files = (code.file_with_half(path, pairs) for path in (*paths[:_MOST_FILES], *others))
+    return [text for file in files if file for text in _texts_like(file, pairs)]
 
 
 def _levels(code: CodeIndex, texts: Sequence[Text]) -> set[str]:

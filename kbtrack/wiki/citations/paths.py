@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from fnmatch import filter as matching
 
 from kbtrack.code.index import CodeIndex
@@ -46,7 +47,8 @@ def _folder(reading: NoteReading, written: WrittenPath) -> Citation | None:
 
     def files(code: CodeIndex) -> list[str]:
         source = code.source if pattern.startswith("vllm/") else code.source.whole
-        return matching(source.paths(), pattern) or matching(source.paths(), f"{pattern[:-2]}.py")
+        paths = source.search(re.split(r"[*?\[]", pattern[:-2])[0], ())
+        return matching(paths, pattern) or matching(paths, f"{pattern[:-2]}.py")
 
     if pattern.count("/") < 2 or not pattern.startswith(("vllm/", "csrc/")) or written.revision:
         return None

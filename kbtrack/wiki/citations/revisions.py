@@ -27,7 +27,7 @@ class CodeAtHand:
         self.workspace, self.revision, self.pin = workspace, revision, pin
         self._opened: dict[str, CodeIndex | SourceError] = {}
         self.succession = cache(Succession)
-        self.launch = cache(lambda code: Launch(code.source))
+        self.launch = cache(self._launch)
         self.culprits = cache(lambda old: Culprits(workspace.sources, old, self.now))
 
     @property
@@ -44,6 +44,13 @@ class CodeAtHand:
         if isinstance(code := self._opened[name], SourceError):
             raise code
         return code
+
+    def _launch(self, code: CodeIndex) -> Launch:
+        revision = self.revision if code is self.now else self.workspace.revision(code.name)
+        # An older copy of a local tree has the revision's name, and other files.
+        return (
+            Launch(code.source, revision.recall) if revision.code is code else Launch(code.source)
+        )
 
     def forget_words(self) -> None:
         for code in self._opened.values():
@@ -64,7 +71,7 @@ class CodeAtHand:
         if is_local_name(name):
             return self._named(name)
         if commit := commit_hash(name):
-            for known in (self.revision.id, *self.workspace.store.revisions()):
+            for known in (self.revision.id, *self.workspace.store.headers()):
                 if known.commit and known.commit[: len(commit)] == commit[: len(known.commit)]:
                     return self._named(known.name)
             if at_hand := self.workspace.sources.commit_at_hand(commit):
@@ -75,6 +82,6 @@ class CodeAtHand:
         if name == self.revision.name:
             return self.now
         code = self.workspace.revision(name).code
-        if self.now.elder is None:
-            code.elder = code.elder or self.now
+        if self.now.plain.elder is None:
+            code.plain.elder = code.plain.elder or self.now.plain
         return code

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from functools import lru_cache
-from itertools import groupby
 
 from kbtrack.code.index import CodeIndex
 from kbtrack.wiki.citations.model import Citation, CitationKind, Fragment, Span
@@ -15,7 +14,6 @@ from kbtrack.workspace.revision import Revision
 _LETTERS_FOR_A_SLIP = 10
 """A name must be so long for each letter that is wrong: short ones resemble each other."""
 _MOST_SLIPS = 2
-_OF_SELECTION = re.compile(r"Kernel|Experts|Backend|KERNELS|^_?(?:is|has|check)_|support")
 
 
 def _most_slips(name: str) -> int:
@@ -34,21 +32,9 @@ def intended(name: str, known: Collection[str]) -> str | None:
     return best[0] if best and is_slip and best[0] != name else None
 
 
-@lru_cache(maxsize=4)
-def _likely_names(code: CodeIndex) -> dict[int, list[str]]:
-    """By their length."""
-    words = sorted(filter(_OF_SELECTION.search, code.defined_words()), key=len)
-    return {length: list(group) for length, group in groupby(words, len)}
-
-
 @lru_cache(maxsize=1 << 14)
 def _resembles_a_definition(code: CodeIndex, name: str) -> bool:
-    most = _most_slips(name)
-    lengths = range(len(name) - most, len(name) + most + 1)
-    return (
-        intended(name, [word for n in lengths for word in _likely_names(code).get(n, ())])
-        is not None
-    )
+    return intended(name, code.slips_of(name, _most_slips(name))) is not None
 
 
 @lru_cache(maxsize=4)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from kbtrack.snapshot.store import revision_order
 from kbtrack.source.base import RevisionId
 from kbtrack.support.errors import InputError, KbtrackError
 from kbtrack.wiki.claims.evidence import correction, explain
@@ -45,6 +44,7 @@ class Claims:
         self._workspace = workspace
         self._names: dict[Revision, Names] = {}
         self._functions: dict[tuple[Revision, str | None], Functions] = {}
+        self._precedes = workspace.precedes
         self._results: dict[tuple[str, Revision, str | None], ClaimResult] = {}
 
     def check(self, expression: str, rev: str | None, stamp: str | None = None) -> ClaimResult:
@@ -283,7 +283,7 @@ class Claims:
     def _first_failure(self, resolved: _Resolved, revision: Revision, stamp: Stamp) -> str | None:
         """None if the revision is older than the stamp."""
         first, last = stamp.open().id, revision.id
-        if first.date and last.date and revision_order(last) < revision_order(first):
+        if first.date and last.date and self._precedes(last, first):
             return None
         for other in map(self._stored_as, self._between(first, last)):
             parsed = self._as_at(other, resolved.parsed, revision)
@@ -302,9 +302,9 @@ class Claims:
         return not any(checked.name.startswith(before) for checked in (first, *self._stored))
 
     def _between(self, first: RevisionId, last: RevisionId) -> Iterator[RevisionId]:
-        low, high = revision_order(first), revision_order(last)
         # Local trees have no date, so nothing tells in which order they came.
-        return (r for r in self._stored if r.date and low < revision_order(r) < high)
+        dated = (r for r in self._stored if r.date)
+        return (r for r in dated if self._precedes(first, r) and self._precedes(r, last))
 
 
 def _respelt(parsed: Parsed, names: dict[Use, str]) -> str:

@@ -56,8 +56,7 @@ def _in_package(revision: Revision, name: str) -> list[str]:
 
 def _in_cpp(revision: Revision, name: str) -> list[str]:
     """Only the C++ that analysis reads, so that a typo doesn't fetch the rest."""
-    paths = (path for path in revision.code.source.paths() if path.startswith("csrc/"))
-    files = filter(None, map(revision.code.file, sorted(paths)))
+    files = filter(None, map(revision.code.file, revision.code.source.search("csrc/", ())))
     return [f"{file.path}::{name}" for file in files if name in file.text and file.named(name)]
 
 

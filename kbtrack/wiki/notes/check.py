@@ -82,12 +82,15 @@ def _flag_dependents(results: Mapping[str, NoteResult]) -> None:
     """Each note that depends on a broken one gets a shortest chain to it."""
     links = {(p, other): link for p in sorted(results) for other, link in _dependencies(results[p])}
     broken = sorted(path for path in results if results[path].status == "broken")
-    if not any(other in broken for _, other in links):
-        return
-    import networkx  # Most runs end above, and the import takes as long as they do.
-
-    graph: networkx.DiGraph[str] = networkx.DiGraph([(other, path) for path, other in links])
-    chains = networkx.multi_source_dijkstra_path(graph, [path for path in broken if path in graph])
+    dependents: dict[str, list[str]] = {}
+    for path, other in links:
+        dependents.setdefault(other, []).append(path)
+    # Importing networkx for this search would take a tenth of an update's time.
+    chains, reached = {path: [path] for path in broken}, list(broken)
+    for other in reached:
+        for path in (path for path in dependents.get(other, ()) if path not in chains):
+            chains[path] = [*chains[other], path]
+            reached.append(path)
     for path, chain in chains.items():
         if len(chain) > 1:
             names = [results[step].note.name for step in reversed(chain)]

@@ -6,22 +6,26 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
+from kbtrack.drift.history.step import Step
 from kbtrack.selection.records import LINEAR
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import find_definitions
 from kbtrack.support.aside import aside, has_second_core
 from kbtrack.support.errors import KbtrackError, SourceError
 from kbtrack.support.files import read_if_there
-from kbtrack.wiki.citations import Citations, CitingNote
-from kbtrack.wiki.claims import ClaimResult, Claims
-from kbtrack.wiki.history import breaking_commit
+from kbtrack.wiki.citations import Citation, Citations, CitingNote
+from kbtrack.wiki.citations.ledger import CitationLedger
+from kbtrack.wiki.claims.results import ClaimResult
+from kbtrack.wiki.notes.carried import Carried, Uncarried
 from kbtrack.wiki.notes.cited import citation_item, citing_note
 from kbtrack.wiki.notes.folder import LARGE
 from kbtrack.wiki.notes.items import form_item, form_items, item_at, notice_at
+from kbtrack.wiki.notes.judge import Judge, Verdict
 from kbtrack.wiki.notes.model import Coverage, Item, Mention, NoteResult, Stamp
 from kbtrack.wiki.notes.note import Claim, Note
-from kbtrack.wiki.notes.sentences import Readings, SentenceChecker, add_readings
+from kbtrack.wiki.notes.sentences import Readings, add_readings
 from kbtrack.wiki.notes.stamps import Stamps
 from kbtrack.wiki.notes.text import Edit
 from kbtrack.wiki.notes.writing import FileChange
@@ -62,17 +66,58 @@ def _coverage(result: NoteResult) -> Coverage:
     return Coverage(len(checked), len(watched), len(starts) - len(checked) - len(watched))
 
 
+def _claim_item(note: Note, claim: Claim, verdict: ClaimResult, commit: str | None) -> Item:
+    fixable = verdict.fix and "`" not in verdict.fix
+    return item_at(
+        note,
+        "claim",
+        (claim.start, claim.end),
+        f"kb: {claim.expression}",
+        verdict.status,
+        verdict.evidence,
+        fix=Edit(*claim.expression_span, verdict.fix or "") if fixable else None,
+        backs=tuple((note.sentences[i].start, note.sentences[i].end) for i in claim.backs),
+        commit=commit,
+        mistake=verdict.column is not None,
+        basis="unchanged" if _ONLY_UNCHANGED.fullmatch(claim.expression) else "checked",
+        claim=claim.expression,
+    )
+
+
 class NoteChecker:
     def __init__(self, workspace: Workspace, revision: Revision, blame: bool = True) -> None:
         self.workspace, self.revision, self._blame = workspace, revision, blame
         revision.part(LINEAR)  # What is no vLLM is refused, even if no note asks about it.
         self.stamps = Stamps(workspace, workspace.pin or revision.name)
-        self._claims = Claims(workspace)
-        self._sentences = SentenceChecker(self._claims, workspace.config)
-        self._citations = Citations(workspace, revision, self.stamps.pin)
+        self._carries = False
+        self._step: Step | None = None
+        self._judges: dict[bool, Judge] = {}
         self._opened: dict[str, Revision | str] = {revision.name: revision}
-        self._commits: dict[tuple[str, str], str | None] = {}
         self._named: dict[str, tuple[str, str, str | None]] = {}
+
+    def carry(self, step: Step | None) -> None:
+        """Reuse what a step from the pin leaves alone, and note what is read for the next one."""
+        self._carries = self.revision.id.kind == "commit" and self.revision.has_source
+        self._step = step
+
+    def keep(self) -> None:
+        """Put what `carry` noted into the cache."""
+        for judge in self._judges.values():
+            judge.carried.keep()
+        if "_cited" in vars(self):
+            self._cited[0].keep()
+
+    def _carried(self, topic: str, follows_pin: bool, basis: object = None) -> Uncarried:
+        if not self._carries or (follows_pin and self._step is None):
+            return Uncarried(self.workspace, self.revision)
+        about = topic, follows_pin, self._blame
+        return Carried(self.workspace, self.revision, self._step, about, follows_pin, basis)
+
+    @cached_property
+    def _cited(self) -> tuple[Uncarried, Citations]:
+        ledger = CitationLedger(self.workspace.require_root())
+        carried = self._carried("citations", True, ledger.text)
+        return carried, Citations(carried.workspace, carried.revision, self.stamps.pin, ledger)
 
     def _open(self, stamp: Stamp) -> Revision | str:
         """The stamp's revision, or why there is none."""
@@ -109,6 +154,7 @@ class NoteChecker:
         notes = [note for note in notes if note.sentences and not note.historical]
         if sum(len(note.text) for note in notes) < LARGE or not has_second_core():
             return
+        self._carries = False  # The other process could not note what it reads.
         stamped = [(note, self.stamps.of(note)) for note in notes]
         opened = {stamp: self._open(stamp) for _, stamp in stamped}
         revisions = {stamp: at for stamp, at in opened.items() if isinstance(at, Revision)}
@@ -120,28 +166,36 @@ class NoteChecker:
                 self._judge(note, stamp, self.revision, revisions.get(stamp))
 
         with aside(read_all):
-            self._citations.check_all(self._citing(note, stamp) for note, stamp in stamped)
+            self._cited[1].check_all(self._citing(note, stamp) for note, stamp in stamped)
 
     def _judge(
         self, note: Note, stamp: Stamp, revision: Revision, since: Revision | None
-    ) -> tuple[list[ClaimResult], Readings]:
+    ) -> tuple[list[Verdict], Readings]:
         """Its claims and its sentences."""
-        # Without a stamp of its own, a claim can't have been true at it.
-        then = None if stamp.basis == "pin" else since
-        verdicts = [self._claims.judge(claim.expression, revision, then) for claim in note.claims]
-        return verdicts, self._sentences.read(note, revision, since, verdicts)
+        is_stamp = stamp.basis != "pin"
+        follows_pin = self._carries and not is_stamp and stamp.revision == self.stamps.pin
+        if follows_pin not in self._judges:
+            self._judges[follows_pin] = Judge(self._carried("text", follows_pin), self._blame)
+        judge = self._judges[follows_pin]
+
+        def as_seen(at: Revision) -> Revision:
+            is_moving = follows_pin or at.name == self.revision.name
+            return judge.carried.workspace.revision(at.name) if self._carries and is_moving else at
+
+        revision, since = as_seen(revision), since and as_seen(since)
+        verdicts = [judge.claim(c.expression, revision, since, is_stamp) for c in note.claims]
+        return verdicts, judge.sentences(note, revision, since, verdicts)
 
     def _check_text(self, result: NoteResult, revision: Revision, since: Revision | None) -> None:
         note = result.note
         verdicts, readings = self._judge(note, result.stamp, revision, since)
         add_readings(result, readings)
-        blamed = since.name if since and not note.historical else None
-        for claim, verdict in zip(note.claims, verdicts, strict=True):
-            result.items.append(self._claim_item(note, claim, verdict, blamed))
+        for claim, (verdict, commit) in zip(note.claims, verdicts, strict=True):
+            result.items.append(_claim_item(note, claim, verdict, commit))
             place = note.line_at(claim.start), claim.start, claim.end
             result.mentions += (Mention(*self._subject(n), *place) for n in sorted(verdict.names))
         if not note.historical:
-            result.citations = self._citations.check(self._citing(note, result.stamp))
+            result.citations = self._citations_of(self._citing(note, result.stamp))
             named = {offset for m in result.mentions for offset in range(m.start, m.end)}
             # Prose watches a kernel's name for its meaning, which says more than its place does.
             result.items += (
@@ -150,6 +204,17 @@ class NoteChecker:
                 if citation.kind != "name" or citation.end - 1 not in named or citation.edits
             )
         result.coverage = _coverage(result)
+
+    def _citations_of(self, note: CitingNote) -> list[Citation]:
+        carried, citations = self._cited
+
+        def lasts(cited: list[Citation]) -> bool:
+            is_blamed = any(carried.names_step(citation.commit) for citation in cited)
+            return note.path not in citations.incomplete and not is_blamed
+
+        follows_pin = note.stamp is None and note.since == self.stamps.pin
+        question = note._replace(since="pin") if follows_pin else note
+        return carried.recall(question, lambda: citations.check(note), list[Citation], lasts)
 
     def _citing(self, note: Note, stamp: Stamp) -> CitingNote:
         since = self._open(stamp)
@@ -160,45 +225,16 @@ class NoteChecker:
         note = result.note
         # A part that is hidden for now keeps its records, unless a fix has to be recorded.
         if _has_text(note) and not note.historical and (mended or note.is_read_in_full):
-            citations = [item.citation for item in mended if item.citation]
-            self._citations.mended(self._citing(note, result.stamp), citations)
+            citing = self._citing(note, result.stamp)
+            fixed = [item.citation for item in mended if item.citation]
+            self._cited[1].remember(citing, result.citations, fixed)
 
     def remembered(self, notes: Collection[str]) -> list[FileChange]:
         """What has to be written beside the notes. `notes` are the paths of all of them."""
         root = self.workspace.require_root()
-        files = sorted(self._citations.files(notes).items())
+        files = sorted(self._cited[1].files(notes).items())
         changes = [FileChange(path, read_if_there(root / path), data) for path, data in files]
         return [*changes, *self.stamps.ledger.changes()]
-
-    def _claim_item(
-        self, note: Note, claim: Claim, verdict: ClaimResult, since: str | None
-    ) -> Item:
-        mistyped = verdict.column is not None
-        fixable = verdict.fix and "`" not in verdict.fix
-        blamed = verdict.status == "broken" and not mistyped
-        return item_at(
-            note,
-            "claim",
-            (claim.start, claim.end),
-            f"kb: {claim.expression}",
-            verdict.status,
-            verdict.evidence,
-            fix=Edit(*claim.expression_span, verdict.fix or "") if fixable else None,
-            backs=tuple((note.sentences[i].start, note.sentences[i].end) for i in claim.backs),
-            commit=self._culprit(claim.expression, since) if blamed else None,
-            mistake=mistyped,
-            basis="unchanged" if _ONLY_UNCHANGED.fullmatch(claim.expression) else "checked",
-            claim=claim.expression,
-        )
-
-    def _culprit(self, expression: str, since: str | None) -> str | None:
-        name = self.revision.name
-        if not self._blame or since is None or since == name:
-            return None
-        key = expression, since
-        if key not in self._commits:
-            self._commits[key] = breaking_commit(self.workspace, expression, since, name)
-        return self._commits[key]
 
     def _subject(self, name: str) -> tuple[str, str, str | None]:
         """The kind, name and node of something that a claim names."""

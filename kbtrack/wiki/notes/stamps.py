@@ -71,7 +71,7 @@ class Stamps:
 
     @cached_property
     def _stored(self) -> list[RevisionId]:
-        return self.workspace.store.revisions()
+        return self.workspace.store.headers()
 
     @cached_property
     def _shipped(self) -> dict[str, str]:

@@ -1,14 +1,12 @@
 """Reads plain sentences as claims, and watches the kernels that they name. See docs/prose.md."""
 
 from kbtrack.wiki.prose.model import Fix, Item, Mention, Position, Role, SentenceResult, Statement
-from kbtrack.wiki.prose.reader import NoteReader
 from kbtrack.wiki.prose.sentences import split_sentences
 
 __all__ = [
     "Fix",
     "Item",
     "Mention",
-    "NoteReader",
     "Position",
     "Role",
     "SentenceResult",

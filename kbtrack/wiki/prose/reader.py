@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 
 from kbtrack.selection import layout
-from kbtrack.wiki.claims import Claims
+from kbtrack.wiki.claims.checker import Claims
 from kbtrack.wiki.prose import about_gates, about_order, about_outcomes, backing, notations
 from kbtrack.wiki.prose.clauses import Clause
 from kbtrack.wiki.prose.context import Context

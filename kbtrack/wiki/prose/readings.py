@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kbtrack.support.errors import KbtrackError
-from kbtrack.wiki.claims import Claims
+from kbtrack.wiki.claims.checker import Claims
 from kbtrack.wiki.claims.values import literal
 from kbtrack.wiki.prose.lexicon import Lexicon
 from kbtrack.wiki.prose.model import Fix
