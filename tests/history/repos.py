@@ -35,14 +35,14 @@ class Repo:
     def git(self, *args, stdin=None):
         return git(self.path, *args, stdin=stdin)
 
-    def add(self, subject, files, ref="refs/heads/main", parent=None, merge=None):
+    def add(self, subject, files, ref="refs/heads/main", parent=None, merge=None, when=None):
         """Queue a commit. A file's content is None to delete it, or a Path to make it a link."""
-        when = _START + 86_400 * self._count
+        when = when or f"{_START + 86_400 * self._count} +0000"
         self._count += 1
         if parent is None and ref in self._begun and not self._stream:
             parent = f"{ref}^0"
         self._begun.add(ref)
-        head = f"commit {ref}\ncommitter Test <test@example.invalid> {when} +0000\n"
+        head = f"commit {ref}\ncommitter Test <test@example.invalid> {when}\n"
         self._stream += [head.encode(), _data(subject)]
         self._stream += [
             f"{k} {v}\n".encode() for k, v in (("from", parent), ("merge", merge)) if v
