@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple, Protocol
 
 from kbtrack.conditions.notation import PLATFORMS, clauses, parse
@@ -144,6 +144,16 @@ def any_holds(conditions: Iterable[Condition | str]) -> Condition:
     return Condition(" or ".join(f"({part})" for part in conditions) or "False")
 
 
+@lru_cache(maxsize=8192)
+def spelling(node: ast.AST) -> str:
+    """`ast.unparse`, for a node that never changes."""
+    if type(node) is ast.Name:
+        return node.id
+    if type(node) is ast.Attribute and type(node.value) in (ast.Name, ast.Attribute):
+        return f"{spelling(node.value)}.{node.attr}"
+    return ast.unparse(node)
+
+
 def facts_in(node: ast.AST) -> Iterator[FactName]:
     """The facts that an expression reads. A literal or a constant of vLLM's reads none."""
     match node:
@@ -170,7 +180,7 @@ _clauses = cache(clauses)
 @cache
 def _terms(text: str) -> frozenset[str]:
     nodes = (node for leaf, _ in _distinct_leaves(text) for node in ast.walk(leaf))
-    return frozenset(ast.unparse(node) for node in nodes if isinstance(node, ast.expr))
+    return frozenset(spelling(node) for node in nodes if isinstance(node, ast.expr))
 
 
 @cache
@@ -184,8 +194,8 @@ def _distinct_leaves(text: str) -> Iterable[tuple[ast.expr, bool]]:
     data, is_one_line = text.strip().encode(), "\n" not in text
     leaves: dict[object, tuple[ast.expr, bool]] = {}
     for node, negated in _leaves(_tree(text), negated=False):
-        spelling = data[node.col_offset : node.end_col_offset] if is_one_line else node
-        leaves.setdefault((spelling, negated), (node, negated))
+        written = data[node.col_offset : node.end_col_offset] if is_one_line else node
+        leaves.setdefault((written, negated), (node, negated))
     return leaves.values()
 
 
@@ -202,9 +212,9 @@ def _leaves(node: ast.expr, negated: bool) -> Iterator[tuple[ast.expr, bool]]:
 
 def _checks_in(node: ast.expr, negated: bool) -> Iterator[Check]:
     def equality(left: ast.expr, op: ast.cmpop, right: ast.expr) -> Check:
-        value, unequal = ast.unparse(right), isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn)
+        value, unequal = spelling(right), isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn)
         facts = tuple(dict.fromkeys([*facts_in(left), *facts_in(right)]))
-        return Check(f"{ast.unparse(left)} == {value}", negated != unequal, facts, value)
+        return Check(f"{spelling(left)} == {value}", negated != unequal, facts, value)
 
     match node:
         case ast.Compare(left, [ast.In() | ast.NotIn() as op], [ast.Tuple(options)]):
@@ -214,4 +224,4 @@ def _checks_in(node: ast.expr, negated: bool) -> Iterator[Check]:
         case ast.Constant():
             pass
         case _:
-            yield Check(ast.unparse(node), negated, tuple(dict.fromkeys(facts_in(node))))
+            yield Check(spelling(node), negated, tuple(dict.fromkeys(facts_in(node))))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
-from kbtrack.conditions.condition import Condition, Vocabulary, facts_in
-from kbtrack.conditions.notation import CAPABILITIES, PLATFORMS, parse
+from kbtrack.conditions.condition import Condition, Vocabulary, facts_in, spelling
+from kbtrack.conditions.notation import CAPABILITIES, PLATFORMS
 
 _ORDERINGS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
@@ -64,7 +64,7 @@ class Formulas:
     """The formulas of one question share their variables."""
 
     def __init__(self, gfx: Mapping[str, int | None]) -> None:
-        z3 = self.z3 = _z3()
+        self.z3 = _z3()
         self._gfx = dict(gfx)
         self._labels: dict[str, int] = {}
         self._choices: dict[str, set[str]] = {}
@@ -73,7 +73,7 @@ class Formulas:
         self._measured: list[tuple[Any, str, int]] = []
         self._equalities: dict[tuple[str, str, int], Any] = {}
         self._vague: dict[str, Any] = {}
-        self._platform, self._capability = z3.Int("platform"), z3.Int("capability")
+        self._platform, self._capability = _variable("platform"), _variable("capability")
         self._formulas: dict[tuple[str, int], tuple[Any, dict[str, Any]]] = {}
 
     def formula(self, condition: Condition) -> Any:
@@ -115,7 +115,7 @@ class Formulas:
             case ast.Compare(left, ops, rights):
                 sides = zip([left, *rights], ops, rights, strict=False)
                 return every([self._comparison(*side, words, tests) for side in sides])
-        text = ast.unparse(node)
+        text = spelling(node)
         if text in words.predicates:
             tests[text] = self._boolean(Condition(words.predicates[text]).tree, words, {})
         else:
@@ -123,16 +123,16 @@ class Formulas:
         return tests[text]
 
     def _flag(self, node: ast.expr) -> Any:
-        text = ast.unparse(node)
+        text = spelling(node)
         flag = self.z3.Bool(text)
         self._note_if_vague(node, flag, isinstance(node, ast.Compare))
         return every([self.on(["cpu"]), flag]) if text.startswith("cpu_has(") else flag
 
     def _note_if_vague(self, node: ast.expr, variable: Any, vague: bool = False) -> None:
         """Mark a variable whose relation to the others is not modelled."""
-        calls = [ast.unparse(n.func) for n in ast.walk(node) if isinstance(n, ast.Call)]
+        calls = [spelling(n.func) for n in ast.walk(node) if isinstance(n, ast.Call)]
         if vague or any(name not in (*_FACT_CALLS, "env") for name in calls):
-            self._vague[ast.unparse(node)] = variable
+            self._vague[spelling(node)] = variable
 
     def _comparison(
         self,
@@ -145,14 +145,14 @@ class Formulas:
         positive = not isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn)
         if type(op) in _ORDERINGS:
             result = _ORDERINGS[type(op)](self._number(left), self._number(right))
-            tests[ast.unparse(ast.Compare(left, [op], [right]))] = result
+            tests[spelling(ast.Compare(left, [op], [right]))] = result
         elif not isinstance(op, ast.In | ast.NotIn):
             result = self._equal(left, right, words, tests)
         elif isinstance(right, ast.Tuple | ast.List | ast.Set):
             result = some([self._equal(left, option, words, tests) for option in right.elts])
         else:
             test = ast.Compare(left, [ast.In()], [right])
-            result = tests[ast.unparse(test)] = self._flag(test)
+            result = tests[spelling(test)] = self._flag(test)
         result = result if positive else negation(result)
         if any(getattr(n, "id", "") == "capability" for s in (left, right) for n in ast.walk(s)):
             return every([self.on(["cuda", "rocm"]), result])  # The others have no capability.
@@ -168,7 +168,7 @@ class Formulas:
                 return self.z3.BoolVal(False)
             sides = zip(left.elts, right.elts, strict=True)
             return every([self._equal(a, b, words, tests) for a, b in sides])
-        subject, label = ast.unparse(left), ast.unparse(right)
+        subject, label = spelling(left), spelling(right)
         if subject == label:
             return self.z3.BoolVal(True)
         if (subject, label, id(words)) not in self._equalities:
@@ -177,7 +177,7 @@ class Formulas:
         return tests[f"{subject} == {label}"]
 
     def _equality(self, left: ast.expr, right: ast.expr, words: Vocabulary) -> Any:
-        subject, label = ast.unparse(left), ast.unparse(right)
+        subject, label = spelling(left), spelling(right)
         if _is_numeric(right) or (_is_numeric(left) and not _is_constant(right)):
             result = self._number(left) == self._number(right)
         elif label in ("True", "False"):
@@ -204,7 +204,11 @@ class Formulas:
             if value == "...":
                 parts.append(negation(self._is(f"{subject}.{name}", "None")))
             else:
-                parts.append(self._equal(parse(f"{subject}.{name}"), parse(value), words, {}))
+                parts.append(
+                    self._equal(
+                        Condition(f"{subject}.{name}").tree, Condition(value).tree, words, {}
+                    )
+                )
         return every(parts)
 
     def _choice(self, subject: str) -> Any:
@@ -225,10 +229,10 @@ class Formulas:
             ):
                 return self.z3.IntVal(int(isinstance(node.op, ast.FloorDiv)))
             return _ARITHMETIC[type(node.op)](self._number(node.left), right)
-        text = ast.unparse(node)
+        text = spelling(node)
         if text == "capability":
             return self._capability
-        variable = self._numbers.setdefault(text, self.z3.Int(text))
+        variable = self._numbers.setdefault(text, _variable(text))
         self._note_if_vague(node, variable, isinstance(node, ast.BinOp | ast.Constant))
         return variable
 
@@ -274,6 +278,7 @@ class Formulas:
         return every(unset)
 
 
+@lru_cache(maxsize=4096)
 def _is_constant(node: ast.expr) -> bool:
     """Anything that names no fact: a literal, a dtype or a constant of vLLM's."""
     return not any(facts_in(node))
@@ -282,5 +287,5 @@ def _is_constant(node: ast.expr) -> bool:
 def _is_numeric(node: ast.expr) -> bool:
     inner = node.operand if isinstance(node, ast.UnaryOp) else node
     is_int = isinstance(inner, ast.Constant) and type(inner.value) is int
-    sized = ast.unparse(node).endswith(("]", "_size", "capability"))
+    sized = spelling(node).endswith(("]", "_size", "capability"))
     return is_int or (not _is_constant(node) and (isinstance(node, ast.BinOp) or sized))

@@ -34,7 +34,7 @@ class Problem(Formulas):
     """One question about conditions."""
 
     def _solver(self, formulas: Sequence[Any]) -> Any:
-        solver = self.z3.Solver()
+        solver = self.z3.SimpleSolver()
         solver.set("rlimit", _EFFORT)
         solver.add(every([*formulas, self._background()]))
         return solver

@@ -6,7 +6,7 @@ import datetime
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -74,6 +74,8 @@ class Source(ABC):
     """The files that `is_needed` admits."""
 
     memo: SearchMemo | None = None
+    searched: Mapping[tuple[str, tuple[str, ...]], Sequence[str]] = {}
+    """The results of some searches, as a snapshot of this very revision has them."""
 
     @property
     @abstractmethod
@@ -109,6 +111,8 @@ class Source(ABC):
 
     def search(self, prefix: str, needles: Sequence[str]) -> list[str]:
         """The files under a prefix that hold any of the texts. No needles means all files."""
+        if (known := self.searched.get((prefix, tuple(needles)))) is not None:
+            return list(known)
         paths = sorted(path for path in self.paths() if path.startswith(prefix))
         if not needles:
             return paths

@@ -42,19 +42,23 @@ def write_pack(
     cache: Path, revision: RevisionId, files: Mapping[str, bytes], listing: Collection[str]
 ) -> None:
     members = {_LISTING: msgspec.json.encode(list(listing)), **files}
-    _write(pack_path(cache, revision.digest), files, members)
+    # Searches read all of these, and inflating them would take longer than searching.
+    _write(pack_path(cache, revision.digest), files, members, compressed=False)
 
 
 def write_others(path: Path, files: Mapping[str, bytes]) -> None:
-    _write(path, files, {_OTHERS + name: data for name, data in files.items()})
+    _write(path, files, {_OTHERS + name: data for name, data in files.items()}, compressed=True)
 
 
-def _write(path: Path, files: Mapping[str, bytes], members: Mapping[str, bytes]) -> None:
+def _write(
+    path: Path, files: Mapping[str, bytes], members: Mapping[str, bytes], compressed: bool
+) -> None:
     import zipfile
 
     ids = {name: blob_id(data) for name, data in files.items()}
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    method = zipfile.ZIP_DEFLATED if compressed else zipfile.ZIP_STORED
+    with zipfile.ZipFile(buffer, "w", method, compresslevel=1) as archive:
         archive.writestr(_MANIFEST, msgspec.json.encode(ids))
         for name, data in members.items():
             archive.writestr(name, data)

@@ -90,6 +90,9 @@ class Revision:
     @cached_property
     def analysis(self) -> Analysis:
         """For questions that a snapshot does not answer. `analysis.of(domain)` gives the others."""
+        searches = (search for part in self._parts.values() for search in part.reads.searches)
+        if self._trusted and self.id.kind != "local":
+            self.source.searched = {(s.prefix, s.needles): s.found for s in searches}
         return self._workspace.parts.analysis(self.source, LINEAR)
 
     def _is_current(self, stored: StoredSnapshot) -> bool:

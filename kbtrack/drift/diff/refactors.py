@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from kbtrack.code.fingerprints import fingerprint
@@ -31,13 +31,18 @@ class _Version(NamedTuple):
         return {name: node for name, node in self.functions.items() if name not in other.functions}
 
 
-def _version(code: CodeIndex, place: Excerpt | None, names: Mapping[str, str]) -> _Version | None:
-    file = place and code.file(place.file)
-    if not (place and file and (tree := file.tree)):
-        return None
-    if any(name in file.text for name in names):
+def _tree(code: CodeIndex, names: Mapping[str, str], path: str) -> ast.Module | None:
+    file = code.file(path)
+    if file and file.tree and any(name in file.text for name in names):
         tree = ast.parse(file.text)  # The index's tree is shared.
         rename(tree, names)
+        return tree
+    return file.tree if file else None
+
+
+def _version(trees: Callable[[str], ast.Module | None], place: Excerpt | None) -> _Version | None:
+    if not (place and (tree := trees(place.file))):
+        return None
     members = (inner for node in tree.body for inner in (node, *getattr(node, "body", ())))
     nodes = [node for node in members if span_of([node]) == (place.line, place.end_line)][:1]
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
@@ -71,8 +76,9 @@ def clear_refactors(
     diff: Diff, before: CodeIndex, after: CodeIndex, names: Mapping[str, str]
 ) -> None:
     """`names` holds the new name of everything that was renamed."""
+    then, now = cache(partial(_tree, before, names)), cache(partial(_tree, after, {}))
     for change in diff.doubtful_selectors:
-        old, new = _version(before, change.old_place, names), _version(after, change.new_place, {})
+        old, new = _version(then, change.old_place), _version(now, change.new_place)
         if old and new and _same_code(old, new):
             refactor = Refactor(
                 subject=change.subject,

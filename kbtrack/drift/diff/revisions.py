@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from typing import cast
 
@@ -28,6 +28,7 @@ from kbtrack.drift.diff.variations import edited_lines
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.names import matching
 from kbtrack.support.aside import aside, has_second_core
+from kbtrack.support.errors import KbtrackError
 from kbtrack.workspace.revision import Revision
 
 _LONGEST_EXCERPT = 200
@@ -160,10 +161,14 @@ def _with_sources(
         return new.recall(("outside", old.basis), search, tuple[list[AnyChange], list[str]])
 
     with ExitStack() as helper:
-        if may_fork and len(files.paths) > _MANY_FILES and has_second_core():
+        if is_large := may_fork and len(files.paths) > _MANY_FILES and has_second_core():
             helper.enter_context(aside(outside))
 
         def changes() -> list[AnyChange]:
+            # So large a diff will try its selectors, and the other process is still busy.
+            for revision in (old, new) if is_large else ():
+                with suppress(KbtrackError):
+                    revision.analysis  # noqa: B018
             helper.close()
             return outside()[0]
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import compress
+from itertools import accumulate, compress, pairwise
 
 from kbtrack.source.base import Source
 
@@ -70,8 +70,10 @@ class ChangedFiles:
         for path in (p for p in self.paths if p.startswith("vllm/") and p.endswith(".py")):
             texts = [self._read(source, path) for source in (self.old, self.new)]
             lines = [_matching_lines(data, needles, search) for data in texts]
+            if not any(lines):
+                continue
             excerpts = [_excerpt(*s) if s[1] else b"" for s in zip(texts, lines, strict=True)]
-            if len({re.sub(rb"\n+", b"\n", excerpt) for excerpt in excerpts}) == 1:
+            if len({tuple(filter(None, excerpt.split(b"\n"))) for excerpt in excerpts}) == 1:
                 continue
             # A long string can hold what looks like the start of a definition.
             trees = [parse(part) or parse(data) for part, data in zip(excerpts, texts, strict=True)]
@@ -92,4 +94,5 @@ def _matching_lines(data: bytes, needles: list[bytes], search: re.Pattern[bytes]
             if search.search(data[start : end if end >= 0 else None]):
                 starts.add(start)
             position = data.find(needle, end) if end >= 0 else -1
-    return [data.count(b"\n", 0, start) + 1 for start in sorted(starts)]
+    gaps = (data.count(b"\n", a, b) for a, b in pairwise([0, *sorted(starts)]))
+    return list(accumulate(gaps, initial=1))[1:]
