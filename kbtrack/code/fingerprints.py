@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
-from kbtrack.code.names import FunctionNode, all_nodes, bound_names, own_nodes
+from kbtrack.code.names import FunctionNode, all_nodes, bound_names, fields_without, own_nodes
 
-_IGNORED_FIELDS = frozenset({"annotation", "ctx", "kind", "returns", "simple", "type_comment"})
+_FIELDS = fields_without({"annotation", "ctx", "kind", "returns", "simple", "type_comment"})
+_TEXTS = (ast.Constant, ast.JoinedStr)
 
 
 def _is_log(node: ast.AST) -> bool:
@@ -22,39 +24,47 @@ def _is_message(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value
 
 
-def _tokens(node: object, names: dict[str, str], messages: bool, whole: bool) -> Iterator[str]:
-    pending = [node]
+def _tokens(node: object, names: dict[str, str], messages: bool, whole: bool) -> list[str]:
+    pending: list[Any] = [node]
+    tokens: list[str] = []
     while pending:
         item = pending.pop()
-        if isinstance(item, list):
-            yield "["
+        kind = type(item)
+        if item is Ellipsis:
+            tokens.append("Ellipsis")
+        elif kind is list:
+            tokens.append("[")
             pending += [Ellipsis, *reversed(item)]
-        elif not isinstance(item, ast.AST):
-            yield repr(item)
-        elif isinstance(item, ast.Name | ast.arg):
-            name = item.id if isinstance(item, ast.Name) else item.arg
+        elif kind is ast.Name or kind is ast.arg:
+            name = item.id if kind is ast.Name else item.arg
             if name in names:
                 names[name] = names[name] or f"${sum(map(bool, names.values()))}"
-            yield names.get(name, name)
-        elif isinstance(item, ast.Expr) and (
-            isinstance(item.value, ast.Constant) or (not messages and _is_log(item.value))
+            tokens.append(names.get(name, name))
+        elif not issubclass(kind, ast.AST):
+            tokens.append(repr(item))
+        elif kind is ast.Expr and (
+            type(item.value) is ast.Constant or (not messages and _is_log(item.value))
         ):
             continue
-        elif isinstance(item, ast.ImportFrom):
-            yield " ".join(alias.name for alias in item.names)  # Where a name lives is no matter.
-        elif not messages and _is_message(item):
-            yield "message"
-        elif isinstance(item, ast.AnnAssign) and item.value:
+        elif kind is ast.ImportFrom:
+            tokens.append(" ".join(a.name for a in item.names))  # Where a name lives is no matter.
+        elif not messages and kind in _TEXTS and _is_message(item):
+            tokens.append("message")
+        elif kind is ast.AnnAssign and item.value:
             pending.append(ast.Assign([item.target], item.value))
-        elif isinstance(item, ast.ClassDef) and not whole:
+        elif kind is ast.ClassDef and not whole:
             fields = [n for n in item.body if isinstance(n, ast.AnnAssign) and item.decorator_list]
             pending += [fields, item.bases, item.decorator_list]
         else:
-            yield type(item).__name__
-            values = [value for key, value in ast.iter_fields(item) if key not in _IGNORED_FIELDS]
+            tokens.append(kind.__name__)
+            pending.append(Ellipsis)
             # Empty fields differ between versions of Python; a constant's None is its value.
-            keep = isinstance(item, ast.Constant | ast.Slice)
-            pending += [Ellipsis, *(v for v in reversed(values) if keep or v not in (None, []))]
+            keep = kind is ast.Constant or kind is ast.Slice
+            for field in reversed(_FIELDS[kind]):
+                value = getattr(item, field, None)
+                if keep or (value is not None and value != []):
+                    pending.append(value)
+    return tokens
 
 
 def fingerprint(nodes: Sequence[ast.AST], messages: bool = False, whole: bool = False) -> str:

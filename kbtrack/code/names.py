@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
@@ -11,17 +11,26 @@ DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _NAMED = frozenset({*DEFINITIONS, ast.ExceptHandler, ast.MatchAs, ast.MatchStar})
 _LEAVES = frozenset({ast.Name, ast.Constant, ast.alias})
 _FUNCTIONS = frozenset({ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda})
-_NO_NODES = frozenset({"ctx", "op", "ops"})
+
+
+def fields_without(ignored: Collection[str]) -> dict[type, tuple[str, ...]]:
+    """Those of each kind of node."""
+    kinds = (k for k in vars(ast).values() if isinstance(k, type) and issubclass(k, ast.AST))
+    return {kind: tuple(name for name in kind._fields if name not in ignored) for kind in kinds}
+
+
+_CHILDREN = fields_without({"ctx", "op", "ops", "attr", "arg", "type_comment", "conversion"})
 
 
 def _add_children(node: Any, found: list[Any]) -> None:
-    for name in node._fields:
-        if name not in _NO_NODES:
-            value = getattr(node, name, None)
-            if type(value) is list:
-                found += [item for item in value if isinstance(item, ast.AST)]
-            elif isinstance(value, ast.AST):
-                found.append(value)
+    for name in _CHILDREN[type(node)]:
+        value = getattr(node, name, None)
+        if type(value) is list:
+            for item in value:
+                if isinstance(item, ast.AST):
+                    found.append(item)
+        elif isinstance(value, ast.AST):
+            found.append(value)
 
 
 def all_nodes(nodes: Iterable[ast.AST]) -> list[ast.AST]:

@@ -38,6 +38,8 @@ _TAKES_ITERABLE = frozenset(
 
 def of_plain(value: Any, name: str) -> Any:
     kind = type(value)
+    if kind is list and name == "append":
+        return Bound(_APPEND, value)
     special = _SPECIAL.get((kind, name))
     if special is not None:
         return Bound(Native(name, special), value)
@@ -46,6 +48,19 @@ def of_plain(value: Any, name: str) -> Any:
     if isinstance(value, Value) or name.startswith("__") or hasattr(kind, name):
         raise GiveUp(f"{kind.__name__}.{name}")
     return MISSING
+
+
+def _append(vm: Runtime, items: list[Any], *args: Any, **kwargs: Any) -> Any:
+    """Gates call it more than all other methods together."""
+    if len(args) != 1 or kwargs or len(items) >= limits.SIZE:
+        return _call(vm, items, "append", args, kwargs)
+    vm.mutate(items)
+    if vm.observer is not None:
+        vm.observer.appended(args[0])
+    return items.append(args[0])
+
+
+_APPEND = Native("append", _append)
 
 
 def of_table(vm: Runtime, table: Table, name: str) -> Any:

@@ -106,6 +106,9 @@ class TreeSource(Source):
             self._kept[path] = data
         return data
 
+    def release(self) -> None:
+        self._kept.clear()
+
     def _content(self, path: str) -> bytes:
         try:
             with io.FileIO(f"{self.root}/{path}") as stream:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -23,31 +23,11 @@ if TYPE_CHECKING:
 
 _FEW_FILES = 50
 """An analysis of so few is worth neither a second process nor a collection of its garbage."""
+_MOST_HELPERS = 2
+"""Each takes over 100 MB."""
 _MOST_LISTED = 48
 _MOST_TRIED = 3
 """Of the revisions listed, only the nearest are tried, since each try costs a parse."""
-
-
-class _InMemory(Source):
-    """A copy for another process, which must not share a pipe or a file's position."""
-
-    def __init__(self, source: Source) -> None:
-        self._revision = source.revision
-        self._ids = {path: source.file_id(path) for path in source.paths()}
-        self._files = {path: source.read(path) for path in self._ids}
-
-    @property
-    def revision(self) -> RevisionId:
-        return self._revision
-
-    def paths(self) -> Collection[str]:
-        return self._ids.keys()
-
-    def file_id(self, path: str) -> str | None:
-        return self._ids.get(path)
-
-    def read(self, path: str) -> bytes | None:
-        return self._files.get(path)
 
 
 class Parts:
@@ -126,20 +106,22 @@ class Parts:
                     return self._unpack(packed, source.revision)
         return None
 
-    def building(
-        self, source: Source, content: str, domains: Sequence[str]
-    ) -> AbstractContextManager[None]:
-        """Build some parts into the cache while the block runs, if a second core pays."""
-        if not domains or len(source.paths()) < _FEW_FILES or not has_second_core():
-            return nullcontext()
-        copy = _InMemory(source)
+    @contextmanager
+    def building(self, source: Source, content: str, domains: Sequence[str]) -> Iterator[None]:
+        """Build some parts into the cache while the block runs, if a second core pays.
 
-        def work() -> None:
+        Each has its own process, which is quicker than collecting an analysis's garbage.
+        """
+
+        def work(domain: str) -> None:
             self.notify = lambda message: None
-            for domain in domains:
-                self.built(copy, content, domain)
+            self.built(source, content, domain)
 
-        return aside(work)
+        with ExitStack() as helpers:
+            if domains and len(source.paths()) >= _FEW_FILES and has_second_core():
+                for domain in domains[:_MOST_HELPERS]:
+                    helpers.enter_context(aside(partial(work, domain)))
+            yield
 
     def built(self, source: Source, content: str, domain: str) -> Snapshot:
         if self._has_garbage:

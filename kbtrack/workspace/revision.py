@@ -132,13 +132,15 @@ class Revision:
         return (self._inherited and self._inherited.at(self.id)) or format.encode(self.snapshot)
 
     def _prepare(self) -> None:
-        """Build every second missing part on another core."""
+        """Build the missing parts side by side."""
         for domain in self.catalog.domain:
             if domain not in self._parts and (part := self._known(domain)):
                 self._parts[domain] = part
         if missing := [domain for domain in self.catalog.domain if domain not in self._parts]:
-            with self._workspace.parts.building(self.source, self._content, missing[1::2]):
-                self._parts |= {domain: self._build(domain) for domain in missing[::2]}
+            self.analysis  # noqa: B018 - the helpers share its imports, searches and syntax
+            self.source.release()
+            with self._workspace.parts.building(self.source, self._content, missing[:-1]):
+                self._parts[missing[-1]] = self._build(missing[-1])
 
     def part(self, domain: str) -> Snapshot:
         """The snapshot of one domain. If that is not covered, it has none of its schemes."""
