@@ -149,10 +149,13 @@ class CodeIndex:
         """The files of the package that may define a word."""
         return [path for path in self._homes[word] if path.endswith(".py")]
 
+    @cached_property
+    def _known_words(self) -> list[str]:
+        return sorted({*self._homes, *(name.rpartition(".")[2] for name in self._modules)})
+
     def closest_word(self, word: str) -> str | None:
         """Among all that the package may define, and the names of its modules."""
-        known = {*self._homes, *(name.rpartition(".")[2] for name in self._modules)}
-        return word if word in known else closest(word, known)
+        return word if word in self._known_words else closest(word, self._known_words)
 
     @cached_property
     def _selecting_words(self) -> dict[int, list[str]]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 import sys
 from functools import cache
+from io import FileIO
 from pathlib import Path
 
 import msgspec
@@ -14,48 +16,54 @@ PACKAGE = Path(__file__).parent.parent
 # A parse would take a second. An import that only a docstring holds does no harm.
 _IMPORT = re.compile(rb"import (\([^)]*\)|.*)")
 _FROM = re.compile(rb"\s*(?:from ([\w.]+) )?")
+_NAME = re.compile(r"[\w.]+")
 
 
 @cache
-def _file_of(module: str) -> Path | None:
-    top, *parts = module.split(".")
-    if top != PACKAGE.name:
-        return None
-    stem = PACKAGE.joinpath(*parts)
-    return next((p for p in (stem / "__init__.py", stem.with_suffix(".py")) if p.is_file()), None)
+def _files() -> tuple[dict[str, str], list[str]]:
+    """The file of each module, and the data files. Every command asks, and `Path` is slow."""
+    modules, data = {}, []
+    for folder, inner, names in os.walk(PACKAGE):
+        inner[:] = [name for name in inner if name != "__pycache__"]
+        package = PACKAGE.name + folder.removeprefix(str(PACKAGE)).replace(os.sep, ".")
+        for name in names:
+            if name.endswith(".py"):
+                modules[f"{package}.{name[:-3]}".removesuffix(".__init__")] = folder + os.sep + name
+            elif name.endswith(".toml"):
+                data.append(folder + os.sep + name)
+    return modules, sorted(data)
+
+
+def _read(path: str) -> bytes:
+    with FileIO(path) as stream:
+        return stream.read()
 
 
 @cache
 def _scan(module: str) -> tuple[bytes, frozenset[str]]:
     """The digest of a module and of the data in its folder, and all that it may import."""
-    path = _file_of(module)
-    if path is None:
+    modules = _files()[0]
+    if module not in modules:
         return b"", frozenset()
-    text, imported = path.read_bytes(), set()
+    text, imported = _read(modules[module]), set()
     for match in _IMPORT.finditer(text):
         start = _FROM.fullmatch(text, text.rfind(b"\n", 0, match.start()) + 1, match.start())
         if start is None:
             continue
-        names = [name.decode() for name in re.findall(rb"[\w.]+", match[1])]
         if start[1] is None:
-            imported.update(names)
+            imported.update(_NAME.findall(match[1].decode()))
             continue
-        origin = start[1].decode()
-        imported.add(origin)
-        imported.update(f"{origin}.{name}" for name in names if _is_package(origin))
-    return hashlib.sha256(text + _data_digest(path.parent)).digest(), frozenset(imported)
+        imported.add(origin := start[1].decode())
+        if modules.get(origin, "").endswith("__init__.py"):
+            imported.update(f"{origin}.{name}" for name in _NAME.findall(match[1].decode()))
+    data = _data_digest(modules[module].rpartition(os.sep)[0] + os.sep)
+    return hashlib.sha256(text + data).digest(), frozenset(imported)
 
 
 @cache
-def _is_package(module: str) -> bool:
-    path = _file_of(module)
-    return path is not None and path.name == "__init__.py"
-
-
-@cache
-def _data_digest(folder: Path) -> bytes:
-    paths = sorted(folder.rglob("*.toml"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).digest()
+def _data_digest(folder: str) -> bytes:
+    paths = (path for path in _files()[1] if path.startswith(folder))
+    return hashlib.sha256(b"".join(map(_read, paths))).digest()
 
 
 @cache

@@ -33,14 +33,18 @@ from kbtrack.support.document import (
     at,
     bullets,
     steady,
+    to_markdown,
 )
 from kbtrack.support.errors import InputError, KbtrackError, did_you_mean
+from kbtrack.support.results import key_for
 from kbtrack.wiki.notes.markers import Generated
 from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.options import Options, domain_option, parse_options
 from kbtrack.wiki.notes.wording import note_link, shorten
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
+
+_OF_FACTS = ("matrix", "order", "gates", "findings")
 
 
 class GoneError(InputError):
@@ -67,6 +71,24 @@ class Renderer:
             question, lambda: lint(self.snapshot, suppressions, self.revision.catalog), Lint
         )
         return msgspec.structs.replace(known, revision=self.rev)
+
+    @cached_property
+    def _facts(self) -> str:
+        grounds = facts_key(self.snapshot), self.workspace.config, self.revision.catalog.digest
+        return key_for(__name__, grounds).digest.hex()
+
+    def markdown(self, block: Generated) -> str | None:
+        """None leaves the block as it is. What rests on the facts alone is kept by them."""
+
+        def work() -> str | None:
+            content = self.render(block)
+            return None if content is None else to_markdown(content)
+
+        # Other hardware than the catalogue's takes an analysis, which may read more.
+        if block.kind not in _OF_FACTS or "hardware" in parse_options(block.header):
+            return work()
+        question = self._facts, block.header, block.written_for_header
+        return self.workspace.results.recall(question, work, str | None)
 
     def render(self, block: Generated) -> list[Block] | None:
         """None leaves the block as it is."""

@@ -105,8 +105,8 @@ def _fill_facts(folder: Folder, renderer: Renderer) -> dict[str, list[tuple[int,
         edits, failed = [], []
         for number, block in _open_blocks(note, renderer):
             try:
-                if (content := renderer.render(block)) is not None:
-                    edits += fill(note.content, block, to_markdown(content))
+                if (content := renderer.markdown(block)) is not None:
+                    edits += fill(note.content, block, content)
                 elif block.seal is None and block.kind != "review":
                     edits += fill(note.content, block, "")  # Its text comes with the verdicts.
             except KbtrackError as error:
