@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -119,15 +120,18 @@ def members(cls: Class) -> dict[str, Instance]:
             value = name.lower() if any(b.name == "StrEnum" for b in cls.mro) else last + 1
         if cls.mixin and type(value) is tuple and len(value) == 1:
             value = value[0]  # A tuple holds the arguments of int() or str().
+        if cls.mixin is int and type(value) in (float, bool) and math.isfinite(value):
+            value = int(value)
         if cls.mixin and type(value) is not cls.mixin:
-            raise GiveUp(f"{cls.name}.{name}, which is converted to {cls.mixin.__name__}")
+            where = cls.scope.module.where(group.statements[-1])
+            raise GiveUp(f"{cls.name}.{name}, which is converted to {cls.mixin.__name__}", where)
         last = value if type(value) is int and (not by_name or value > last) else last
         twin = next((m for m in by_name.values() if m.attrs["value"] == value), None)
         by_name[name] = twin or _member(cls, name, value)
     if not all(map(cls.scope.is_constant, by_name)) or any(
         cls.lookup(name) is not MISSING for name in _ENUM_HOOKS
     ):
-        raise GiveUp(f"the members of {cls.name} are not constants")
+        raise GiveUp(f"the members of {cls.name} are not constants", cls.where)
     cls.members = by_name
     cls.by_identity = not (cls.mixin or cls.has_opaque_base) and all(
         cls.lookup(name) is MISSING for name in ("__eq__", "__ne__", "__hash__")

@@ -18,9 +18,11 @@ from kbtrack.evaluator import (
     Path,
     Raised,
     as_message,
+    describe,
     limits,
 )
 from kbtrack.evaluator.memo import Memo
+from kbtrack.evaluator.open_values import Open
 from kbtrack.evaluator.paths import Run
 from kbtrack.evaluator.text import format_value
 from kbtrack.evaluator.touches import Entry, Touch
@@ -30,6 +32,9 @@ from kbtrack.selection.machine import Machine
 from kbtrack.selection.observer import Choice, Observation, is_member
 from kbtrack.selection.records import Status
 from kbtrack.selection.simulation import Simulation
+
+_NO_BACKEND = "NONE"
+"""The member that a selector returns, without a class, when nothing will run."""
 
 
 @dataclass(eq=False)
@@ -146,7 +151,7 @@ class Trials:
 
     def _read(self, result: Any, seen: Observation) -> Any:
         """The ending that a selector's result stands for, or the result if it is none."""
-        sim = self._sim
+        sim, where = self._sim, self._sim.vm.returned_at
         if "outcome" in sim.driver.unit.outline.groups:
             result = sim.vm.call(sim.driver.get("outcome"), (result,))
         parts = result if type(result) is tuple else (result,)
@@ -157,7 +162,12 @@ class Trials:
                 member = seen.members.get(cls) if member is None else member
                 return _Ending("selected", None, member, cls)
         if member is not None and all(part is None or part is member for part in parts):
-            return _Ending("refused", None, member)  # A member that stands for no backend.
+            if (name := member.attrs["name"]) == _NO_BACKEND:
+                return _Ending("refused", None, member)
+            # That backend runs, as a monolithic call or through code of its platform.
+            raise GiveUp(f"the selector picks {name}, and gives no class for it", where)
+        if not isinstance(result, Open):
+            raise GiveUp(f"the selector gives {describe(result)}", where)
         return result
 
     def _message(self, raised: Raised) -> str:

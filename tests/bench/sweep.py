@@ -22,6 +22,9 @@ from kbtrack.workspace.workspace import Workspace
 from tests.history.repos import git
 from tests.tiny import SELECTORS
 
+DIFF = "diff"
+"""Stands in the log like a domain."""
+
 
 def first_supported(repo):
     """The commit that made the kernels' directory."""
@@ -93,6 +96,24 @@ class Sweep:
         chains = self._chains(part, later) if later else True
         return row | {"statuses": statuses, "chains": chains, **_doubts(part)}
 
+    def _diff(self, commit, child):
+        """What a user's `diff` leaves undecided. It needs all domains."""
+        from kbtrack.drift.diff import diff_between
+
+        if not (child and self.line.touches(child, Footprint(everything=True))):
+            return {"how": "skipped"}
+        old, new = (self.workspace.revision_of(self.line.source(c)) for c in (commit, child))
+        diff = diff_between(old, new)
+        if "analysis" in vars(new):
+            gc.collect()
+        return {
+            "how": "quiet" if diff.is_quiet else "changed",
+            "outcomes": len(diff.outcomes),
+            "child": child.hash[:12],
+            "undecided": [f"{c.kind}: {c.summary}" for c in diff.changes if c.behavioural is None],
+            "lost": [f"{place.file}: {place.reason}" for place in diff.lost_track],
+        }
+
     def run(self, domains, log, most, stride):
         done = {(row["commit"], row["domain"]) for row in read(log)}
         commits = [self.line.base, *self.line.commits][::-stride][:most]
@@ -103,7 +124,13 @@ class Sweep:
                     continue
                 start = time.process_time()
                 try:
-                    row = self._domain(commit, child if stride == 1 else None, domain)
+                    after = child if stride == 1 else None
+                    is_diff = domain == DIFF
+                    row = (
+                        self._diff(commit, after)
+                        if is_diff
+                        else self._domain(commit, after, domain)
+                    )
                 except Exception:
                     self.later.pop(domain, None)
                     row = {"how": "failed", "error": traceback.format_exc()}
@@ -127,7 +154,7 @@ def report(rows):
         for row in own:
             problems = [f"FAILED {row['error'].splitlines()[-1]}"] if "error" in row else []
             problems += [f"NOT {key}" for key in ("equal", "chains") if row.get(key) is False]
-            for kind in ("unknown", "unfollowed", "crashes"):
+            for kind in ("unknown", "unfollowed", "crashes", "lost", "undecided"):
                 problems += [f"{kind}: {text}" for text in row.get(kind, ())]
             for problem in problems:
                 seen.setdefault(problem, []).append(row["commit"])
@@ -148,9 +175,8 @@ def main():
     if args.most != 0:
         gc.set_threshold(2_000_000, 50, 1_000)  # As the command line does.
         sweep = Sweep(args.repo, (first_supported(args.repo), args.tip), args.verify_every)
-        sweep.run(
-            args.domain or list(sweep.workspace.catalog.domain), args.log, args.most, args.stride
-        )
+        domains = args.domain or [*sweep.workspace.catalog.domain, DIFF]
+        sweep.run(domains, args.log, args.most, args.stride)
     report(read(args.log))
 
 

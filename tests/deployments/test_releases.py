@@ -498,9 +498,8 @@ def test_collect_env_beyond_nvidia(read, line, hardware):
 
 def test_a_line_that_we_cannot_predict_is_no_mismatch(kb, tmp_path):
     (tmp_path / "start.log").write_text(
-        "INFO [core.py:109] Initializing a V1 LLM engine (v0.20.0) with config: model='m'\n"
-        "INFO [nvfp4.py:209] Using 'VLLM_CUTLASS' NvFp4 MoE backend out of potential backends: "
-        "['VLLM_CUTLASS', 'MARLIN'].\n"
+        "INFO [core.py:109] Initializing a V1 LLM engine (v0.17.0) with config: model='m'\n"
+        "INFO [unquantized.py:186] Using TRITON backend for Unquantized MoE\n"
     )
     text = kb("explain", "start.log", "--on", "RTX 5090").out
     assert "we can't tell what this release picks, so the log is not compared." in text

@@ -210,6 +210,27 @@ def test_the_later_stages_need_no_code_for_it(kb, toy):
     assert "the card is too old" in kb("show", "FusedSampler", "--at", old).out
 
 
+@pytest.mark.parametrize(
+    ("result", "status", "reason"),
+    [
+        ("Kind.NONE, None", "refused", None),
+        ("Kind.PLAIN, None", "unknown", "picks PLAIN, and gives no class"),
+        ("Kind.PLAIN", "unknown", "picks PLAIN, and gives no class"),
+        ("7", "unknown", "gives 7"),
+    ],
+)
+def test_a_backend_without_a_class_is_no_refusal(kb, toy, result, status, reason):
+    rev = toy(
+        (SAMPLERS, "return kind, sampler", f"return {result}"),
+        (SAMPLERS, "\n\n\ndef class_of", '\n    NONE = "None"\n\ndef class_of'),
+    )
+    answer = kb("select", SCHEME, "--on", "A100", "--at", rev, "--format", "json").json
+    assert answer["status"] == status and len(answer["unknowns"]) == bool(reason)
+    for unknown in answer["unknowns"]:
+        assert reason in unknown["expression"] and unknown["file"] == SAMPLERS
+        assert "return kind, sampler" in SOURCE.splitlines()[unknown["line"] - 1]
+
+
 def test_a_revision_without_the_domain_is_not_covered(kb, toy, tree):
     answer = kb("select", SCHEME, "--on", "sm90", "--at", tree(), "--format", "json").json
     assert (answer["status"], answer["error"]) == (

@@ -121,3 +121,10 @@ def test_versions_compare_and_an_unknown_one_is_no_failure_of_ours(workspace, tr
     assert answer.status == status
     assert answer.kernel == ("PackedNvFp4LinearKernel" if status == "selected" else None)
     assert all(unknown.outside for unknown in answer.unknowns) or "rc1" in test
+
+
+@pytest.mark.parametrize(("gfx", "capability"), [("gfx90a", 90), ("gfx942", 94), ("gfx1201", 120)])
+def test_a_platform_may_take_its_capability_from_torch(workspace, tree, gfx, capability):
+    asks = "import torch\n        return Capability(*torch.cuda.get_device_capability())"
+    rev = tree((tiny.PLATFORMS, "0))\n        return None", f"0))\n        {asks}"))
+    assert workspace.analysis(rev).sim.capability_of(workspace.hardware(gfx)) == capability
