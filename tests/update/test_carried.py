@@ -114,3 +114,20 @@ def test_a_claim_stays_stale_since_its_commit_whatever_the_time_zones(walk):
     for number, zone in enumerate(["-0800", "+0000", "-0800", "+1300"], 1):
         walk.commit((NOISE, "", "# More.\n"), when=f"{noon + number} {zone}")
         assert f"stale since {culprit[:12]}" in str(walk.update())
+
+
+def test_a_path_becomes_the_authors_once_they_have_such_a_file(walk):
+    before = walk.update()
+    (walk.base.root / "guide").mkdir()
+    (walk.base.root / "guide" / "tuning.md").write_text("Ours\n")
+    walk.commit((NOISE, "", "# More.\n"))
+    assert "guide/tuning.md" in str(before) and "guide/tuning.md" not in str(walk.update())
+
+
+def test_a_partial_clone_is_carried_alike(walk):
+    (walk.base.root / "kbtrack.toml").write_text(f'repo = "{walk.repo.url}"\n')
+    for edits in ([], [(GUIDE, "", "More\n")], [EDITS["a new message"], EDITS["lines"]], []):
+        for edit in edits:
+            walk.commit(edit)
+        walk.commit((NOISE, "", "# More.\n"))
+        walk.update()

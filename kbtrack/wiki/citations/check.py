@@ -11,7 +11,7 @@ import msgspec
 
 from kbtrack.support.results import key_for
 from kbtrack.wiki.citations.ledger import CitationLedger
-from kbtrack.wiki.citations.model import Citation, CitingNote
+from kbtrack.wiki.citations.model import Citation, CitingNote, Followed
 from kbtrack.workspace.revision import Revision
 from kbtrack.workspace.workspace import Workspace
 
@@ -30,9 +30,7 @@ class Citations:
         """`pin` is the pin before this command moves it: what was added since is true to that."""
         self._workspace, self._revision, self._pin = workspace, revision, pin
         self._ledger = ledger or CitationLedger(workspace.require_root())
-        self._last: dict[str, tuple[CitingNote, list[Citation]]] = {}
-        self.incomplete: set[str] = set()
-        """The notes for which a revision or a file could not be had."""
+        self._last: dict[str, tuple[CitingNote, Followed]] = {}
 
     @cached_property
     def _code(self) -> CodeAtHand:
@@ -51,29 +49,36 @@ class Citations:
 
     def check(self, note: CitingNote) -> list[Citation]:
         """In the order of the note. Empty if only a snapshot of the revision is at hand."""
+        return self.follow(note).citations
+
+    def still_stands(self, known: Followed) -> bool:
+        """Whether the surroundings are as they were when it was found."""
+        root = self._workspace.require_root()
+        if known.lacks_files or any(self._code.has(name) for name in known.absent):
+            return False
+        return all((root / path).exists() == exists for path, exists in known.own_files.items())
+
+    def follow(self, note: CitingNote) -> Followed:
         if (last := self._last.get(note.path)) and last[0] == note:
             return last[1]
         records = self._ledger.of(note.path), self._ledger.has_seen(note.path, note.stamp)
         text = hashlib.sha256(msgspec.msgpack.encode([note[1:], records])).hexdigest()
-        key = key_for(__name__, (self._basis, note.path, text))
-        kind = tuple[list[Citation], list[str]]
-        known = None if self._revision.is_watched else self._workspace.results.get(key, kind)
-        citations: list[Citation] = known[0] if known else []
-        # A result is kept with the revisions that it lacked, and serves while they are lacking.
-        if known is None or any(self._code.has(name) for name in known[1]):
+        key, results = key_for(__name__, (self._basis, note.path, text)), self._workspace.results
+        known: Followed | None = None if self._revision.is_watched else results.get(key, Followed)
+        if known is None or not self.still_stands(known):
             if not self._revision.has_source:
-                return []
+                return Followed([], lacks_files=True)
             from kbtrack.wiki.citations.reading import NoteReading
             from kbtrack.wiki.citations.scan import citations_in
 
             reading = NoteReading(note, self._code, self._ledger)
             citations = citations_in(reading)
-            if reading.lacks_files or reading.absent:
-                self.incomplete.add(note.path)
-            if not reading.lacks_files:
-                self._workspace.results.put(key, (citations, sorted(reading.absent)))
-        self._last[note.path] = note, citations
-        return citations
+            known = Followed(
+                citations, sorted(reading.absent), reading.own_files, reading.lacks_files
+            )
+            results.put(key, known)
+        self._last[note.path] = note, known
+        return known
 
     def check_all(self, notes: Iterable[CitingNote]) -> None:
         """Keep what `check` will give, and free most of the memory that finding it took."""

@@ -100,9 +100,7 @@ class FileChooser:
         """For a path that vLLM has: whether the author may as well mean a file of their own."""
         if written.is_link or written.revision or written.path.startswith(("vllm/", "/", "~")):
             return False
-        root = self._reading.code.workspace.require_root()
-        folders = root, (root / self._reading.note.path).parent
-        exists = len(written.path) < 200 and any((f / written.path).exists() for f in folders)
+        exists = len(written.path) < 200 and self._reading.author_has(written.path)
         if not exists and not _IN_ANY_PROJECT.fullmatch(written.path):
             return False
         before = written.fragment.text[max(0, written.span[0] - 30) : written.span[0]]

@@ -78,3 +78,14 @@ class Citation(msgspec.Struct, frozen=True, omit_defaults=True):
             return [f"variable:{self.text}"]
         definition = [f"definition:{self.file}::{self.symbol}"] if self.symbol else []
         return [f"file:{self.file}", *definition] if self.file else []
+
+
+class Followed(msgspec.Struct):
+    """A note's citations, with what they rest on besides the note and vLLM's source."""
+
+    citations: list[Citation]
+    absent: list[str] = []
+    """The revisions that were asked for in vain."""
+    own_files: dict[str, bool] = {}
+    """Whether the author has a file, for each path from the root that was looked for."""
+    lacks_files: bool = False

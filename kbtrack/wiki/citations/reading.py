@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -78,6 +79,7 @@ class NoteReading:
         """The revisions that were asked for in vain."""
         self.lacks_files = False
         """Whether a file couldn't be had, so that another run may find more."""
+        self.own_files: dict[str, bool] = {}
         self.is_seen = ledger.has_seen(note.path, note.stamp)
         self._revisions = {record.cited: record.revision for record in ledger.of(note.path)}
 
@@ -89,6 +91,14 @@ class NoteReading:
     def is_partial(self) -> bool:
         """Whether something that seems not to be vLLM's may only be out of reach."""
         return self.lacks_files or not self.absent.isdisjoint([self.note.since, self.code.pin])
+
+    def author_has(self, path: str) -> bool:
+        """At the root of the knowledge base, or beside the note."""
+        paths = path, posixpath.join(posixpath.dirname(self.note.path), path)
+        self.own_files |= {
+            own: (self.code.workspace.require_root() / own).exists() for own in paths
+        }
+        return any(self.own_files[own] for own in paths)
 
     def missed(self, error: SourceError) -> None:
         if isinstance(error, NotAtHandError):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -145,11 +145,13 @@ class Carried(Uncarried):
         kind: Any,
         lasts: Callable[[T], bool] = lambda result: True,
     ) -> T:
-        """`lasts` refuses a result that rests on more than was noted."""
+        """`lasts` refuses a result that rests on more than was noted, now and at each reuse."""
         key = self._digest(question)
         if key and (data := self._used.get(key) or self._kept.results.get(key)):
-            self._used[key] = data
-            return cast(T, msgspec.msgpack.decode(data, type=kind))
+            known: T = msgspec.msgpack.decode(data, type=kind)
+            if lasts(known):
+                self._used[key] = data
+                return known
         result = work()
         if key and lasts(result):
             with suppress(UnicodeEncodeError, OverflowError):

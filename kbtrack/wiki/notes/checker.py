@@ -15,7 +15,7 @@ from kbtrack.snapshot.names import find_definitions
 from kbtrack.support.aside import aside, has_second_core
 from kbtrack.support.errors import KbtrackError, SourceError
 from kbtrack.support.files import read_if_there
-from kbtrack.wiki.citations import Citation, Citations, CitingNote
+from kbtrack.wiki.citations import Citation, Citations, CitingNote, Followed
 from kbtrack.wiki.citations.ledger import CitationLedger
 from kbtrack.wiki.claims.results import ClaimResult
 from kbtrack.wiki.notes.carried import Carried, Uncarried
@@ -208,13 +208,13 @@ class NoteChecker:
     def _citations_of(self, note: CitingNote) -> list[Citation]:
         carried, citations = self._cited
 
-        def lasts(cited: list[Citation]) -> bool:
-            is_blamed = any(carried.names_step(citation.commit) for citation in cited)
-            return note.path not in citations.incomplete and not is_blamed
+        def lasts(known: Followed) -> bool:
+            is_blamed = any(carried.names_step(cited.commit) for cited in known.citations)
+            return not is_blamed and citations.still_stands(known)
 
         follows_pin = note.stamp is None and note.since == self.stamps.pin
         question = note._replace(since="pin") if follows_pin else note
-        return carried.recall(question, lambda: citations.check(note), list[Citation], lasts)
+        return carried.recall(question, lambda: citations.follow(note), Followed, lasts).citations
 
     def _citing(self, note: Note, stamp: Stamp) -> CitingNote:
         since = self._open(stamp)
