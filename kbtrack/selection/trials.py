@@ -21,6 +21,7 @@ from kbtrack.evaluator import (
     describe,
     limits,
 )
+from kbtrack.evaluator.functions import bind
 from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.open_values import Open
 from kbtrack.evaluator.paths import Run
@@ -137,6 +138,8 @@ class Trials:
                 wanted = {**scheme.arguments, **scheme.if_accepted}
                 kwargs = {key: sim.evaluate(text) for key, text in wanted.items()}
             args = [sim.evaluate(text) for text in scheme.positional]
+            if code:
+                bind(vm, function, args, kwargs)  # If they don't fit, that is no crash of vLLM's.
         except Inexpressible as error:
             return _Ending("inexpressible", str(error))
         except Raised as raised:

@@ -231,6 +231,15 @@ def test_a_backend_without_a_class_is_no_refusal(kb, toy, result, status, reason
         assert "return kind, sampler" in SOURCE.splitlines()[unknown["line"] - 1]
 
 
+@pytest.mark.parametrize("parameters", ["top_k, wanted", "top_k, wanted, *, forced='auto'"])
+def test_a_call_of_ours_that_no_longer_fits_is_no_crash_of_vllms(kb, toy, parameters):
+    rev = toy((SAMPLERS, "def pick(top_k, wanted, forced)", f"def pick({parameters})"))
+    answer = kb("select", SCHEME, "--on", "A100", "--at", rev, "--format", "json").json
+    [unknown] = answer["unknowns"]
+    assert answer["status"] == "unknown" and "too many positional" in unknown["expression"]
+    assert SOURCE.splitlines()[unknown["line"] - 1].startswith("def pick(")
+
+
 def test_a_revision_without_the_domain_is_not_covered(kb, toy, tree):
     answer = kb("select", SCHEME, "--on", "sm90", "--at", tree(), "--format", "json").json
     assert (answer["status"], answer["error"]) == (
