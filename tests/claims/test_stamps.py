@@ -87,3 +87,18 @@ def test_a_claim_that_was_mended_after_a_rename_was_still_true_at_its_stamp(hist
     claims = history([], [COMMENT], [*renamed, wider])
     result = claims.check(ON_T4.replace("Packed", "Tight"), "1.2.0", "1.0.0")
     assert (result.status, result.at_stamp, result.stale_since) == ("broken", "holds", "1.2.0")
+
+
+@pytest.mark.parametrize(
+    ("claim", "status"),
+    [('constant("PACKED_FLOOR") == 75', "broken"), (f'"{LOOSE}" in kernels("*")', "unknown")],
+)
+def test_lost_track_hides_no_definition_that_the_source_lacks(claims, tree, claim, status):
+    later = tree(
+        (tiny.HELPERS, "PACKED_FLOOR = 75", ""),
+        (tiny.HELPERS, "(PACKED_FLOOR)", "(eval('75'))"),
+        (tiny.KERNELS, "class LooseNvFp4LinearKernel(NvFp4Base)", "class Other"),
+        (tiny.KERNELS, 'return find_spec("fbgemm_gpu") is not None, "wants FBGEMM"', "pass"),
+        (tiny.SELECTORS, "    LooseNvFp4LinearKernel,\n", ""),
+    )
+    assert claims.check(claim, later, tree()).status == status

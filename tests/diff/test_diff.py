@@ -403,6 +403,9 @@ def test_track_that_is_lost_elsewhere_hides_no_removed_kernel(workspace, tree):
     old = workspace.snapshot(tree())
     new = workspace.snapshot(tree((HELPERS, "", "def packed_runs_here():\n    return eval('1')\n")))
     assert may_hide(old, new, [LOOSE]).file == HELPERS
+    assert may_hide(old, new, [], about=["nvfp4_w4a4"]).file == HELPERS
+    assert may_hide(old, new, [], about=["packed_runs_here"]).file == HELPERS
+    assert may_hide(old, new, [], about=["moe:fp8_block", "unrelated_helper"]) is None
     idle = "class IdleNvFp4LinearKernel(NvFp4Base): ...\n"
     assert (
         may_hide(workspace.snapshot(tree((KERNELS, "", idle))), new, ["IdleNvFp4LinearKernel"])

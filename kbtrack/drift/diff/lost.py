@@ -7,8 +7,10 @@ from collections.abc import Collection
 
 import msgspec
 
+from kbtrack.drift.diff.pairs import used_in_domains
 from kbtrack.selection.records import Answer, Unknown, domain_of
 from kbtrack.snapshot.model import Cell, Snapshot
+from kbtrack.snapshot.names import find_definitions
 from kbtrack.source.base import RevisionId
 
 
@@ -73,9 +75,28 @@ def lost_track(old: Snapshot, new: Snapshot) -> list[LostTrack]:
     return sorted(places, key=lambda place: -place.outcomes)
 
 
-def may_hide(old: Snapshot, new: Snapshot, gone: Collection[str]) -> LostTrack | None:
-    """The worst place that may be why some names seem gone. A kernel is lost with its schemes."""
+def _domains_of(snapshot: Snapshot, name: str) -> set[str]:
+    """Of a scheme, a kernel, a registry, or a definition by its short name."""
+    if name in snapshot.schemes:
+        return {domain_of(name)}
+    if named := snapshot.kernels.get(name) or snapshot.registries.get(name):
+        return {named.domain}
+    dotted = find_definitions(snapshot, name)
+    used = used_in_domains(snapshot) if dotted else {}
+    return {domain for domain, names in used.items() if names.intersection(dotted)}
+
+
+def may_hide(
+    old: Snapshot, new: Snapshot, gone: Collection[str], about: Collection[str] = ()
+) -> LostTrack | None:
+    """The worst place that may be why some names seem gone. A kernel is lost with its schemes.
+
+    `about` holds all that a statement names. Only places in their domains count.
+    """
     places = lost_track(old, new)
+    if places and about:
+        domains = set[str]().union(*(_domains_of(old, name) for name in about))
+        places = [place for place in places if domains.intersection(map(domain_of, place.schemes))]
     if gone and all(name in old.kernels for name in gone) and not new.unfollowed:
         schemes = {cell[0] for cell, a in old.outcomes.items() if {*gone} & {a.kernel, *a.order}}
         places = [place for place in places if schemes.intersection(place.schemes)]

@@ -17,6 +17,7 @@ from kbtrack.wiki.claims.interpreter import Interpreter
 from kbtrack.wiki.claims.names import Names
 from kbtrack.wiki.claims.results import Absent, ClaimResult, Mistyped, NoValue, Undecided
 from kbtrack.wiki.claims.roles import COMPARED, Use, uses_in
+from kbtrack.wiki.claims.schemes import schemes_named
 from kbtrack.wiki.claims.syntax import Parsed, choice_lists, parse_claim
 from kbtrack.wiki.claims.values import jsonable, literal, shown, written
 from kbtrack.workspace.revision import Revision
@@ -253,7 +254,11 @@ class Claims:
             if renamed and len(renamed) == len(resolved.gone):
                 return self._under_new_names(resolved, renamed, revision, stamp)
             names = [use.text for use in resolved.gone]
-            if lost := may_hide(stamp.open().snapshot, revision.snapshot, names):
+            about = [*resolved.names, *self._schemes(resolved.parsed)]
+            # These were looked for in the whole source, and not in what we could follow.
+            is_certain = any(use.role in ("definition", "variable") for use in resolved.gone)
+            snapshots = stamp.open().snapshot, revision.snapshot
+            if not is_certain and (lost := may_hide(*snapshots, names, about)):
                 cause = f"kbtrack has lost track at {lost.file}:{lost.line}: {lost.reason}"
                 return ClaimResult("unknown", f"{cause.rstrip('.')}. True at its stamp.")
         if then.status == "holds":
@@ -268,6 +273,10 @@ class Claims:
             history = f"Whether it was true at its stamp {stamp.name} is unknown: {then.evidence}"
         evidence = " ".join(filter(None, [*gone, now.evidence, history]))
         return replace(now, evidence=evidence, at_stamp=then.status, stale_since=since)
+
+    def _schemes(self, parsed: Parsed) -> list[str]:
+        written = (use.text for use in self._uses(parsed) if use.role == "scheme")
+        return [s.name for text in written for s in schemes_named(self._workspace.catalog, text)]
 
     def _under_new_names(
         self, resolved: _Resolved, renamed: dict[Use, str], revision: Revision, stamp: Stamp

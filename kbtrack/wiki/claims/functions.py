@@ -10,7 +10,7 @@ from kbtrack.support.errors import InputError, KbtrackError, SourceError
 from kbtrack.wiki.claims import constants, gates, outcomes
 from kbtrack.wiki.claims.memory import recall
 from kbtrack.wiki.claims.names import Names
-from kbtrack.wiki.claims.results import Mistyped, NoValue, Undecided
+from kbtrack.wiki.claims.results import NEEDS_SOURCE, Mistyped, NoValue, Undecided
 from kbtrack.wiki.claims.syntax import NOT_TEXT
 from kbtrack.wiki.claims.values import Fact, Name, Value, shown
 from kbtrack.workspace.revision import Revision
@@ -49,7 +49,7 @@ class Functions:
             except (Mistyped, NoValue, Undecided) as error:
                 self._known[key] = error
             except SourceError as error:
-                self._known[key] = Undecided(f"{name} needs the source. {error}")
+                self._known[key] = Undecided(f"{name} {NEEDS_SOURCE}. {error}")
             except InputError as error:
                 self._known[key] = Mistyped(str(error))
         fact = self._known[key]

@@ -7,6 +7,8 @@ from typing import Literal
 
 from kbtrack.support.errors import InputError, KbtrackError
 
+NEEDS_SOURCE = "needs the source"
+"""Said of a function whose files could not be had."""
 Status = Literal["holds", "broken", "unknown"]
 
 

@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from kbtrack.wiki.claims.results import ClaimResult
+from kbtrack.wiki.claims.results import NEEDS_SOURCE, ClaimResult
 from kbtrack.wiki.notes.carried import Uncarried
 from kbtrack.wiki.notes.note import Note
 from kbtrack.wiki.notes.sentences import Readings, statements_of
@@ -54,8 +54,11 @@ class Judge:
 
         def lasts(verdict: Verdict) -> bool:
             result, commit = verdict
-            # What is unknown may only be out of reach, and a deployment's files are not watched.
-            if "unknown" in (result.status, result.at_stamp) or _OF_DEPLOYMENTS.search(claim):
+            if _OF_DEPLOYMENTS.search(claim):  # Their files are not watched.
+                return False
+            if "unknown" in (result.status, result.at_stamp) and (
+                NEEDS_SOURCE in result.evidence or (since and not since.has_source)
+            ):
                 return False
             return not (carried.names_step(result.stale_since) or carried.names_step(commit))
 

@@ -151,7 +151,7 @@ class Watcher:
             evidence = f"{names[0]} is named {heir} at {self._revision.name}. Write the new name."
             fix = Fix(*span, heir) if token.text == names[0] else None
             return Item("review", "unchanged", evidence, None, *span, fix)
-        if lost := may_hide(self._stamp.snapshot, now, names):
+        if lost := may_hide(self._stamp.snapshot, now, names, names):
             evidence = f"kbtrack has lost track at {lost.file}:{lost.line}: {lost.reason}"
             return Item("unknown", "unchanged", evidence, None, *span)
         evidence = f"vLLM {self._stamp.name} had {token.text}, and {self._revision.name} has not."
