@@ -155,7 +155,8 @@ class Launch:
     @cached_property
     def _opposites(self) -> dict[str, str]:
         """Starts of a switch's name that vLLM's parser swaps, as `--enable-` for `--disable-`."""
-        return dict(self._recall(("opposites",), self._read_opposites, dict[str, str]))
+        pairs: dict[str, str] = self._recall(("opposites",), self._read_opposites, dict[str, str])
+        return pairs
 
     def _read_opposites(self) -> dict[str, str]:
         tables = (n for n in ast.walk(self._tree(_PARSER)) if isinstance(n, ast.Dict))

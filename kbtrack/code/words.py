@@ -20,7 +20,7 @@ _Ids = Mapping[str, str]
 class _Table:
     """Lines of a word and a character for each file that has it, spread over buckets.
 
-    A dict takes five times the memory, and far longer to load.
+    A dict takes more memory, and longer to load.
     """
 
     def __init__(self, buckets: list[bytes]) -> None:

@@ -38,8 +38,6 @@ _TAKES_ITERABLE = frozenset(
 
 def of_plain(value: Any, name: str) -> Any:
     kind = type(value)
-    if kind is list and name == "append":
-        return Bound(_APPEND, value)
     special = _SPECIAL.get((kind, name))
     if special is not None:
         return Bound(Native(name, special), value)
@@ -51,16 +49,13 @@ def of_plain(value: Any, name: str) -> Any:
 
 
 def _append(vm: Runtime, items: list[Any], *args: Any, **kwargs: Any) -> Any:
-    """Gates call it more than all other methods together."""
+    """Gates collect their reasons with it, so the usual call skips the general checks."""
     if len(args) != 1 or kwargs or len(items) >= limits.SIZE:
         return _call(vm, items, "append", args, kwargs)
     vm.mutate(items)
     if vm.observer is not None:
         vm.observer.appended(args[0])
     return items.append(args[0])
-
-
-_APPEND = Native("append", _append)
 
 
 def of_table(vm: Runtime, table: Table, name: str) -> Any:
@@ -145,5 +140,6 @@ def from_keys(vm: Runtime, keys: Any, value: Any = None) -> Any:
 _SPECIAL: dict[tuple[type, str], Callable[..., Any]] = {
     (str, "join"): _join,
     (str, "format"): text.format_method,
+    (list, "append"): _append,
     (list, "sort"): sort,
 }

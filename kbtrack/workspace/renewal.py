@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kbtrack.snapshot import format
 from kbtrack.snapshot.store import StoredSnapshot
 from kbtrack.support.errors import KbtrackError
 from kbtrack.workspace.workspace import Workspace
@@ -31,7 +30,7 @@ def renew_snapshots(workspace: Workspace, skip: Collection[str] = ()) -> Renewal
             if not workspace.parts.is_current(header.analyser, header.machine_data):
                 revision = workspace.fork().revision(header.revision.name)
                 revision.source  # noqa: B018 - it says why there is none
-                renewal.files[path] = format.encode(revision.snapshot)
+                renewal.files[path] = revision.encoded()
         except KbtrackError as error:
             renewal.outdated[path.stem] = str(error)
     return renewal

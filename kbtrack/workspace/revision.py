@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+def _by_domain(whole: Snapshot) -> dict[str, Snapshot]:
+    return {" ".join(part.flags): part for part in whole.parts}
+
+
 class Revision:
     """Its files, its snapshot and answers to questions. Each is fetched on first use."""
 
@@ -116,7 +120,7 @@ class Revision:
         """Of all domains. `part` costs less."""
         if self._trusted:
             whole = self._trusted.load()
-            self._parts = {" ".join(part.flags): part for part in whole.parts} | self._parts
+            self._parts = _by_domain(whole) | self._parts
             return whole
         self._prepare()
         return merge([self.part(domain) for domain in self.catalog.domain])
@@ -125,7 +129,7 @@ class Revision:
         """Take the stored snapshot of a revision that differs in nothing that was read for it."""
         if (stored := other._trusted) and self._is_current(stored) and not self._stored:
             self.snapshot, self._inherited = other.snapshot.at(self.id), stored
-            self._parts = {" ".join(part.flags): part for part in self.snapshot.parts}
+            self._parts = _by_domain(self.snapshot)
 
     def encoded(self) -> bytes:
         """The snapshot as a file."""

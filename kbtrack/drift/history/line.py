@@ -15,9 +15,12 @@ from kbtrack.support.errors import SourceError
 class Line:
     """Whatever files a walk along it can need are fetched at once, when it is made."""
 
-    def __init__(self, sources: Sources, old: Commit, new: GitSource) -> None:
+    def __init__(
+        self, sources: Sources, old: Commit, new: GitSource, commits: list[Commit] | None = None
+    ) -> None:
+        """`commits` are the line's, if they were listed already."""
         self._sources, self._repository = sources, new.repository
-        self.commits = self._repository.first_parents(old.hash, new.commit.hash)
+        self.commits = commits or self._repository.first_parents(old.hash, new.commit.hash)
         """Oldest first, without the base."""
         self.base = self._base(old, new.commit)
         """`old`, or where the line forks off if `old` is on a side branch, as releases are."""

@@ -47,5 +47,6 @@ def step_between(workspace: Workspace, old: Revision, new: Revision) -> Step | N
         if isinstance(tip := new.source, GitSource):
             commits = tip.repository.first_parents(old.id.digest, new.id.digest)
             if 0 < len(commits) <= _MOST_COMMITS and commits[0].parent == old.id.digest:
-                return Step(old, Line(workspace.sources, tip.repository.commit(old.id.digest), tip))
+                start = tip.repository.commit(old.id.digest)
+                return Step(old, Line(workspace.sources, start, tip, commits))
     return None

@@ -76,7 +76,8 @@ class Citations:
             known = Followed(
                 citations, sorted(reading.absent), reading.own_files, reading.lacks_files
             )
-            results.put(key, known)
+            if not known.lacks_files:
+                results.put(key, known)
         self._last[note.path] = note, known
         return known
 

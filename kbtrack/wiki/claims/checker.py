@@ -45,7 +45,6 @@ class Claims:
         self._workspace = workspace
         self._names: dict[Revision, Names] = {}
         self._functions: dict[tuple[Revision, str | None], Functions] = {}
-        self._precedes = workspace.precedes
         self._results: dict[tuple[str, Revision, str | None], ClaimResult] = {}
 
     def check(self, expression: str, rev: str | None, stamp: str | None = None) -> ClaimResult:
@@ -292,7 +291,7 @@ class Claims:
     def _first_failure(self, resolved: _Resolved, revision: Revision, stamp: Stamp) -> str | None:
         """None if the revision is older than the stamp."""
         first, last = stamp.open().id, revision.id
-        if first.date and last.date and self._precedes(last, first):
+        if first.date and last.date and self._workspace.precedes(last, first):
             return None
         for other in map(self._stored_as, self._between(first, last)):
             parsed = self._as_at(other, resolved.parsed, revision)
@@ -312,8 +311,8 @@ class Claims:
 
     def _between(self, first: RevisionId, last: RevisionId) -> Iterator[RevisionId]:
         # Local trees have no date, so nothing tells in which order they came.
-        dated = (r for r in self._stored if r.date)
-        return (r for r in dated if self._precedes(first, r) and self._precedes(r, last))
+        precedes = self._workspace.precedes
+        return (r for r in self._stored if r.date and precedes(first, r) and precedes(r, last))
 
 
 def _respelt(parsed: Parsed, names: dict[Use, str]) -> str:

@@ -30,7 +30,7 @@ class Uncarried:
 
     def recall(
         self,
-        question: Sequence[object],
+        question: Callable[[], object],
         work: Callable[[], T],
         kind: Any,
         lasts: Callable[[T], bool] = lambda result: True,
@@ -123,7 +123,7 @@ class Carried(Uncarried):
         if not (self._step and earlier and earlier.basis == empty.basis and earlier.serves_next):
             return empty
         # The former pin was stored then too.
-        stored = {other: sign for other, sign in empty.stored.items() if other != earlier.pin}
+        stored = {other: place for other, place in empty.stored.items() if other != earlier.pin}
         if stored != earlier.stored or self._step.touches(earlier.of_revision):
             return empty
         pin = self._step.old.name
@@ -140,13 +140,13 @@ class Carried(Uncarried):
 
     def recall(
         self,
-        question: Sequence[object],
+        question: Callable[[], object],
         work: Callable[[], T],
         kind: Any,
         lasts: Callable[[T], bool] = lambda result: True,
     ) -> T:
         """`lasts` refuses a result that rests on more than was noted, now and at each reuse."""
-        key = self._digest(question)
+        key = self._digest(question())
         if key and (data := self._used.get(key) or self._kept.results.get(key)):
             known: T = msgspec.msgpack.decode(data, type=kind)
             if lasts(known):
@@ -166,7 +166,9 @@ class Carried(Uncarried):
         return revision.basis, self._place(revision.id)
 
     def names_step(self, text: str | None) -> bool:
-        return bool(text) and any(name and name in str(text) for name in (*self._moving, self._pin))
+        return text is not None and any(
+            name and name in text for name in (*self._moving, self._pin)
+        )
 
     def keep(self) -> None:
         if self._is_sound:

@@ -212,8 +212,10 @@ class NoteChecker:
             is_blamed = any(carried.names_step(cited.commit) for cited in known.citations)
             return not is_blamed and citations.still_stands(known)
 
-        follows_pin = note.stamp is None and note.since == self.stamps.pin
-        question = note._replace(since="pin") if follows_pin else note
+        def question() -> object:
+            follows_pin = note.stamp is None and note.since == self.stamps.pin
+            return note._replace(since="pin") if follows_pin else note
+
         return carried.recall(question, lambda: citations.follow(note), Followed, lasts).citations
 
     def _citing(self, note: Note, stamp: Stamp) -> CitingNote:

@@ -62,7 +62,9 @@ class Judge:
                 return False
             return not (carried.names_step(result.stale_since) or carried.names_step(commit))
 
-        question = "claim", claim, carried.role(at), since and carried.role(since), is_stamp
+        def question() -> object:
+            return "claim", claim, carried.role(at), since and carried.role(since), is_stamp
+
         return carried.recall(question, work, Verdict, lasts)
 
     def _culprit(self, claim: str, at: Revision, since: Revision) -> str | None:
@@ -94,10 +96,10 @@ class Judge:
             grounds = since and since.id, statuses, self._workspace.config
             return at.recall(("prose", note.path, note.content.digest, grounds), read, Readings)
 
-        # A callout names the revision, so the note's digest changes with each.
-        text = [(claim.expression, claim.backs) for claim in note.claims]
-        words = [(sentence.prose, sentence.position) for sentence in note.sentences]
-        question = "prose", words, text, statuses, role(at), since and role(since)
+        def question() -> object:
+            # A callout names the revision, so the note's digest changes with each.
+            return "prose", statements_of(note), statuses, role(at), since and role(since)
+
         try:
             return self.carried.recall(question, work, Readings)
         except _IncompleteError as incomplete:

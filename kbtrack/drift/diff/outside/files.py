@@ -70,8 +70,6 @@ class ChangedFiles:
         for path in (p for p in self.paths if p.startswith("vllm/") and p.endswith(".py")):
             texts = [self._read(source, path) for source in (self.old, self.new)]
             lines = [_matching_lines(data, needles, search) for data in texts]
-            if not any(lines):
-                continue
             excerpts = [_excerpt(*s) if s[1] else b"" for s in zip(texts, lines, strict=True)]
             if len({tuple(filter(None, excerpt.split(b"\n"))) for excerpt in excerpts}) == 1:
                 continue
