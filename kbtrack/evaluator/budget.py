@@ -47,6 +47,11 @@ class Budget:
         self.reserve -= self.granted - max(self.fuel, 0)
         self.fuel, self.granted = outer
 
+    def refill(self, fuel: int) -> None:
+        """Pay for one way through a part of the path, so that the next starts with as much."""
+        self.reserve -= fuel - self.fuel
+        self.fuel = fuel
+
     def blame(self, function: object, fuel_before: int) -> bool:
         """Give back what a function burnt, if it was most of the fuel, so the rest can be known."""
         if fuel_before < limits.STEPS // 2 or self.is_spent:

@@ -166,6 +166,7 @@ def _throw(vm: Runtime, stream: Any, exception: Instance) -> bool:
     """Raise an exception inside a generator, and tell whether that swallowed it."""
     if type(stream) is not Stream or not isinstance(stream.items, Generator):
         raise GiveUp("a context manager that is not a generator")
+    vm.mutate(stream)
     try:
         stream.items.throw(Raised(exception, vm.where))
     except Raised as raised:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from kbtrack.evaluator.frames import Frame
@@ -16,12 +16,16 @@ from kbtrack.evaluator.values import (
     Descriptor,
     Function,
     Instance,
+    Native,
     Stream,
+    Super,
     Value,
 )
 
 _KEY_DEPTH = 4
 _KEY_WIDTH = 16
+_CLOSED = frozenset({Stream, Native, Super, type({}.values()), type({}.items())})
+"""What these hold can't be seen."""
 
 
 class Heap:
@@ -47,6 +51,19 @@ class Heap:
             pending += _parts(value)
         self._objects.update(reached)
         return True
+
+    def leads_to(self, roots: Sequence[Any], targets: Iterable[Any]) -> bool:
+        """Whether a target may be among the roots, or behind them in unshared objects."""
+        wanted, seen = set(map(id, targets)), set(map(id, roots))
+        pending = list(roots)
+        for value in pending:
+            if id(value) in wanted or type(value) in _CLOSED:
+                return True
+            for part in _parts(value):
+                if id(part) not in self._objects and id(part) not in seen:
+                    seen.add(id(part))
+                    pending.append(part)
+        return False
 
     def key(self, values: Iterable[Any], depth: int = 0) -> tuple[Any, ...] | None:
         """Equal for arguments that a function can't tell apart. None if that is hard to say."""

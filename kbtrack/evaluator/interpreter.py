@@ -14,13 +14,12 @@ from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.heap import Heap, is_plain
 from kbtrack.evaluator.imports import Importer, UnitLoader
 from kbtrack.evaluator.open_values import HOST_ERRORS, Term
-from kbtrack.evaluator.paths import Facts, Origin, Path, Run
+from kbtrack.evaluator.paths import Facts, Origin, Path, Run, Settled
 from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, NOWHERE, GiveUp, Raised, Rejoin, Where
 from kbtrack.evaluator.statements import Compiler
 from kbtrack.evaluator.stdlib import standard_libraries
 from kbtrack.evaluator.text import describe
-from kbtrack.evaluator.touches import Entry
 from kbtrack.evaluator.units import Library
 from kbtrack.evaluator.values import Bound, Cached, Class, Descriptor, Function, Instance, Native
 
@@ -49,33 +48,45 @@ class Interpreter(Runtime):
         sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.HOST_DEPTH))
 
     def explore(
-        self, facts: Facts, work: Callable[[], Any], most: int = limits.PATHS
+        self,
+        facts: Facts,
+        work: Callable[[], Any],
+        most: int = limits.PATHS,
+        settled: Settled | None = None,
     ) -> list[Path]:
         """Do the work once for each way in which its open tests can come out."""
         paths: list[Path] = []
         trail: list[bool] | None = []
-        settled: dict[object, Entry] = {}
         self.budget.open_exploration()
         while trail is not None:
-            self.run = run = Run(facts, trail, self.assumed, self._forking, settled)
+            run = self.start(facts, trail, settled)
             if len(paths) >= most or self.budget.is_spent:
-                self.budget.blame_forks()
                 run.touched.update(*(path.run.touched for path in paths))
-                return [Path(run, gave_up=GiveUp("too many paths", self._forked_at))]
-            paths.append(self._follow(run, work))
+                return [self.too_many_paths()]
+            paths.append(self.follow(work))
             if len(paths) > 1 and run.strayed_from(paths[-2].run):
                 paths, trail = [], []  # A budget ran out in between, so the paths don't add up.
             else:
                 trail = run.next_trail()
+            settled = {} if settled is None else settled  # Of no use to a single path.
         return paths
+
+    def start(self, facts: Facts, trail: Sequence[bool], settled: Settled | None) -> Run:
+        self.run = Run(facts, trail, self.assumed, self._forking, settled)
+        return self.run
+
+    def too_many_paths(self) -> Path:
+        self.budget.blame_forks()
+        return Path(self.run, gave_up=GiveUp("too many paths", self._forked_at))
 
     def _forking(self) -> None:
         self._forked_at = self.where
         self.spend(limits.FORK_STEPS)
         self.budget.fork(self.stack[-1].code if self.stack else None)
 
-    def _follow(self, run: Run, work: Callable[[], Any]) -> Path:
-        outer = self.budget.grant()
+    def follow(self, work: Callable[[], Any]) -> Path:
+        """Do the work on the path that was started."""
+        run, outer = self.run, self.budget.grant()
         self.where, self.definition = NOWHERE, None
         try:
             self.spend(limits.PATH_STEPS)
@@ -92,7 +103,7 @@ class Interpreter(Runtime):
             return Path(run, gave_up=GiveUp("nesting that is too deep", self.where))
         finally:
             self.budget.settle(outer)
-            self.observer = self.branching = self.calling = None
+            self.observer = self.branching = self.calling = self.changing = None
             run.undo()
 
     def execute(self, statement: ast.stmt, frame: Frame) -> None:

@@ -68,15 +68,15 @@ class Memo:
 
     def look_up(self, run: Run) -> Entry | None:
         """A memo is a question too, whose answer is its entry. That keeps the trees shallow."""
-        entry = run.settled.get(self)
-        if entry is not None:
+        settled = run.settled
+        if settled and (entry := settled.get(self)):
             facts, entries = entry.grounds
             run.known.update(facts)
             run.recalled.update(entries)
         elif (entry := _descend(self._top.get(None), run)) is None:
             return None
-        elif run.trail and entry.rests_on_facts:
-            run.settled[self] = entry
+        elif settled is not None and entry.rests_on_facts:
+            settled[self] = entry
         run.recalled[self] = entry
         return entry
 

@@ -106,6 +106,7 @@ def _next(vm: Runtime, stream: Any, default: Any = MISSING, /) -> Any:
     if type(stream) is not Stream:
         raise GiveUp(f"next() of {text.describe(stream)}")
     vm.spend(1)
+    vm.mutate(stream)
     value = next(stream, default)
     if value is MISSING:
         raise vm.error("StopIteration")

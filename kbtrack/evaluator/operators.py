@@ -299,6 +299,8 @@ def iterate(vm: Runtime, value: Any, ordered: bool = True) -> Iterator[Any]:
         if ordered:
             raise GiveUp("the order of a set")
         value = sorted(value, key=text.describe)
+    elif kind is Stream:
+        vm.mutate(value)
     return _counted(vm, vm.host(iter, value))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
@@ -57,6 +57,16 @@ class Remembered(Protocol):
 
 Question: TypeAlias = str | Atom | Addition | Remembered
 """What a result can rest on: a fact, a test, a registration, or another remembered result."""
+Fork = tuple[Atom, bool]
+Knowledge = tuple[dict[str, frozenset[Any]], dict[str, frozenset[Any]]]
+"""The values that a path's forks have left for each subject, and those that they ruled out."""
+Settled = dict[object, Entry]
+"""The results that hold on all paths of one machine."""
+
+
+def same_tests(forks: list[Fork], others: list[Fork]) -> bool:
+    """Whatever the lines that their unknowns came from."""
+    return forks == others or [a[:2] for a, _ in forks] == [a[:2] for a, _ in others]
 
 
 class Run:
@@ -65,18 +75,17 @@ class Run:
     def __init__(
         self,
         facts: Facts,
-        trail: Iterable[bool] = (),
+        trail: Sequence[bool] = (),
         assumed: Mapping[str, Any] | None = None,
         forking: Callable[[], None] = lambda: None,
-        settled: dict[object, Entry] | None = None,
+        settled: Settled | None = None,
     ) -> None:
-        self.settled = {} if settled is None else settled
-        """Results that earlier paths on this machine found, and that hold on all its paths."""
+        self.settled = settled
         self._forking = forking
         self.assumed = assumed or {}
         self.facts = facts
-        self.trail = list(trail)
-        self.forks: list[tuple[Atom, bool]] = []
+        self.trail = trail
+        self.forks: list[Fork] = []
         self.allowed: dict[str, frozenset[Any]] = {}
         self.excluded: dict[str, frozenset[Any]] = {}
         self.known: dict[str, Any] = {}
@@ -150,11 +159,20 @@ class Run:
     def strayed_from(self, previous: Run) -> bool:
         """Whether it met other tests than the path whose decisions it was to repeat."""
         length = len(self.trail)
-        if self.forks[: length - 1] == previous.forks[: length - 1] and len(self.forks) >= length:
-            return self.forks[length - 1][0][:2] != previous.forks[length - 1][0][:2]
-        return [a[:2] for a, _ in self.forks[:length]] != [
-            a[:2] for a, _ in previous.forks[:length]
-        ]
+        repeated = [*previous.forks[: length - 1], (previous.forks[length - 1][0], False)]
+        return not same_tests(self.forks[:length], repeated)
+
+    def knowledge(self) -> Knowledge:
+        return self.allowed.copy(), self.excluded.copy()
+
+    def learn(self, knowledge: Knowledge) -> None:
+        """Know this, and nothing else."""
+        self.allowed, self.excluded = knowledge[0].copy(), knowledge[1].copy()
+
+    def own_objects(self) -> list[Any]:
+        """What any code can get at on this path, and what other paths don't see so."""
+        values = (entry.value for entry in self.recalled.values() if not entry.shared)
+        return [self.globals, *(changed for changed, _ in self.journal.values()), *values]
 
     def next_trail(self) -> list[bool] | None:
         """The decisions that lead to the next unexplored path, depth first."""

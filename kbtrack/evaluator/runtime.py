@@ -79,7 +79,7 @@ class Runtime(ABC):
         self.budget = Budget()
         self.spend = self.budget.spend
 
-        # What an analysis may set. The last three hold until the path ends.
+        # What an analysis may set. The last four hold until the path ends.
         self.is_inert: Callable[[Any], bool] = lambda cls: False
         """Whether a class's constructor is left out."""
         self.observer: Observer | None = None
@@ -87,6 +87,8 @@ class Runtime(ABC):
         """Decides each `if` statement, given its test and the frame to evaluate that in."""
         self.calling: Callable[[Any, Sequence[Any], Keywords], Any] | None = None
         """Makes each call of a function, given its arguments."""
+        self.changing: Callable[[Any], None] | None = None
+        """Is told of each container or iterator that is about to change, apart from imports."""
 
         # Where the current path stands.
         self.run = Run(lambda name: None)
@@ -154,6 +156,8 @@ class Runtime(ABC):
 
     def mutate(self, target: Any) -> None:
         """Announce a change to a container. If paths share it, it is undone with this path."""
+        if self.changing is not None and not self.importing:
+            self.changing(target)
         if target in self.heap:
             self.run.note_change(target)
         elif id(target) in self.watched:

@@ -84,6 +84,7 @@ class Scope:
             self._running[group][0][name] = value
             self.vm.changes += 1
         else:
+            self.vm.mutate(self.vm.run.globals)
             self.vm.run.globals[self, name] = value
 
     def _evaluate(self, group: Group) -> dict[str, Any]:

@@ -1,53 +1,110 @@
 """Merges the paths through a gate where they meet again.
 
-A gate with twenty independent tests has millions of ways to pass. After a test or a
-call, all paths with the same result have the same future. So only the first goes on, having
-forgotten how it got there, and the others are noted as alternatives to that stretch.
+A gate with twenty independent tests has millions of ways to pass. After a test or a call that
+changed nothing, all ways with the same result have the same future. So such a stretch is tried in
+all its ways on the spot, and one path goes on for each result, having forgotten how it got there.
 """
 
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from kbtrack.code.names import all_nodes
 from kbtrack.conditions.space import Either, Step
-from kbtrack.evaluator import Atom, Function, Instance, Interpreter, Term
+from kbtrack.evaluator import Function, Instance, Interpreter, Path, Term
 from kbtrack.evaluator.calls import call_function
 from kbtrack.evaluator.frames import Expression, Frame
+from kbtrack.evaluator.heap import is_immutable
+from kbtrack.evaluator.paths import Addition, Facts, Fork, Knowledge, Settled, same_tests
 from kbtrack.evaluator.runtime import Keywords
+from kbtrack.evaluator.touches import Touch
 
 
-class Joined(Exception):
-    """Ends a path whose future another path explores."""
+class _Joined(Exception):
+    """Ends a way whose future another one explores."""
 
 
-class _Place:
-    """Stands for all that has happened on a path, short of what was forgotten."""
+class _Strayed(Exception):
+    """A way met other tests than the one that it was to repeat, as after a budget ran out."""
 
-    __slots__ = ("after", "stretches")
+
+class _TooManyError(Exception):
+    pass
+
+
+class _Way:
+    """One way through a gate or a stretch. It moves on to the others, depth first."""
+
+    __slots__ = ("forks", "passed", "stretches")
 
     def __init__(self) -> None:
-        self.after: dict[object, _Place] = defaultdict(_Place)
-        """By the answer of a fork, or by the test or call that begins."""
-        self.stretches: dict[object, _Stretch] = {}
-        """Those that begin here, by their result."""
+        self.forks: list[Fork] = []
+        """Those outside its stretches."""
+        self.stretches: list[_Stretch] = []
+        self.passed = 0
+        """How many of those the running code has come to."""
+
+    def steps(self) -> list[Step]:
+        steps: list[Step] = []
+        taken = 0
+        for stretch in self.stretches:
+            if stretch.start > taken:
+                steps += self.forks[taken : stretch.start]
+                taken = stretch.start
+            steps += stretch.live.steps() if stretch.live else stretch.endings[0].steps
+        return [*steps, *self.forks[taken:]]
+
+    def advance(self) -> bool:
+        """False if it was the last."""
+        forks, stretches = self.forks, self.stretches
+        while forks or stretches:
+            if stretches and stretches[-1].start == len(forks):
+                if stretches[-1].advance():
+                    return True
+                stretches.pop()
+                continue
+            atom, answer = forks.pop()
+            if answer:
+                forks.append((atom, False))
+                return True
+        return False
+
+
+class _Ending(NamedTuple):
+    result: Any
+    steps: list[Step]
+    knowledge: Knowledge | None = None
+    """What the path knows afterwards. None if no more than before."""
 
 
 class _Stretch:
-    """The first way in which a test or a call gave some result."""
+    """A test or a call at one point of a way."""
 
-    __slots__ = ("answers", "either", "end", "forks", "result")
+    __slots__ = ("added", "endings", "live", "merged", "site", "start", "untried")
 
-    def __init__(self, forks: list[tuple[Atom, bool]], result: Any, way: list[Step]) -> None:
-        self.forks = forks
-        self.answers = [answer for _, answer in forks]
-        self.result = result
-        self.either = Either([way])
-        self.end = _Place()
+    def __init__(self, site: object, start: int) -> None:
+        self.site = site
+        self.start = start
+        """How many forks come before it."""
+        self.untried: _Way | None = _Way()
+        self.live: _Way | None = None
+        """The current way, if it has to run each time: it raises, or changes or makes an object."""
+        self.endings: deque[_Ending] = deque()
+        """Those that need not run again. Without a live way, the first is the current one."""
+        self.merged: dict[object, Either] = {}
+        self.added: tuple[Addition, ...] = ()
+        """What the modules that it imported have registered."""
+
+    def advance(self) -> bool:
+        if self.live:
+            self.untried, self.live = self.live if self.live.advance() else None, None
+        elif self.endings:
+            self.endings.popleft()
+        return bool(self.endings or self.untried)
 
 
 @cache
@@ -56,104 +113,166 @@ def _binds(node: ast.If) -> bool:
 
 
 class Joins:
-    """For one exploration."""
+    """One exploration, of at most so many ways."""
 
-    def __init__(self, vm: Interpreter) -> None:
-        self._vm = vm
-        self._origin = _Place()
-
-    def start(self) -> list[Step]:
-        """Begin a path. The list holds its steps once `finish` is called."""
-        run = self._run = self._vm.run
-        if not run.trail:  # The exploration begins, or begins again.
-            self._origin = _Place()
-        self._steps: list[Step] = []
-        self._taken, self._place = 0, self._origin
-        self._outermost = run.asked
+    def __init__(self, vm: Interpreter, most: int) -> None:
+        self._vm, self._most = vm, most
+        self._way = _Way()
+        self._count = 1
+        self._changed: list[Any] = []
         self._merges = True
-        self._vm.branching, self._vm.calling = self._branch, self._call
-        return self._steps
 
-    def finish(self) -> None:
-        """Move the forks since the last join into the steps."""
-        for fork in self._run.forks[self._taken :]:
-            self._steps.append(fork)
-            self._place = self._place.after[fork[1]]
-        self._taken = len(self._run.forks)
+    def explore(
+        self, facts: Facts, work: Callable[[], Any], settled: Settled
+    ) -> list[tuple[Path, list[Step]]]:
+        vm, way = self._vm, _Way()
+        routes: list[tuple[Path, list[Step]]] = []
+        touched: set[Touch] = set()
+
+        def begin() -> Any:
+            self._outermost, self._changed = vm.run.asked, []
+            vm.branching, vm.calling, vm.changing = self._branch, self._call, self._changed.append
+            return work()
+
+        vm.budget.open_exploration()
+        while True:
+            vm.start(facts, (), settled).touched = touched
+            try:
+                self._check_limits()
+                routes.append((self._take(way, vm.follow, begin), way.steps()))
+            except _Joined:
+                pass
+            except _Strayed:
+                routes, way, self._count = [], _Way(), 1
+                continue
+            except _TooManyError:
+                return [(vm.too_many_paths(), [])]
+            if not way.advance():
+                return routes
+
+    def _check_limits(self) -> None:
+        if self._count > self._most or self._vm.budget.is_spent:
+            raise _TooManyError
+
+    def _take(self, way: _Way, work: Callable[[Any], Any], argument: Any) -> Any:
+        """Do the work with the decisions of a way, and add the new ones to it."""
+        run, expected = self._vm.run, way.forks
+        outer = self._way, run.forks, run.trail
+        self._way, way.passed = way, 0
+        run.forks, run.trail = [], [answer for _, answer in expected] if expected else ()
+        is_whole = True
+        try:
+            return work(argument)
+        except (_Strayed, _TooManyError):
+            is_whole = False
+            raise
+        finally:
+            way.forks = run.forks
+            self._way, run.forks, run.trail = outer
+            self._count += len(way.forks) - len(expected)
+            if is_whole and (
+                way.passed < len(way.stretches)
+                or (expected and not same_tests(way.forks[: len(expected)], expected))
+            ):
+                raise _Strayed
 
     def _branch(self, node: ast.If, test: Expression, frame: Frame) -> Any:
-        if not self._merges or self._run.asked is not self._outermost or _binds(node):
+        if not self._merges or self._vm.run.asked is not self._outermost or _binds(node):
             return test(frame)
-        stretch = self._enter(node)
-        return stretch.result if stretch else self._follow(lambda: bool(test(frame)))
+        return self._pass(node, lambda frame: bool(test(frame)), frame)
 
     def _call(self, function: Function, args: Sequence[Any], kwargs: Keywords) -> Any:
         vm = self._vm
         # A remembered call asks its questions again when it is reused, so it must forget none.
-        if not self._merges or self._run.asked is not self._outermost:
+        if not self._merges or vm.run.asked is not self._outermost:
             return call_function(vm, function, args, kwargs)
-
-        def inside() -> Any:
-            # A call without open arguments may be remembered, and then none of its joins is seen.
-            self._merges = Term in map(type, (*args, *kwargs.values()) if kwargs else args)
-            try:
-                return call_function(vm, function, args, kwargs), vm.returned_at
-            finally:
-                self._merges = True
-
         if not vm.stack:  # Each way in which the gate itself ends is a refusal of its own.
-            return inside()[0]
-        stretch = self._enter(function.code)
-        result, vm.returned_at = stretch.result if stretch else self._follow(inside)
+            return self._inside((function, args, kwargs))
+        return self._pass(function.code, self._inside, (function, args, kwargs))
+
+    def _inside(self, call: tuple[Function, Sequence[Any], Keywords]) -> Any:
+        function, args, kwargs = call
+        # A call without open arguments may be remembered, and then none of its joins is seen.
+        self._merges = Term in map(type, (*args, *kwargs.values()) if kwargs else args)
+        try:
+            return call_function(self._vm, function, args, kwargs)
+        finally:
+            self._merges = True
+
+    def _pass(self, site: object, work: Callable[[Any], Any], given: Any) -> Any:
+        """The result of a test or a call on the current way. `given` holds all that it can see."""
+        way, run = self._way, self._vm.run
+        if way.passed == len(way.stretches):
+            way.stretches.append(_Stretch(site, len(run.forks)))
+        stretch = way.stretches[way.passed]
+        way.passed += 1
+        if stretch.site is not site or stretch.start != len(run.forks):
+            raise _Strayed
+        for addition in stretch.added:
+            run.answer(addition)
+        if stretch.live:
+            return self._take(stretch.live, work, given)
+        if not stretch.endings:
+            result = self._try(stretch, work, given)
+            if stretch.live:
+                return result
+        result, _, knowledge = stretch.endings[0]
+        if knowledge:
+            run.learn(knowledge)
         return result
 
-    def _enter(self, site: object) -> _Stretch | None:
-        """Begin a test or a call. If this path is due to repeat a stretch, pass that instead."""
-        run = self._run
-        start = len(run.forks)
-        if start != self._taken:
-            self.finish()
-        entry = self._place = self._place.after[site]
-        for stretch in entry.stretches.values():
-            if stretch.forks:
-                end = start + len(stretch.forks)
-                if run.trail[start:end] != stretch.answers:
-                    continue
-                run.forks += stretch.forks
-                self._steps.append(stretch.either)
-                self._taken = end
-            self._place = stretch.end
-            return stretch
+    def _try(self, stretch: _Stretch, work: Callable[[Any], Any], given: Any) -> Any:
+        """Find the endings of its untried ways, up to a live one, whose result this gives."""
+        vm = self._vm
+        run, budget = vm.run, vm.budget
+        before, recalled, fuel = run.knowledge(), run.recalled.copy(), budget.fuel
+        start, journalled, added = len(self._changed), len(run.journal), len(run.added)
+
+        def has_effects() -> bool:
+            if len(run.journal) != journalled:
+                return True
+            changed = self._changed[start:]
+            return bool(changed) and vm.heap.leads_to([given, *run.own_objects()], changed)
+
+        while way := stretch.untried:
+            stretch.live = way
+            try:
+                result = self._take(way, work, given)
+            except _Joined:
+                if has_effects():
+                    raise
+            else:
+                if has_effects() or not self._keep(stretch, result, way.steps()):
+                    return result
+            del self._changed[start:]
+            if len(run.added) > added:
+                stretch.added, added = (*stretch.added, *[*run.added][added:]), len(run.added)
+            stretch.live, stretch.untried = None, way if way.advance() else None
+            run.learn(before)
+            run.recalled = recalled.copy()
+            if stretch.untried:
+                budget.refill(fuel)
+                self._check_limits()
+        if not stretch.endings:
+            raise _Joined
         return None
 
-    def _follow(self, work: Callable[[], Any]) -> Any:
-        """The result of a test or a call. All paths that get the same result go on as one."""
-        run, outer, entry = self._run, self._steps, self._place
-        known = run.allowed.copy(), run.excluded.copy(), run.recalled.copy()
-        start, effects = len(run.forks), (len(run.journal), len(run.globals))
-        way: list[Step] = []
-        self._steps = way
-        try:
-            result = work()
-            self.finish()
-        except BaseException:
-            outer += way
-            raise
-        finally:
-            self._steps = outer
-        key = _key(result[0] if type(result) is tuple else result)
-        if key is None or effects != (len(run.journal), len(run.globals)):
-            outer += way  # It had effects, or a result that can't be compared.
-            return result
-        if key in entry.stretches:
-            entry.stretches[key].either.ways.append(way)
-            raise Joined
-        run.allowed, run.excluded, run.recalled = known
-        stretch = entry.stretches[key] = _Stretch(run.forks[start:], result, way)
-        if stretch.forks:
-            outer.append(stretch.either)
-        self._place = stretch.end
-        return result
+    def _keep(self, stretch: _Stretch, result: Any, steps: list[Step]) -> bool:
+        """Note the ending of a way that changed nothing, if other paths can take its result."""
+        key = _key(result)
+        if key is None:
+            parts = result if type(result) is tuple else (result,)
+            if not all(type(part) is Term or is_immutable(part, self._vm.heap) for part in parts):
+                return False
+            stretch.endings.append(_Ending(result, steps, self._vm.run.knowledge()))
+        elif key in stretch.merged:
+            stretch.merged[key].ways.append(steps)
+        elif steps:
+            either = stretch.merged[key] = Either([steps])
+            stretch.endings.append(_Ending(result, [either]))
+        else:
+            stretch.endings.append(_Ending(result, steps))
+        return True
 
 
 def _key(result: Any) -> object:

@@ -9,13 +9,13 @@ from typing import Any
 
 from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.notation import PLATFORMS
-from kbtrack.conditions.space import Decisions, Either, Route, Space, Step, atoms_of
+from kbtrack.conditions.space import Either, Route, Space, Step, atoms_of
 from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe
-from kbtrack.evaluator.paths import Run
+from kbtrack.evaluator.paths import Settled
 from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.first_reason import FirstReason
-from kbtrack.selection.joins import Joined, Joins
+from kbtrack.selection.joins import Joins
 from kbtrack.selection.records import Refusal, Unknown, Vocabulary
 from kbtrack.selection.simulation import Simulation, unknown_from, unknown_from_stop
 
@@ -53,6 +53,7 @@ class Explorer:
         self.sim = sim
         self.touched: set[Touch] = set()
         self.used_on: dict[str, set[str]] = {}
+        self._settled: dict[str, Settled] = {platform: {} for platform in PLATFORMS}
         self._values: dict[str, tuple[dict[str, str], str | None]] = {}
 
     @cached_property
@@ -70,17 +71,17 @@ class Explorer:
         sim, result = self.sim, Exploration()
         for platform in platforms:
             sim.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
-            steps: dict[Run, list[Step]] = {}
             if merging:
-                paths = self._bounded(platform, partial(self._merging, Joins(sim.vm), work, steps))
+                routes = self._merged(platform, work)
             else:
-                paths = sim.vm.explore(sim.open[platform], work)
-            touched = set[Touch]().union(*(path.run.touched for path in paths))
+                paths = sim.vm.explore(sim.open[platform], work, settled=self._settled[platform])
+                routes = [(path, list(path.run.forks)) for path in paths]
+            sets = {id(path.run.touched): path.run.touched for path, _ in routes}
+            touched = set[Touch]().union(*sets.values())
             names = sim.name_sets.names(sim.recorded(sim.name_sets.mask(touched)))
             uses = names - sim.detection(platform)
-            for path in paths:
-                if path.value is not Joined:
-                    self._add(result, platform, path, steps.get(path.run, path.run.forks))
+            for path, decisions in routes:
+                self._add(result, platform, path, decisions)
             self.touched |= touched
             result.uses |= uses
             for name in uses:
@@ -90,35 +91,24 @@ class Explorer:
                     self._values[label] = dict(_fields(value, "")), value.home
         return result
 
-    def _bounded(self, platform: str, work: Callable[[], Any]) -> list[Path]:
+    def _merged(self, platform: str, work: Callable[[], Verdict]) -> list[tuple[Path, list[Step]]]:
         """Each attempt that has too many paths makes the helper that forked most an unknown."""
-        vm = self.sim.vm
+        vm, machine = self.sim.vm, self.sim.open[platform]
+        observer = FirstReason(vm) if self.sim.domain.verdict == "reasons" else None
+
+        def observed() -> Verdict:
+            vm.observer = observer
+            return work()
+
         for _ in range(_ATTEMPTS):
             vm.budget.reserve += _MERGED_STEPS
-            paths = vm.explore(self.sim.open[platform], work, _MERGED_PATHS)
-            if len(paths) > 1 or paths[0].gave_up is None:
+            routes = Joins(vm, _MERGED_PATHS).explore(machine, observed, self._settled[platform])
+            if len(routes) > 1 or routes[0][0].gave_up is None:
                 break
         vm.budget.forgive_forks()
-        return paths
+        return routes
 
-    def _merging(
-        self, joins: Joins, work: Callable[[], Verdict], steps: dict[Run, list[Step]]
-    ) -> Verdict | type[Joined]:
-        if not self.sim.vm.run.trail:
-            steps.clear()  # Those of an attempt that was given up.
-        steps[self.sim.vm.run] = joins.start()
-        self.sim.vm.observer = (
-            FirstReason(self.sim.vm) if self.sim.domain.verdict == "reasons" else None
-        )
-        try:
-            return work()
-        except Joined:
-            return Joined
-        finally:
-            joins.finish()
-
-    def _add(self, result: Exploration, platform: str, path: Path, steps: Decisions) -> None:
-        decisions = list(steps)
+    def _add(self, result: Exploration, platform: str, path: Path, decisions: list[Step]) -> None:
         verdict = path.value or Verdict(False, _crash(path.raised))
         if path.gave_up is not None:
             unknown = unknown_from_stop(path.gave_up)

@@ -193,6 +193,36 @@ def test_a_gate_that_takes_reasons_back_is_not_cut_short(toy):
     assert Workspace().snapshot(rev).kernels["LenientSampler"].condition == "True"
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["reasons = []", "_check(top_k, reasons)"],
+        ["reasons = ['large'] if Limits(top_k).is_large else []"],
+        ["reasons = ['large']", "if top_k <= 8 and reasons.pop(): pass"],
+    ],
+)
+def test_what_a_call_or_a_test_changes_counts_on_every_path(toy, lines):
+    strict = f"""
+        def _check(top_k, reasons):
+            if top_k > 8:
+                reasons.append("large")
+
+        class Limits:
+            def __init__(self, top_k):
+                self.is_large = top_k > 8
+
+        class StrictSampler(Sampler):
+            @classmethod
+            def objections(cls, top_k: int, **features):
+                {lines[0]}
+                {"".join(lines[1:])}
+                return ["zero"] if features["feature_0"] else reasons
+    """
+    rev = toy((SAMPLERS, "", strict), (SAMPLERS, "DEBUG: DebugSampler", "DEBUG: StrictSampler"))
+    condition = Workspace().snapshot(rev).kernels["StrictSampler"].condition
+    assert set(condition.split(" and ")) == {"layer.top_k <= 8", "not layer.feature_0"}
+
+
 def test_want_names_the_domains_flag(kb, toy):
     result = kb("select", SCHEME, "--on", "sm90", "--want", "PLAIN", "--at", toy())
     assert "--sampler PLAIN" in result.out
