@@ -46,7 +46,7 @@ def _locals(nodes: Sequence[ast.AST]) -> set[str]:
     function = nodes[0]
     if len(nodes) > 1 or not isinstance(function, _FUNCTIONS):
         return set()
-    body = list(own_nodes(function.body))
+    body = own_nodes(function.body)
     names = bound_names(n for n in body if isinstance(n, ast.Name))
     names |= {n.arg for n in ast.walk(function.args) if isinstance(n, ast.arg)}
     outer = own_nodes([function])  # Defaults and decorators are read outside.

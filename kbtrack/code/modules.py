@@ -42,7 +42,7 @@ def _in_body(body: Sequence[ast.stmt], name: str, with_changes: bool) -> list[as
         if isinstance(node, FunctionNode | ast.ClassDef):
             statements += [node] if node.name == name else []
         elif not isinstance(node, ast.Import | ast.ImportFrom):
-            nodes = list(own_nodes([node]))
+            nodes = own_nodes([node])
             inner = [
                 n for n in nodes if isinstance(n, FunctionNode | ast.ClassDef) and n.name == name
             ]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import Any
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _NAMED = frozenset({*DEFINITIONS, ast.ExceptHandler, ast.MatchAs, ast.MatchStar})
 _LEAVES = frozenset({ast.Name, ast.Constant, ast.alias})
+_CHAINED = (ast.Attribute, ast.Subscript, ast.Call, ast.Starred)
 _FUNCTIONS = frozenset({ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda})
 
 
@@ -42,12 +43,12 @@ def all_nodes(nodes: Iterable[ast.AST]) -> list[ast.AST]:
     return found
 
 
-def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Walk the nodes that run with these statements, leaving out the bodies that they define."""
+def own_nodes(nodes: Iterable[ast.AST]) -> list[ast.AST]:
+    """The nodes that run with these statements, leaving out the bodies that they define."""
     pending: list[Any] = list(nodes)
+    found = []
     while pending:
-        node = pending.pop()
-        yield node
+        found.append(node := pending.pop())
         kind = type(node)
         if kind in _LEAVES:
             continue
@@ -62,6 +63,7 @@ def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
             pending += [node.target, node.value] if node.value else []
         else:
             _add_children(node, pending)
+    return found
 
 
 def bound_names(nodes: Iterable[Any]) -> set[str]:
@@ -89,13 +91,13 @@ def class_nodes(nodes: Iterable[ast.AST]) -> list[ast.AST]:
     found: list[ast.AST] = []
     for node in nodes:
         if type(node) is ast.ClassDef:
-            inner = list(own_nodes(node.body))
+            inner = own_nodes(node.body)
             found += [*inner, *class_nodes(inner)]
     return found
 
 
 def root_name(node: ast.AST) -> str | None:
     """The variable at the start of `a.b[c].d()`."""
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call | ast.Starred):
+    while isinstance(node, _CHAINED):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else None

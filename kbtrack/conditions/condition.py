@@ -177,10 +177,18 @@ _tree = cache(parse)
 _clauses = cache(clauses)
 
 
+_first_leaves: dict[object, ast.expr] = {}
+"""By their text. Conditions have most of their tests in common."""
+
+
 @cache
 def _terms(text: str) -> frozenset[str]:
-    nodes = (node for leaf, _ in _distinct_leaves(text) for node in ast.walk(leaf))
-    return frozenset(spelling(node) for node in nodes if isinstance(node, ast.expr))
+    return frozenset[str]().union(*(_terms_in(leaf) for leaf, _ in _distinct_leaves(text)))
+
+
+@cache
+def _terms_in(leaf: ast.expr) -> frozenset[str]:
+    return frozenset(spelling(node) for node in ast.walk(leaf) if isinstance(node, ast.expr))
 
 
 @cache
@@ -192,25 +200,25 @@ def _checks(text: str) -> tuple[Check, ...]:
 def _distinct_leaves(text: str) -> Iterable[tuple[ast.expr, bool]]:
     """A long condition repeats its tests many times over."""
     data, is_one_line = text.strip().encode(), "\n" not in text
-    leaves: dict[object, tuple[ast.expr, bool]] = {}
+    leaves: dict[tuple[ast.expr, bool], None] = {}
     for node, negated in _leaves(_tree(text), negated=False):
         written = data[node.col_offset : node.end_col_offset] if is_one_line else node
-        leaves.setdefault((written, negated), (node, negated))
-    return leaves.values()
+        leaves[_first_leaves.setdefault(written, node), negated] = None
+    return leaves
 
 
 def _leaves(node: ast.expr, negated: bool) -> Iterator[tuple[ast.expr, bool]]:
-    match node:
-        case ast.BoolOp(_, parts):
-            for part in parts:
-                yield from _leaves(part, negated)
-        case ast.UnaryOp(ast.Not(), operand):
-            yield from _leaves(operand, not negated)
-        case _:
-            yield node, negated
+    if type(node) is ast.BoolOp:
+        for part in node.values:
+            yield from _leaves(part, negated)
+    elif type(node) is ast.UnaryOp and type(node.op) is ast.Not:
+        yield from _leaves(node.operand, not negated)
+    else:
+        yield node, negated
 
 
-def _checks_in(node: ast.expr, negated: bool) -> Iterator[Check]:
+@cache
+def _checks_in(node: ast.expr, negated: bool) -> tuple[Check, ...]:
     def equality(left: ast.expr, op: ast.cmpop, right: ast.expr) -> Check:
         value, unequal = spelling(right), isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn)
         facts = tuple(dict.fromkeys([*facts_in(left), *facts_in(right)]))
@@ -218,10 +226,9 @@ def _checks_in(node: ast.expr, negated: bool) -> Iterator[Check]:
 
     match node:
         case ast.Compare(left, [ast.In() | ast.NotIn() as op], [ast.Tuple(options)]):
-            yield from (equality(left, op, option) for option in options)
+            return tuple(equality(left, op, option) for option in options)
         case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot() as op], [right]):
-            yield equality(left, op, right)
+            return (equality(left, op, right),)
         case ast.Constant():
-            pass
-        case _:
-            yield Check(spelling(node), negated, tuple(dict.fromkeys(facts_in(node))))
+            return ()
+    return (Check(spelling(node), negated, tuple(dict.fromkeys(facts_in(node)))),)

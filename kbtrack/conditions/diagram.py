@@ -6,9 +6,12 @@ Variables are numbered, and a set of a variable's values is a bit mask. Nodes ar
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import and_
 
 FALSE, TRUE = 0, 1
 Branches = tuple[tuple[int, int], ...]
+Masks = dict[int, int]
+"""The values left for some variables. A negative mask goes on without end."""
 
 
 class Diagram:
@@ -37,14 +40,31 @@ class Diagram:
             self.nodes.append(key)
         return node
 
-    def cube(self, masks: dict[int, int]) -> int:
+    def cube(self, masks: Masks) -> int:
         result = TRUE
-        for variable, mask in sorted(masks.items(), reverse=True):
-            if not mask:
+        for variable in sorted(masks, reverse=True):
+            full = self.full[variable]
+            if not (mask := masks[variable] & full):
                 return FALSE
-            if others := self.full[variable] & ~mask:
-                result = self._node(variable, {result: mask, FALSE: others})
+            if mask != full:
+                result = self._node(variable, {result: mask, FALSE: full ^ mask})
         return result
+
+    def admits(self, root: int, masks: Masks) -> bool:
+        """Whether it can be true with these values. That makes no nodes."""
+        if not all(map(and_, masks.values(), map(self.full.__getitem__, masks))):
+            return False
+        pending, seen = [root], {FALSE}
+        while pending:
+            if (node := pending.pop()) == TRUE:
+                return True
+            variable, branches = self.nodes[node]
+            allowed = masks.get(variable, -1)
+            for mask, child in branches:
+                if mask & allowed and child not in seen:
+                    seen.add(child)
+                    pending.append(child)
+        return False
 
     def both(self, left: int, right: int) -> int:
         return self._combine(FALSE, left, right)
@@ -108,7 +128,8 @@ class Diagram:
             node = pending.pop()
             if node > TRUE and node not in seen:
                 seen[node] = None
-                pending += (child for _, child in self.nodes[node][1])
+                for _, child in self.nodes[node][1]:
+                    pending.append(child)
         return sorted(seen, key=lambda node: self.nodes[node][0])
 
     def bottleneck(self, root: int) -> tuple[int, int] | None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import compress, count
 
 from kbtrack.conditions import notation
-from kbtrack.conditions.diagram import FALSE, TRUE, Diagram
+from kbtrack.conditions.diagram import FALSE, TRUE, Diagram, Masks
 from kbtrack.conditions.notation import Formula, all_of, any_of, conjuncts
 from kbtrack.evaluator.paths import Atom
 
@@ -37,19 +37,42 @@ class _Variable:
     subject: str
     closed: bool
     unknown: bool
-    values: list[object] = field(default_factory=list)
+    values: Sequence[object]
 
 
-def atoms_of(decisions: Decisions, seen: set[Either] | None = None) -> Iterator[Atom]:
+@cache
+def _devices(gfx: tuple[str, ...]) -> list[tuple[str, object]]:
+    cuda = (("cuda", capability) for capability in notation.CAPABILITIES)
+    return [*cuda, *(("rocm", name) for name in gfx), ("xpu", None), ("cpu", None)]
+
+
+@cache
+def _device_mask(gfx: tuple[str, ...], platform: str, values: frozenset[object] | None) -> int:
+    devices = _devices(gfx)
+    return _mask(on == platform and (values is None or v in values) for on, v in devices)
+
+
+@cache
+def _device_formula(gfx: tuple[tuple[str, int | None], ...], mask: int) -> Formula:
+    devices = _devices(tuple(name for name, _ in gfx))
+    return notation.devices({d for bit, d in enumerate(devices) if mask >> bit & 1}, dict(gfx))
+
+
+def _mask(chosen: Iterable[bool]) -> int:
+    return sum(1 << bit for bit in compress(count(), chosen))
+
+
+def atoms_of(decisions: Decisions, seen: set[Either] | None = None) -> list[Atom]:
     """Every test on any of its ways, but for the stretches in `seen`."""
-    seen = set() if seen is None else seen
+    seen, atoms = set() if seen is None else seen, []
     for step in decisions:
         if not isinstance(step, Either):
-            yield step[0]
+            atoms.append(step[0])
         elif step not in seen:
             seen.add(step)
             for way in step.ways:
-                yield from atoms_of(way, seen)
+                atoms += atoms_of(way, seen)
+    return atoms
 
 
 @cache
@@ -62,59 +85,66 @@ class Space:
 
     def __init__(self, routes: Iterable[Route], gfx: Mapping[str, int | None]) -> None:
         self._gfx = gfx
-        self._devices: list[tuple[str, object]] = [
-            *(("cuda", capability) for capability in notation.CAPABILITIES),
-            *(("rocm", name) for name in gfx),
-            ("xpu", None),
-            ("cpu", None),
-        ]
-        self._variables = [_Variable("device", True, False, list(self._devices))]
+        self._gfx_names = tuple(gfx)
+        self._devices = _devices(self._gfx_names)
+        self._variables = [_Variable("device", True, False, self._devices)]
         self._variables += sorted(_collect(routes), key=lambda v: is_about_layer(v.subject))
         self._index = {variable.subject: i for i, variable in enumerate(self._variables)}
         self.diagram = Diagram([len(variable.values) for variable in self._variables])
-        self._masks: dict[tuple[str, Atom | None], int] = {}
-        self._stretches: dict[Either, int] = {}
+        self._masks: dict[tuple[str, frozenset[object]], tuple[int, int]] = {}
+        self._stretches: dict[Either, tuple[Masks, int]] = {}
         self._formulas: dict[int, Formula] = {FALSE: "False", TRUE: "True"}
 
-    def _mask(self, platform: str, atom: Atom | None) -> int:
-        mask = self._masks.get((platform, atom))
-        if mask is None:
-            if atom is None or atom.subject in _DEVICE_SUBJECTS:
-                chosen = [
-                    its_platform == platform and (atom is None or value in atom.values)
-                    for its_platform, value in self._devices
-                ]
-            else:
-                chosen = [
-                    v in atom.values for v in self._variables[self._index[atom.subject]].values
-                ]
-            mask = self._masks[platform, atom] = sum(1 << i for i in compress(count(), chosen))
-        return mask
+    def _test(self, platform: str, atom: Atom) -> tuple[int, int]:
+        """The variable that it tests, and the values that pass."""
+        subject, values = key = atom[:2]
+        if subject in _DEVICE_SUBJECTS:
+            return _DEVICE, _device_mask(self._gfx_names, platform, values)
+        if key not in self._masks:
+            index = self._index[subject]
+            self._masks[key] = index, _mask(v in values for v in self._variables[index].values)
+        return self._masks[key]
 
-    def union(self, routes: Iterable[Route]) -> int:
-        result = FALSE
-        for platform, decisions in routes:
-            masks = {_DEVICE: self._mask(platform, None)}
-            stretches = TRUE
-            for step in decisions:
-                if isinstance(step, Either):
-                    stretches = self.diagram.both(self._either(platform, step), stretches)
-                    continue
-                atom, answer = step
-                index = _DEVICE if atom.subject in _DEVICE_SUBJECTS else self._index[atom.subject]
-                mask = self._mask(platform, atom)
-                masks[index] = masks.get(index, self.diagram.full[index]) & (
-                    mask if answer else ~mask
-                )
-            result = self.diagram.either(
-                result, self.diagram.both(self.diagram.cube(masks), stretches)
-            )
+    def _all(self, platform: str, decisions: Decisions) -> tuple[Masks, int]:
+        """What the steps ask of single variables, which needs no nodes, and a node for the rest."""
+        masks: Masks = {}
+        rest = TRUE
+        for step in decisions:
+            if isinstance(step, Either):
+                more, node = self._stretches.get(step) or self._either(platform, step)
+                for index in more:
+                    masks[index] = masks.get(index, -1) & more[index]
+                if node != TRUE:
+                    rest = self.diagram.both(node, rest)
+            else:
+                index, mask = self._test(platform, step[0])
+                masks[index] = masks.get(index, -1) & (mask if step[1] else ~mask)
+        return masks, rest
+
+    def _either(self, platform: str, either: Either) -> tuple[Masks, int]:
+        ways = [self._all(platform, way) for way in either.ways]
+        self._stretches[either] = ways[0] if len(ways) == 1 else ({}, self._any(ways))
+        return self._stretches[either]
+
+    def _any(self, ways: Iterable[tuple[Masks, int]]) -> int:
+        diagram, result = self.diagram, FALSE
+        for masks, rest in ways:
+            result = diagram.either(result, diagram.both(diagram.cube(masks), rest))
         return result
 
-    def _either(self, platform: str, either: Either) -> int:
-        if either not in self._stretches:
-            self._stretches[either] = self.union((platform, way) for way in either.ways)
-        return self._stretches[either]
+    def _route(self, platform: str, decisions: Decisions) -> tuple[Masks, int]:
+        masks, rest = self._all(platform, decisions)
+        masks[_DEVICE] = masks.get(_DEVICE, -1) & _device_mask(self._gfx_names, platform, None)
+        return masks, rest
+
+    def union(self, routes: Iterable[Route]) -> int:
+        return self._any(self._route(*route) for route in routes)
+
+    def can_take(self, route: Route, within: int = TRUE) -> bool:
+        masks, rest = self._route(*route)
+        if TRUE in (rest, within):
+            return self.diagram.admits(self.diagram.both(rest, within), masks)
+        return self.diagram.overlap(self._any([(masks, rest)]), within)
 
     def widen(self, node: int, machines: Sequence[Route]) -> int:
         """Drop the tests that only say on which machines the node was explored."""
@@ -129,7 +159,7 @@ class Space:
 
     def on(self, node: int, platform: str) -> set[int]:
         """What remains of a condition on each device of a platform."""
-        mask = self._mask(platform, None)
+        mask = _device_mask(self._gfx_names, platform, None)
         return {child for devices, child in self.diagram.branches(node, _DEVICE) if devices & mask}
 
     def subjects(self, node: int, unknown: bool = False) -> list[str]:
@@ -190,7 +220,7 @@ class Space:
         platform, steps = route
 
         def refuses(kept: Decisions) -> bool:
-            return not self.diagram.overlap(self.union([(platform, kept)]), passing)
+            return not self.can_take((platform, kept), passing)
 
         ends = (steps[start:] for start in reversed(range(len(steps))))
         cause = list(next((end for end in ends if refuses(end)), steps))
@@ -233,12 +263,10 @@ class Space:
     def _literal(self, index: int, mask: int) -> Formula:
         if mask == self.diagram.full[index]:
             return "True"
+        if index == _DEVICE:
+            return _device_formula(tuple(self._gfx.items()), mask)
         variable = self._variables[index]
         chosen = [value for bit, value in enumerate(variable.values) if mask >> bit & 1]
-        if index == _DEVICE:
-            return notation.devices(
-                {d for bit, d in enumerate(self._devices) if mask >> bit & 1}, self._gfx
-            )
         subject = None if variable.unknown else notation.tidy(variable.subject)
         subject = subject or f"unknown({variable.subject!r})"
         if variable.values in ([False, True], ["True", _OTHER]):

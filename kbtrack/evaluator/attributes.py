@@ -359,5 +359,6 @@ def assign(vm: Runtime, target: Any, name: str, item: Any) -> None:
         if _holds_already(target, name, item):
             return None  # After a change, the path would share nothing more with others.
         vm.assigned_to_classes.add(name)
-        target.by_identity &= not name.startswith("__")
+        for cls in (target, *vm.classes.values()) if name.startswith("__") else ():
+            cls.by_identity &= target not in cls.mro
     return _store(vm, target.attrs, name, item)

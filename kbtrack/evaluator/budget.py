@@ -19,7 +19,7 @@ class Budget:
         self.runaways: set[object] = set()
         """The functions that have used up a path's fuel."""
         self._forkers: set[object] = set()
-        self._forks: Counter[object] = Counter()
+        self._forks: list[object] = []
         self._floor = 0
 
     def spend(self, steps: int) -> None:
@@ -62,9 +62,12 @@ class Budget:
         return True
 
     def fork(self, function: object) -> None:
+        self.fuel -= limits.FORK_STEPS
+        if self.fuel < 0:
+            self.spend(0)
         if function in self._forkers:
             raise GiveUp("too many paths")
-        self._forks[function] += 1
+        self._forks.append(function)
 
     def forgive_forks(self) -> None:
         """Let every function fork again."""
@@ -72,4 +75,5 @@ class Budget:
 
     def blame_forks(self) -> None:
         """Keep the function that forked most often from doing so again."""
-        self._forkers.update(function for function, _ in self._forks.most_common(1) if function)
+        most = Counter(self._forks).most_common(1)
+        self._forkers.update(function for function, _ in most if function)

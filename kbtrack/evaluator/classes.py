@@ -22,6 +22,7 @@ AUTO: Native = Native("auto", lambda vm: AUTO)
 _ENUM_HOOKS = ("__init__", "__new__", "_generate_next_value_", "_ignore_")
 _OBJECT_HOOKS = ("__new__", "__getattribute__")
 _FIELD_OPTIONS = ("init", "compare", "kw_only", None)
+_EQUALITY = frozenset({"__eq__", "__ne__", "__hash__"})
 _MIXINS = {"str": str, "int": int}
 
 
@@ -61,6 +62,10 @@ def define(frame: Frame, node: ast.ClassDef, bases: Sequence[Any], metaclass: An
     cls.mixin = next((base.mixin for base in cls.mro if base.mixin), None)
     if cls.mixin and cls.flavour != "enum":
         raise GiveUp(f"a subclass of {cls.mixin.__name__}")
+    cls.by_identity = not (cls.flavour or cls.has_opaque_base or cls.inherited_record()) and all(
+        _EQUALITY.isdisjoint(names)
+        for names in (vm.assigned_to_classes, *(b.scope.outline.groups for b in cls.mro if b.scope))
+    )
     if private := _shared_private_name(cls):
         raise GiveUp(f"the private name {private}, which a base class has too")
     changing = frame.scope.changing if frame.scope else ()
@@ -134,7 +139,7 @@ def members(cls: Class) -> dict[str, Instance]:
         raise GiveUp(f"the members of {cls.name} are not constants", cls.where)
     cls.members = by_name
     cls.by_identity = not (cls.mixin or cls.has_opaque_base) and all(
-        cls.lookup(name) is MISSING for name in ("__eq__", "__ne__", "__hash__")
+        cls.lookup(name) is MISSING for name in _EQUALITY
     )
     if cls in cls.vm.heap:
         cls.vm.heap.share(list(by_name.values()))

@@ -35,7 +35,7 @@ def _base_class(vm: Runtime, name: str, flavour: str = "", mixin: str = "") -> C
 
 def _make_dataclass(vm: Runtime, cls: Any, options: dict[str, Any]) -> Any:
     if type(cls) is Class:
-        frozen = bool(options.get("frozen"))
+        frozen, cls.by_identity = bool(options.get("frozen")), False
         cls.record = Record(
             eq=bool(options.get("eq", True)),
             frozen=frozen,

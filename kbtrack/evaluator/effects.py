@@ -23,6 +23,11 @@ MUTATORS = frozenset(
 )
 _LOG_LEVELS = frozenset({"debug", "info", "warning", "error", "exception"})
 _FRESH = (ast.Constant, ast.JoinedStr, ast.Compare, ast.Lambda)
+_BINDING = frozenset(
+    {ast.For, ast.comprehension, ast.Assign, ast.AnnAssign, ast.NamedExpr, ast.AugAssign, ast.Call}
+)
+_ACTING = frozenset({*DEFINITIONS, ast.Attribute, ast.Subscript, ast.AugAssign, ast.Call, ast.Expr})
+"""The kinds of node that can call or change something."""
 _HIGHER_ORDER = frozenset("filter map max min reduce .reduce .sort sorted".split())
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "__init_subclass__")
 
@@ -30,14 +35,17 @@ _CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "__init_subclass__")
 def _bindings(nodes: Iterable[ast.AST]) -> Iterator[tuple[set[str], ast.expr]]:
     """The variables that are given a value, or a place in one, each with that value."""
     for node in nodes:
-        if isinstance(node, ast.For | ast.comprehension):
-            yield bound_names(all_nodes([node.target])), node.iter
+        if type(node) not in _BINDING:
+            continue
+        if isinstance(node, ast.Call):
+            if getattr(node.func, "attr", "") in MUTATORS:
+                yield from (({root_name(node.func) or ""}, argument) for argument in node.args)
         elif isinstance(node, ast.Assign):
             yield {n.id for n in all_nodes(node.targets) if type(n) is ast.Name}, node.value
+        elif isinstance(node, ast.For | ast.comprehension):
+            yield bound_names(all_nodes([node.target])), node.iter
         elif isinstance(node, ast.AnnAssign | ast.NamedExpr | ast.AugAssign) and node.value:
             yield {root_name(node.target) or ""}, node.value
-        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in MUTATORS:
-            yield from (({root_name(node.func) or ""}, argument) for argument in node.args)
 
 
 def aliasing_names(nodes: Iterable[ast.AST]) -> set[str]:
@@ -75,6 +83,10 @@ def _reached(names: set[str], edges: dict[str, set[str]]) -> set[str]:
     return reached
 
 
+def _acting(nodes: list[ast.AST]) -> list[ast.AST]:
+    return [node for node in nodes if type(node) in _ACTING]
+
+
 def _argument_roots(call: ast.Call) -> set[str | None]:
     parts = (call.func, *call.args, *(keyword.value for keyword in call.keywords))
     return set(map(root_name, parts))
@@ -107,7 +119,7 @@ def _callee_name(callee: ast.expr) -> str:
     return f".{callee.attr}" if isinstance(callee, ast.Attribute) else root_name(callee) or ""
 
 
-@dataclass
+@dataclass(slots=True)
 class Summary:
     """What running something does to the module's variables."""
 
@@ -157,7 +169,10 @@ class Effects:
 
     def of(self, nodes: list[ast.AST]) -> Summary:
         """Of the nodes of a top-level statement, and of all that they call."""
-        own = Summary(read_names(nodes), set(), self._changed(nodes), callees=self._callees(nodes))
+        own = Summary(read_names(nodes))
+        if not (acting := _acting(nodes)):
+            return own
+        own.changes, own.callees = self._changed(acting), self._callees(acting)
         return self._with_callees(own)
 
     def _with_callees(self, total: Summary) -> Summary:
@@ -179,12 +194,11 @@ class Effects:
 
     def of_class_body(self, nodes: list[ast.AST]) -> Summary:
         """The same for the nodes of a class's body, whose own variables are left out."""
-        summary, own = Summary(changes=self._changed(nodes)), bound_names(nodes)
-        for node in nodes:
-            if not isinstance(node, FunctionNode):
-                summary.callees |= self._callees([node])
-                continue
-            for decorator in node.decorator_list:
+        acting = _acting(nodes)
+        summary, own = Summary(changes=self._changed(acting)), bound_names(nodes)
+        summary.callees = self._callees([n for n in acting if not isinstance(n, FunctionNode)])
+        for node in acting:
+            for decorator in node.decorator_list if isinstance(node, FunctionNode) else ():
                 self._add_decorator(summary, decorator)
         self._with_callees(summary)
         aliases = summary.changes & own & aliasing_names(nodes)
@@ -261,7 +275,8 @@ class Effects:
         argument_names = [n.arg for n in all_nodes([function.args]) if type(n) is ast.arg]
         parameters = {*argument_names, *(node.arg for node in nodes if type(node) is ast.arg)}
         local = (bound | parameters) - declared
-        changed = self._changed(nodes)
+        acting = _acting(nodes)
+        changed = self._changed(acting)
         if changed & local - parameters:
             changed |= Aliases(_bindings(nodes)).sources(changed & local) & (self._data | local)
         if function in self._owners and "cls" in changed:
@@ -274,4 +289,4 @@ class Effects:
         summary.changes |= changed - local
         summary.changes_arguments |= bool(changed & parameters - {*makes})
         summary.changes_arguments |= any(type(node) is ast.Nonlocal for node in nodes)
-        summary.callees |= self._callees(nodes)
+        summary.callees |= self._callees(acting)

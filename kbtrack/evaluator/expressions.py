@@ -22,6 +22,7 @@ SYMBOLS: dict[type, str] = {
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
 }  # fmt: skip
 _ORDER_FREE = frozenset({"all", "any", "frozenset", "set", "sum"})
+_SPECIAL_ARGUMENTS = frozenset({ast.Starred, ast.GeneratorExp})
 
 
 def _comparison(op: ast.cmpop) -> Callable[[Any, Any, Any], Any]:
@@ -121,9 +122,10 @@ class ExpressionCompiler(ABC):
 
     def _Attribute(self, node: ast.Attribute) -> Expression:
         owner, name = self.expression(node.value), node.attr
+        variable = getattr(node.value, "id", None)
 
         def load(frame: Frame) -> Any:
-            value = owner(frame)
+            value = frame.vars[variable] if variable in frame.vars else owner(frame)
             kind = type(value)
             if kind is Instance:
                 if name in value.attrs:
@@ -237,13 +239,20 @@ class ExpressionCompiler(ABC):
         return evaluate
 
     def _JoinedStr(self, node: ast.JoinedStr) -> Expression:
-        parts = [self.expression(part) for part in node.values]
-        return lambda frame: text.concatenate(frame.vm, [part(frame) for part in parts])
+        parts = self._items(node.values)
+        return lambda frame: text.concatenate(frame.vm, parts(frame))
 
     def _FormattedValue(self, node: ast.FormattedValue) -> Expression:
         value = self.expression(node.value)
         spec = self.expression(node.format_spec or ast.Constant(""))
         conversion = chr(node.conversion) if node.conversion > 0 else ""
+
+        def plain(frame: Frame) -> Any:
+            shown = value(frame)
+            return shown if type(shown) is str else text.format_value(frame.vm, shown)
+
+        if not conversion and node.format_spec is None:
+            return plain
         return lambda frame: text.format_value(frame.vm, value(frame), conversion, spec(frame))
 
     def _items(self, nodes: Sequence[ast.expr], ordered: bool = True) -> Expression:
@@ -308,8 +317,11 @@ class ExpressionCompiler(ABC):
             return _implicit_super
         if name == "globals":
             return _module_variables
-        callee, args = self.expression(node.func), self._items(node.args)
-        if name in _ORDER_FREE and [type(arg) for arg in node.args] == [ast.GeneratorExp]:
+        callee, kinds = self.expression(node.func), [type(arg) for arg in node.args]
+        if not node.keywords and len(kinds) < 3 and _SPECIAL_ARGUMENTS.isdisjoint(kinds):
+            return _short_call(callee, *map(self.expression, node.args))
+        args = self._items(node.args)
+        if name in _ORDER_FREE and kinds == [ast.GeneratorExp]:
             assert isinstance(node.args[0], ast.GeneratorExp)
             stream = comprehensions.compile_comprehension(self, node.args[0], ordered=False)
 
@@ -320,8 +332,6 @@ class ExpressionCompiler(ABC):
             return _spreading(
                 callee, self._items(node.args[:-1]), self.expression(node.args[-1].value)
             )
-        if not node.keywords and not node.args:
-            return lambda frame: frame.vm.call(callee(frame), ())
         if not node.keywords:
             return lambda frame: frame.vm.call(callee(frame), args(frame))
         keywords = [(keyword.arg, self.expression(keyword.value)) for keyword in node.keywords]
@@ -352,6 +362,16 @@ def _none_test(operand: Expression, op: ast.cmpop) -> Expression:
         return (value is None) is if_none
 
     return evaluate
+
+
+def _short_call(
+    callee: Expression, first: Expression | None = None, second: Expression | None = None
+) -> Expression:
+    if first is None:
+        return lambda frame: frame.vm.call(callee(frame), ())
+    if second is None:
+        return lambda frame: frame.vm.call(callee(frame), (first(frame),))
+    return lambda frame: frame.vm.call(callee(frame), (first(frame), second(frame)))
 
 
 def _spreading(callee: Expression, leading: Expression, last: Expression) -> Expression:

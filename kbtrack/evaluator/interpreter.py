@@ -81,7 +81,6 @@ class Interpreter(Runtime):
 
     def _forking(self) -> None:
         self._forked_at = self.where
-        self.spend(limits.FORK_STEPS)
         self.budget.fork(self.stack[-1].code if self.stack else None)
 
     def follow(self, work: Callable[[], Any]) -> Path:

@@ -65,7 +65,7 @@ class Term(Open):
     __slots__ = ("kind", "nullable", "origin", "test")
 
     def __init__(self, vm: Runtime, text: str, origin: Origin | None = None) -> None:
-        super().__init__(vm, text)
+        Open.__init__(self, vm, text)  # `super()` would double the cost.
         self.origin = origin
         self.kind: Any = None
         """Its type, if known: one of the host's, or a class of the analysed program."""
@@ -122,7 +122,7 @@ class Term(Open):
 class Table(Open):
     """A function of one fact that has few values, such as the capability."""
 
-    __slots__ = ("_truth", "cells", "derived", "domain", "subject")
+    __slots__ = ("_cases", "_truth", "cells", "derived", "domain", "subject")
 
     def __init__(
         self,
@@ -137,17 +137,23 @@ class Table(Open):
         self.domain = domain or frozenset(cells)
         self.derived: dict[object, Any] = {}
         self._truth: Atom | None = None
+        self._cases: list[tuple[Atom, Any]] | None = None
 
     def within(self, keys: Any) -> bool:
         return self.vm.run.decide(Atom(self.subject, frozenset(keys), self.domain))
 
     def settle(self) -> Any:
         """Fork until the value is one."""
-        groups: dict[tuple[type, Any], list[Any]] = {}
-        for key, value in self.cells.items():
-            same = value if type(value) in SCALARS else id(value)
-            groups.setdefault((type(value), same), []).append(key)
-        return next(self.cells[keys[0]] for keys in groups.values() if self.within(keys))
+        if self._cases is None:
+            groups: dict[tuple[type, Any], list[Any]] = {}
+            for key, value in self.cells.items():
+                same = value if type(value) in SCALARS else id(value)
+                groups.setdefault((type(value), same), []).append(key)
+            self._cases = [
+                (Atom(self.subject, frozenset(keys), self.domain), self.cells[keys[0]])
+                for keys in groups.values()
+            ]
+        return next(value for atom, value in self._cases if self.vm.run.decide(atom))
 
     def __bool__(self) -> bool:
         if self._truth is None:

@@ -28,6 +28,8 @@ _SIGNS: dict[str, Callable[[Any], Any]] = {
     "~": operator.invert,
 }
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_SHORT = 32
+"""A loop over no more items pays for all of them at once."""
 _SEQUENCES = (str, bytes, tuple, list)
 VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 
@@ -145,11 +147,17 @@ def compare(vm: Runtime, symbol: str, left: Any, right: Any) -> Any:
 def _is_constant(value: Any) -> bool:
     if type(value) is tuple:
         return all(map(_is_constant, value))
-    if type(value) is Instance:
-        return value.cls.lookup("__eq__") is MISSING and (
-            _is_constant(value.base) if value.base is not MISSING else _has_constant_fields(value)
-        )
-    return type(value) in SCALARS or type(value) is Class
+    if type(value) is not Instance:
+        return type(value) in SCALARS or type(value) is Class
+    vm = value.cls.vm
+    if id(value) in vm.labels.comparable and not vm.run.journal:
+        return True
+    is_constant = value.cls.lookup("__eq__") is MISSING and (
+        _is_constant(value.base) if value.base is not MISSING else _has_constant_fields(value)
+    )
+    if is_constant and text.never_changes(value):
+        vm.labels.comparable.add(id(value))
+    return is_constant
 
 
 def _has_constant_fields(value: Instance) -> bool:
@@ -284,6 +292,10 @@ def iterate(vm: Runtime, value: Any, ordered: bool = True) -> Iterator[Any]:
     """The items of a value. With `ordered`, the caller's result may depend on their order."""
     value = settle(value)
     kind = type(value)
+    if (kind is tuple or kind is list) and len(value) <= _SHORT:
+        vm.spend(len(value) + 1)
+        items: Iterator[Any] = iter(value)
+        return items
     if kind is Term:
         value.refuse()
     if kind is Class and value.flavour == "enum":

@@ -9,24 +9,29 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import msgspec
 
 from kbtrack.code.names import FunctionNode, bound_names, class_nodes, own_nodes
 from kbtrack.evaluator.effects import Effects, Summary
 
 __all__ = ["FunctionNode", "Group", "Outline", "bound_names", "outline", "own_nodes"]
 _ROUNDS = 20
+_IMPORTS = (ast.Import, ast.ImportFrom)
+_CHECKS = frozenset({ast.Raise, ast.Assert})
+_NOTHING = Summary()
 
 
-@dataclass(eq=False)
-class Group:
-    statements: list[ast.stmt] = field(default_factory=list)
-    names: set[str] = field(default_factory=set)
-    variables: list[str] = field(default_factory=list)
+class Group(msgspec.Struct, eq=False):
+    statements: list[ast.stmt] = []
+    names: set[str] = set()
+    variables: list[str] = []
     """The names that assignments bind, rather than imports and definitions."""
-    reads: set[str] = field(default_factory=set)
-    writes: list[tuple[set[str], set[str]]] = field(default_factory=list)
+    reads: set[str] = set()
+    writes: list[tuple[set[str], set[str]]] = []
     """For each statement, the names that it may bind, and those whose objects it may change."""
 
 
@@ -40,15 +45,24 @@ class Outline:
     """The statements that may raise on purpose."""
 
 
+def _place(node: ast.alias) -> dict[str, Any]:
+    return {
+        "lineno": node.lineno,
+        "col_offset": node.col_offset,
+        "end_lineno": node.end_lineno,
+        "end_col_offset": node.end_col_offset,
+    }
+
+
 def _split_imports(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     for node in body:
-        if isinstance(node, ast.Import):
-            yield from (ast.copy_location(ast.Import([alias]), alias) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            for alias in node.names:
-                yield ast.copy_location(ast.ImportFrom(node.module, [alias], node.level), alias)
-        else:
+        if not isinstance(node, _IMPORTS):
             yield node
+        elif isinstance(node, ast.Import):
+            yield from (ast.Import([alias], **_place(alias)) for alias in node.names)
+        else:
+            for alias in node.names:
+                yield ast.ImportFrom(node.module, [alias], node.level, **_place(alias))
 
 
 class _Partition:
@@ -57,14 +71,17 @@ class _Partition:
     def __init__(self, writers: dict[str, list[int]], reads: list[set[str]]) -> None:
         self._leaders = list(range(len(reads)))
         self._rounds = 0
-        self._needs = [{writers[name][0] for name in names & writers.keys()} for names in reads]
+        self._needs: dict[int, set[int]] = defaultdict(set)
         for indices in writers.values():
-            self._join(indices)
+            if len(indices) > 1:
+                self._join(indices)
         for index, names in enumerate(reads):
-            for name in names & writers.keys():
+            for name in writers.keys() & names if names else ():
+                self._needs[index].add(writers[name][0])
                 if index < writers[name][-1]:
                     self._join([writers[name][0], index])
-        self._break_cycles()
+        if self._leaders != list(range(len(reads))):  # Single statements need only earlier ones.
+            self._break_cycles()
 
     def leader(self, index: int) -> int:
         leaders = self._leaders
@@ -80,25 +97,28 @@ class _Partition:
     def _break_cycles(self) -> None:
         """Join groups that need each other, so that it never matters which is asked for first."""
         needs: dict[int, set[int]] = defaultdict(set)
-        for index, needed in enumerate(self._needs):
+        for index, needed in self._needs.items():
             needs[self.leader(index)] |= set(map(self.leader, needed)) - {self.leader(index)}
         try:
             TopologicalSorter(needs).prepare()
         except CycleError as cycle:
             self._rounds += 1
-            self._join(cycle.args[1] if self._rounds < _ROUNDS else range(len(self._needs)))
+            self._join(cycle.args[1] if self._rounds < _ROUNDS else range(len(self._leaders)))
             self._break_cycles()
+
+
+def _does_more(nodes: list[ast.AST]) -> bool:
+    """Than bind a name. Most statements are imports and plain functions."""
+    kind = type(nodes[0])
+    return kind not in _IMPORTS and (kind is not ast.FunctionDef or len(nodes) > 1)
 
 
 def _summarise(
     nodes: list[list[ast.AST]], binds: list[set[str]], effects: Effects, data: set[str]
 ) -> list[Summary]:
-    summaries = [
-        Summary() if isinstance(inside[0], ast.Import | ast.ImportFrom) else effects.of(inside)
-        for inside in nodes
-    ]
+    summaries = [effects.of(inside) if _does_more(inside) else _NOTHING for inside in nodes]
     for inside, summary in zip(nodes, summaries, strict=True):
-        if inner := class_nodes(inside):
+        if summary is not _NOTHING and (inner := class_nodes(inside)):
             of_body = effects.of_class_body(inner)
             summary.reads |= effects.of(inner).reads & data
             summary.changes |= of_body.changes
@@ -106,24 +126,25 @@ def _summarise(
 
     bound_so_far: set[str] = set()
     for bound, summary in zip(binds, summaries, strict=True):
-        summary.changes |= effects.holders(summary.changes & data) & bound_so_far
+        if summary.changes:
+            summary.changes |= effects.holders(summary.changes & data) & bound_so_far
         bound_so_far |= bound
     return summaries
 
 
 def outline(body: list[ast.stmt]) -> Outline:
     statements = list(_split_imports(body))
-    nodes = [list(own_nodes([statement])) for statement in statements]
+    nodes = [own_nodes([statement]) for statement in statements]
     binds = [bound_names(inside) for inside in nodes]
     declared = set[str]().union(*binds)
     everything = [node for inside in nodes for node in inside]
-    data = bound_names(node for node in everything if type(node) is ast.Name)
+    data = bound_names([node for node in everything if type(node) is ast.Name])
     effects = Effects(everything, data)
     summaries = _summarise(nodes, binds, effects, data)
-    written = [
-        _as_written(bound, inside) + sorted((summary.changes & declared | summary.rebinds) - bound)
-        for bound, inside, summary in zip(binds, nodes, summaries, strict=True)
-    ]
+    written = [_as_written(bound, inside) for bound, inside in zip(binds, nodes, strict=True)]
+    for names, bound, summary in zip(written, binds, summaries, strict=True):
+        if summary.changes or summary.rebinds:
+            names += sorted((summary.changes & declared | summary.rebinds) - bound)
     writers: dict[str, list[int]] = defaultdict(list)
     for index, names in enumerate(written):
         for name in names:
@@ -151,7 +172,7 @@ def outline(body: list[ast.stmt]) -> Outline:
     checks = [
         statement
         for statement, inside in zip(statements, nodes, strict=True)
-        if any(type(node) is ast.Raise or type(node) is ast.Assert for node in inside)
+        if not _CHECKS.isdisjoint(map(type, inside))
     ]
     return Outline(
         groups, annotations, sorted(stars, key=lambda node: node.lineno), effects, checks

@@ -61,6 +61,8 @@ class Labels:
         """Each with the first record that had this structure."""
         self.of_constants: dict[int, str] = {}
         """By the id of a shared record, which saves describing it again on each path."""
+        self.comparable: set[int] = set()
+        """The ids of the shared objects that are known to equal only what has their label."""
 
     def clear(self) -> None:
         self.by_structure.clear()
@@ -68,6 +70,13 @@ class Labels:
 
 
 class Runtime(ABC):
+    # CPython reads the attributes of an object that has thirty or more by a slower route.
+    __slots__ = (
+        "assigned_to_classes", "assumed", "branching", "budget", "calling", "changes", "changing",
+        "classes", "definition", "field_kinds", "guards", "handling", "importing", "is_inert",
+        "labels", "observer", "predicates", "returned_at", "run", "spend", "stack", "watched",
+        "where",
+    )  # fmt: skip
     heap: SharedObjects
     importer: Modules
     edge: Mapping[str, Any]

@@ -42,7 +42,14 @@ def _unpacking(compiler: Compiles, parts: list[ast.expr]) -> Store:
     star = next((i for i, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
     stores = [compile_target(compiler, p.value if isinstance(p, ast.Starred) else p) for p in parts]
 
+    local = compiler.code.locals if compiler.code else ()
+    names = [part.id for part in parts if type(part) is ast.Name and part.id in local]
+    count = len(names) if len(names) == len(parts) else None
+
     def unpack(frame: Frame, value: Any) -> None:
+        if type(value) is tuple and len(value) == count:
+            frame.vars.update(zip(names, value))  # noqa: B905 - the lengths were just compared
+            return
         vm = frame.vm
         if type(value) is Term and star is None:
             items = [operators.get_item(vm, value, index) for index in range(len(stores))]

@@ -89,9 +89,15 @@ def _label(value: Instance) -> str:
         key = structure(value)
         label = key if is_tuple else value.label or key
         known = vm.labels.by_structure.setdefault(key, (label, value))[0]
-        if value in vm.heap and not (vm.run.journal or vm.importing) and _is_fixed(value):
+        if never_changes(value):
             vm.labels.of_constants[id(value)] = known
     return known
+
+
+def never_changes(value: Instance) -> bool:
+    """Whether it reads the same on all paths that have changed nothing."""
+    vm = value.cls.vm
+    return value in vm.heap and not (vm.run.journal or vm.importing) and _is_fixed(value)
 
 
 def _is_fixed(value: Any) -> bool:
@@ -211,12 +217,12 @@ def as_message(value: Any) -> str:
 
 
 def concatenate(vm: Runtime, parts: Sequence[Any]) -> Any:
-    plain = [part for part in parts if type(part) is str]
-    limits.check_size(sum(map(len, plain)))
-    if len(plain) == len(parts):
-        text = "".join(plain)
-        vm.spend(len(text) >> 8)
-        return text
+    if set(map(type, parts)) <= {str}:
+        limits.check_size(size := sum(map(len, parts)))
+        if size >> 8:
+            vm.spend(size >> 8)
+        return "".join(parts)
+    limits.check_size(sum(len(part) for part in parts if type(part) is str))
     template = "".join(map(as_message, parts))
     vm.sized(template)
     terms = [part for part in parts if type(part) is Term]

@@ -100,7 +100,7 @@ class Code:
 
     @cached_property
     def _nodes(self) -> list[ast.AST]:
-        return list(own_nodes(self.statements))
+        return own_nodes(self.statements)
 
     def _declared(self, kind: type[ast.Global] | type[ast.Nonlocal]) -> frozenset[str]:
         return frozenset(n for node in self._nodes if isinstance(node, kind) for n in node.names)

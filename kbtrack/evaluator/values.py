@@ -12,14 +12,12 @@ from typing import TYPE_CHECKING, Any
 from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.signals import MISSING, NOWHERE, GiveUp
+from kbtrack.evaluator.touches import Entry
 from kbtrack.evaluator.units import Code
 
 if TYPE_CHECKING:
     from kbtrack.evaluator.frames import Frame
     from kbtrack.evaluator.scopes import Module, Scope
-
-
-_NOT_CONSTANT = MISSING, None
 
 
 class Value:
@@ -131,30 +129,22 @@ class Class(Value):
         """Those whose default is looked up when it is read, so that the others are no cause."""
         self.members: dict[str, Instance] | None = None
         self.by_identity = False
-        """Whether it is an enumeration whose members equal nothing but themselves."""
-        self._definers: dict[str, Scope | None] = {}
+        """Whether its objects are known to equal nothing but themselves."""
+        self._constants: dict[str, tuple[Any, Entry | None]] = {}
+        """The attributes that are the same on every machine, and those that it lacks."""
         self.metaclass: Class | None = None
         """Only an enumeration's is followed."""
 
     def lookup(self, name: str, after: Class | None = None) -> Any:
         """An attribute as the class or a base defines it, or MISSING."""
-        if after is None and name not in self.vm.assigned_to_classes:
-            try:
-                scope = self._definers[name]
-            except KeyError:
-                scopes = (cls.scope for cls in self.mro if cls.scope)
-                scope = next((s for s in scopes if name in s.outline.groups), None)
-                self._definers[name] = scope
-            if not self.has_opaque_base:
-                if scope is None:
-                    return MISSING
-                value, entry = scope.constants.get(name, _NOT_CONSTANT)
-                if entry is None or self.vm.run.globals:
-                    value = scope.get(name)
-                else:
-                    self.vm.run.touched.add((self.vm.definition, entry))
-                if value is not MISSING:
-                    return value
+        vm = self.vm
+        if after is None and name not in vm.assigned_to_classes:
+            known = self._constants.get(name) or self._constant(name)
+            if known and not vm.run.globals:
+                value, entry = known
+                if entry is not None:
+                    vm.run.touched.add((vm.definition, entry))
+                return value
         mro = self.mro if after is None else self.mro[self.mro.index(after) + 1 :]
         for cls in mro:
             if name in cls.attrs:
@@ -167,6 +157,16 @@ class Class(Value):
             elif cls.opaque_base and not name.startswith("__") and not self._defines(name, mro):
                 return self.vm.unknown(f"{cls.opaque_base}.{name}")
         return MISSING
+
+    def _constant(self, name: str) -> tuple[Any, Entry | None] | None:
+        if self.has_opaque_base:
+            return None
+        for cls in self.mro:
+            if cls.scope is not None and name in cls.scope.outline.groups:
+                known = cls.scope.constants.get(name)
+                is_bound = known is not None and known[0] is not MISSING
+                return self._constants.setdefault(name, known) if known and is_bound else None
+        return self._constants.setdefault(name, (MISSING, None))
 
     @staticmethod
     def _defines(name: str, mro: list[Class]) -> bool:
@@ -314,8 +314,7 @@ class Instance(Value):
 
     def __bool__(self) -> bool:
         for name in ("__bool__", "__len__"):
-            result = self.special(name)
-            if result is not MISSING:
+            if (result := self.special(name)) is not MISSING:
                 return bool(result)
         return self.base is MISSING or bool(self.base)
 

@@ -130,9 +130,9 @@ def _definition(
         kind = "class"
     elif isinstance(node, ast.FunctionDef):
         kind = "function"
-        if not is_gate and name in explorer.used_on and _is_plain_test(node):
+        if not is_gate and explorer.used_on(name) and _is_plain_test(node):
             condition = _helper_condition(explorer, name, node)
-    elif name in explorer.used_on:
+    elif explorer.used_on(name):
         value, condition = _constant(explorer, name)
     line, end_line = located.span
     return Definition(
@@ -179,7 +179,7 @@ def _helper_condition(explorer: Explorer, name: str, node: ast.FunctionDef) -> s
             return sim.vm.call(sim.vm.attribute(sim.current_platform(), node.name), ())
         return sim.vm.call(sim.resolve(name), ())
 
-    used = set(explorer.used_on[name])
+    used = explorer.used_on(name)
     # Where nothing calls it, it may need a module that only another platform can import.
     explored = {
         platform: explorer.explore(lambda: Verdict(bool(call())), [platform])
@@ -193,7 +193,7 @@ def _helper_condition(explorer: Explorer, name: str, node: ast.FunctionDef) -> s
 def _constant(explorer: Explorer, name: str) -> tuple[str | None, str | None]:
     """Its value if it has one on every machine, or else its condition if it is a flag."""
     sim = explorer.sim
-    platforms = [platform for platform in PLATFORMS if platform in explorer.used_on[name]]
+    platforms = explorer.used_on(name)
 
     def show() -> str:
         value = sim.resolve(name)

@@ -145,7 +145,7 @@ def _gate(
     if sim.written:
         condition = space.text(node)
     else:
-        possible = {at: [r for r in routes if space.union([r])] for at, routes in refusing.items()}
+        possible = {at: [*filter(space.can_take, routes)] for at, routes in refusing.items()}
         refusing = {at: routes for at, routes in possible.items() if routes}
         tests = [(paths.refusals[at].reason, refusing[at]) for at in sorted(refusing)]
         condition = space.text_by_tests(node, [*tests, ("what was not followed", paths.undecided)])

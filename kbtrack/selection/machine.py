@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
+from operator import methodcaller
 from typing import Any
 
 from kbtrack.conditions.notation import CAPABILITIES
 from kbtrack.evaluator import Interpreter, Table, Term, Unknowable
 from kbtrack.evaluator.scopes import SITE_PACKAGES
+from kbtrack.evaluator.touches import Entry
 from kbtrack.selection.catalog import Hardware
 from kbtrack.selection.domain import Parameter
 from kbtrack.selection.installation import ONLINE, Installation
@@ -20,7 +22,19 @@ from kbtrack.selection.probes import UnreadableProbeError
 _CUDA_HOME = "/usr/local/cuda"
 _ABSENT_FILES = ("/etc/nv_tegra_release", "/sys/class/tegra-firmware")
 _ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "s390x", "riscv64")
+_is_of_layer = methodcaller("startswith", ("setting:", "model_type"))
 unknowable = cache(Unknowable)  # Memos tell answers apart by identity.
+
+
+class Common(dict[object, Entry]):
+    """The results and the answers that hold on one machine, whatever layer is asked about."""
+
+    def __init__(self) -> None:
+        self.answers: dict[str, Any] = {}
+
+    def __setitem__(self, memo: object, entry: Entry) -> None:
+        if not any(map(_is_of_layer, entry.grounds[0])):
+            super().__setitem__(memo, entry)
 
 
 @dataclass
@@ -39,16 +53,19 @@ class Machine:
     """The parameters of a domain."""
 
     def __post_init__(self) -> None:
-        self._answers: dict[str, Any] = {}
+        self.share(Common())
+
+    def share(self, common: Common) -> None:
+        self.common, self._answers = common, common.answers.copy()
 
     def __call__(self, fact: str) -> Any:
-        try:
-            return self._answers[fact]
-        except KeyError:
+        if fact not in self._answers:
             kind, _, name = fact.partition(":")
             answer = getattr(self, f"_{kind}", None)
-            value = self._answers[fact] = answer(name) if answer else unknowable(fact)
-            return value
+            self._answers[fact] = answer(name) if answer else unknowable(fact)
+            if not _is_of_layer(fact):
+                self.common.answers[fact] = self._answers[fact]
+        return self._answers[fact]
 
     def _platform(self, _: str) -> Any:
         return self.hardware.platform

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import msgspec
 
 from kbtrack.evaluator import (
     Bound,
@@ -24,6 +25,8 @@ from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.records import Candidate, Verdict
 from kbtrack.selection.simulation import Simulation
 
+_MAY_HOLD_KERNELS = frozenset({Class, list, tuple})
+
 
 class Choice(NamedTuple):
     """A kernel, and the enum member under which it is tried if the selector has those."""
@@ -32,8 +35,7 @@ class Choice(NamedTuple):
     backend: str | None = None
 
 
-@dataclass
-class GateCall:
+class GateCall(msgspec.Struct):
     kernel: Class
     method: str
     args: tuple[Any, ...]
@@ -68,9 +70,8 @@ class GateCall:
         return self.verdict is False or (self.verdict is None and type(self.result) is tuple)
 
 
-@dataclass
-class _Attempt:
-    calls: list[GateCall] = field(default_factory=list)
+class _Attempt(msgspec.Struct):
+    calls: list[GateCall] = []
     note: tuple[str, Where] | None = None
     """The reason that the selector itself wrote down."""
 
@@ -219,7 +220,13 @@ class Observation(Indifferent):
             self._pending = None
 
     def returned(self, function: Function, args: Sequence[Any], result: Any) -> None:
-        if not self._sim.written and (member := next(filter(is_member, args), None)):
+        if type(result) not in _MAY_HOLD_KERNELS:
+            return
+        if (
+            not self._sim.written
+            and type(result) is not tuple
+            and (member := next(filter(is_member, args), None))
+        ):
             self._note_lookup(function, args, member, result)
         if type(result) not in (list, tuple) or not args or type(args[0]) not in (list, tuple):
             return

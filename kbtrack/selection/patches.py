@@ -113,7 +113,7 @@ class _Finder:
             n: d for n, d in imports.items() if f"{d}.".startswith(scope) or d == layout.PACKAGE
         }
         for statement in unit.tree.body if foreign else ():
-            nodes = list(own_nodes([statement]))
+            nodes = own_nodes([statement])
             written = [
                 variable
                 for callee in _callees(nodes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
 from functools import cache, cached_property, partial
 from typing import Any
@@ -29,7 +30,7 @@ from kbtrack.selection.call_sites import renamed_selectors
 from kbtrack.selection.catalog import Catalog, Hardware, Scheme
 from kbtrack.selection.home import Home
 from kbtrack.selection.installation import Installation
-from kbtrack.selection.machine import Machine, OpenMachine
+from kbtrack.selection.machine import Common, Machine, OpenMachine
 from kbtrack.selection.patches import Patches
 from kbtrack.selection.program import Program, resolve
 from kbtrack.selection.query import Query
@@ -74,6 +75,7 @@ class Simulation:
         self._detection: dict[str, frozenset[str]] = {}
         self._open_devices: dict[str, Any] = {}
         self._defaults: dict[str, Any] = {}
+        self._common: dict[object, Common] = defaultdict(Common)
         shared: dict[str, Any] = {}
         self.open = {
             platform: OpenMachine(
@@ -108,10 +110,12 @@ class Simulation:
         """The name of a scheme's selector in this revision."""
         return self._renamed.get(scheme.selector, scheme.selector)
 
+    def _packages(self, hardware: Hardware, software: str) -> dict[str, bool]:
+        names = self.installation.optional(software, hardware.platform, hardware.arch)
+        return dict.fromkeys(names, True)
+
     def machine(self, hardware: Hardware, software: str = "default") -> Machine:
-        has = dict.fromkeys(
-            self.installation.optional(software, hardware.platform, hardware.arch), True
-        )
+        has = self._packages(hardware, software)
         return Machine(self.installation, hardware, has, hardware.dtype, settings=self._usual)
 
     @cached_property
@@ -119,18 +123,20 @@ class Simulation:
         return self.domain.settings(next(iter(self.domain.presets), None), {})
 
     def machine_for(self, query: Query) -> Machine:
-        usual = self.machine(query.hardware, query.software)
-        settings = query.parameters(self.domain)
-        return Machine(
-            usual.installation,
-            query.hardware,
-            {**usual.has, **query.packages},
-            query.dtype or usual.dtype,
+        hardware, settings = query.hardware, query.parameters(self.domain)
+        machine = Machine(
+            self.installation,
+            hardware,
+            {**self._packages(hardware, query.software), **query.packages},
+            query.dtype or hardware.dtype,
             query.env,
             model_type=str(settings["model_type"]),
             assumed=query.assume,
             settings=settings,
         )
+        changes = repr((query.packages, query.dtype, query.env, query.assume))
+        machine.share(self._common[hardware, query.software, changes])
+        return machine
 
     def typical(self, platform: str = "cuda") -> Machine:
         """A machine for evaluating what should not depend on the machine."""

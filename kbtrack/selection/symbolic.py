@@ -52,7 +52,7 @@ class Explorer:
     def __init__(self, sim: Simulation) -> None:
         self.sim = sim
         self.touched: set[Touch] = set()
-        self.used_on: dict[str, set[str]] = {}
+        self._used: dict[str, set[str]] = {platform: set() for platform in PLATFORMS}
         self._settled: dict[str, Settled] = {platform: {} for platform in PLATFORMS}
         self._values: dict[str, tuple[dict[str, str], str | None]] = {}
 
@@ -60,6 +60,10 @@ class Explorer:
     def gfx(self) -> dict[str, int | None]:
         sim = self.sim
         return {n: sim.capability_of(Hardware("rocm", n, gfx=n)) for n in sim.catalog.gfx_names}
+
+    def used_on(self, name: str) -> list[str]:
+        """The platforms on which what was explored so far ran a definition."""
+        return [platform for platform, names in self._used.items() if name in names]
 
     def explore(
         self,
@@ -84,8 +88,7 @@ class Explorer:
                 self._add(result, platform, path, decisions)
             self.touched |= touched
             result.uses |= uses
-            for name in uses:
-                self.used_on.setdefault(name, set()).add(platform)
+            self._used[platform] |= uses
             for label, value in list(sim.vm.labels.by_structure.values()):
                 if label not in self._values:
                     self._values[label] = dict(_fields(value, "")), value.home

@@ -201,7 +201,7 @@ class Trials:
                 return _Ending("crashes", f"{raised.name}: {message} ({raised.where})")
 
         trials = []
-        for path in vm.explore(machine, work, limits.GIVEN_MACHINE_PATHS):
+        for path in vm.explore(machine, work, limits.GIVEN_MACHINE_PATHS, machine.common):
             end = path.value if isinstance(path.value, _Ending) else _Ending("unknown")
             seen = observations.get(path.run) or Observation(sim)
             touched = self._taken(path.run.touched), self._taken(seen.gate_touches)
