@@ -10,6 +10,7 @@ from typing import Any
 from kbtrack.code.names import FunctionNode, all_nodes, bound_names, fields_without, own_nodes
 
 _FIELDS = fields_without({"annotation", "ctx", "kind", "returns", "simple", "type_comment"})
+_NAMING = frozenset({ast.Name, ast.arg, ast.Global})
 _TEXTS = (ast.Constant, ast.JoinedStr)
 
 
@@ -77,10 +78,9 @@ def fingerprint(nodes: Sequence[ast.AST], messages: bool = False, whole: bool = 
     for node in nodes:
         local: set[str] = set()
         if isinstance(node, FunctionNode) or whole:
-            inner = all_nodes([node])
-            local = bound_names(n for n in inner if isinstance(n, ast.Name))
-            local |= {n.arg for n in inner if isinstance(n, ast.arg)}
-            local -= {name for n in inner if isinstance(n, ast.Global) for name in n.names}
+            inner = [n for n in all_nodes([node]) if type(n) in _NAMING]
+            local = bound_names(inner) | {n.arg for n in inner if type(n) is ast.arg}
+            local -= {name for n in inner if type(n) is ast.Global for name in n.names}
             local -= (
                 bound_names(own_nodes(getattr(node, "body", ())))
                 if type(node) is ast.ClassDef
@@ -111,7 +111,7 @@ def messages_of(nodes: Sequence[ast.AST]) -> list[str]:
         for node in nodes
         if isinstance(node, FunctionNode)
         for inner in all_nodes([node])
-        if isinstance(inner, ast.Raise) or _is_log(inner)
+        if type(inner) is ast.Raise or (type(inner) is ast.Call and _is_log(inner))
     ]
     texts = (template(call.args[0]) for call in calls if isinstance(call, ast.Call) and call.args)
     return list(dict.fromkeys(" ".join(text.split()) for text in texts if text))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from kbtrack.code.names import FunctionNode, bound_names, own_nodes, root_name
+from kbtrack.code.names import DEFINITIONS, bound_names, own_nodes, root_name
 from kbtrack.code.outlines import first_line
 
 PACKAGE = "vllm"
@@ -39,13 +39,11 @@ def _changes(nodes: Sequence[ast.AST], name: str) -> bool:
 def _in_body(body: Sequence[ast.stmt], name: str, with_changes: bool) -> list[ast.AST]:
     statements: list[ast.AST] = []
     for node in body:
-        if isinstance(node, FunctionNode | ast.ClassDef):
+        if isinstance(node, DEFINITIONS):
             statements += [node] if node.name == name else []
         elif not isinstance(node, ast.Import | ast.ImportFrom):
             nodes = own_nodes([node])
-            inner = [
-                n for n in nodes if isinstance(n, FunctionNode | ast.ClassDef) and n.name == name
-            ]
+            inner = [n for n in nodes if isinstance(n, DEFINITIONS) and n.name == name]
             counts = name in bound_names(n for n in nodes if isinstance(n, ast.Name))
             if (
                 with_changes

@@ -28,9 +28,9 @@ def _add_children(node: Any, found: list[Any]) -> None:
         value = getattr(node, name, None)
         if type(value) is list:
             for item in value:
-                if isinstance(item, ast.AST):
+                if type(item) in _CHILDREN:
                     found.append(item)
-        elif isinstance(value, ast.AST):
+        elif type(value) in _CHILDREN:
             found.append(value)
 
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import compress, count
 
+from msgspec import Struct
+
 from kbtrack.conditions import notation
 from kbtrack.conditions.diagram import FALSE, TRUE, Diagram, Masks
 from kbtrack.conditions.notation import Formula, all_of, any_of, conjuncts
 from kbtrack.evaluator.paths import Atom
 
 
-@dataclass(frozen=True, eq=False)
-class Either:
+class Either(Struct, frozen=True, eq=False):
     """A stretch of a path that can be taken in any of several ways."""
 
     ways: list[Sequence[Step]]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from kbtrack.evaluator import classes, methods, unknowns
 from kbtrack.evaluator.open_values import Table, Term

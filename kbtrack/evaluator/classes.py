@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from kbtrack.code.names import all_nodes, class_nodes
 from kbtrack.evaluator import unknowns

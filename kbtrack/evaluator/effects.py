@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct
 
 from kbtrack.code.names import (
     DEFINITIONS,
@@ -119,16 +120,15 @@ def _callee_name(callee: ast.expr) -> str:
     return f".{callee.attr}" if isinstance(callee, ast.Attribute) else root_name(callee) or ""
 
 
-@dataclass(slots=True)
-class Summary:
+class Summary(Struct):
     """What running something does to the module's variables."""
 
-    reads: set[str] = field(default_factory=set)
-    rebinds: set[str] = field(default_factory=set)
-    changes: set[str] = field(default_factory=set)
-    returns: set[str] = field(default_factory=set)
+    reads: set[str] = set()
+    rebinds: set[str] = set()
+    changes: set[str] = set()
+    returns: set[str] = set()
     changes_arguments: bool = False
-    callees: set[str] = field(default_factory=set)
+    callees: set[str] = set()
 
 
 class Effects:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from msgspec import Struct
 
 from kbtrack.evaluator.signals import GiveUp, Raised, Where
 from kbtrack.evaluator.touches import Entry, Touch
@@ -40,8 +41,7 @@ class Atom(NamedTuple):
     origin: Origin | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Addition:
+class Addition(Struct, frozen=True, eq=False):
     """An item that a module-level value put in another's dict, as a registering decorator does."""
 
     target: dict[Any, Any]
@@ -228,8 +228,7 @@ def _restore(contents: Iterable[tuple[Any, Any]]) -> None:
         (target.extend if type(target) is list else target.update)(saved)
 
 
-@dataclass(frozen=True, slots=True)
-class Path:
+class Path(Struct, frozen=True):
     """How one path ended: with a value, an exception of the program, or no answer."""
 
     run: Run

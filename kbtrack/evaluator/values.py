@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from kbtrack.evaluator.memo import Memo
 from kbtrack.evaluator.runtime import Runtime
@@ -29,8 +30,7 @@ class Value:
         raise GiveUp("the text of an object that has none of its own")
 
 
-@dataclass(eq=False, repr=False, slots=True)
-class Function(Value):
+class Function(Value, Struct, eq=False):
     code: Code
     module: Module
     closure: Frame | None
@@ -39,50 +39,44 @@ class Function(Value):
     definition: str | None
     """The dotted name of the top-level function or method that holds this one."""
     nested: bool
-    attrs: dict[str, Any] = field(default_factory=dict)
+    attrs: dict[str, Any] = {}
     costly: bool | None = None
     """Whether its results are worth remembering. None until a call has taken long enough."""
     wasted: int = 0
     """How many results in a row could not be remembered."""
-    memos: dict[object, Memo] = field(default_factory=dict)
+    memos: dict[object, Memo] = {}
 
 
-@dataclass(eq=False, repr=False, slots=True)
-class Native(Value):
+class Native(Value, Struct, eq=False):
     """A function of the evaluator's, called with the interpreter and then the arguments."""
 
     name: str
     function: Callable[..., Any]
 
 
-@dataclass(repr=False, slots=True, unsafe_hash=True)
-class Bound(Value):
+class Bound(Value, Struct, frozen=True):
     function: Any
     receiver: Any
 
 
-@dataclass(eq=False, repr=False, slots=True)
-class Descriptor(Value):
+class Descriptor(Value, Struct, eq=False):
     kind: str
     """classmethod, staticmethod, property or cached_property."""
     function: Any
     setter: Any = None
 
 
-@dataclass(eq=False, repr=False, slots=True)
-class Cached(Value):
+class Cached(Value, Struct, eq=False):
     function: Any
-    memos: dict[object, Memo] = field(default_factory=dict)
+    memos: dict[object, Memo] = {}
 
 
-@dataclass(eq=False, repr=False, slots=True)
-class Super(Value):
+class Super(Value, Struct, eq=False):
     after: Class
     receiver: Any
 
 
-@dataclass(eq=False, repr=False, slots=True)
-class Field(Value):
+class Field(Value, Struct, eq=False):
     default: Any = MISSING
     factory: Any = MISSING
     init: bool = True
@@ -90,8 +84,7 @@ class Field(Value):
     keyword_only: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Struct, frozen=True):
     """What `@dataclass` was asked for."""
 
     eq: bool = True

@@ -49,9 +49,15 @@ class Analysis:
         self.source = source
         self.catalog = catalog
         self.program = Program(source, shared)
-        self.sim = Simulation(self.program, catalog, domain=domain)
-        self.explorer = Explorer(self.sim)
-        self._selectors: dict[tuple[tuple[str, Any], ...], Selector] = {(): Selector(self.sim)}
+        self._selectors: dict[tuple[tuple[str, Any], ...], Selector] = {}
+
+    @cached_property
+    def sim(self) -> Simulation:
+        return Simulation(self.program, self.catalog, domain=self.domain.name)
+
+    @cached_property
+    def explorer(self) -> Explorer:
+        return Explorer(self.sim)
 
     def of(self, domain: str) -> Analysis:
         """The analysis of another domain at the same revision."""
@@ -72,15 +78,19 @@ class Analysis:
         if not self.is_covered:
             error = f"This revision has no {self.domain.home}."
             return Answer(status="inexpressible", error=error)
-        key = tuple(sorted(query.assume.items()))
+        return self._selector(query.assume).answer(query)
+
+    def _selector(self, assumed: dict[str, Any]) -> Selector:
+        key = tuple(sorted(assumed.items()))
         if key not in self._selectors:  # What is memoised rests on the assumptions.
-            sim = Simulation(self.program, self.catalog, query.assume, self.domain.name)
+            domain = self.domain.name
+            sim = Simulation(self.program, self.catalog, assumed, domain) if key else self.sim
             self._selectors[key] = Selector(sim)
-        return self._selectors[key].answer(query)
+        return self._selectors[key]
 
     @cached_property
     def _survey(self) -> Survey:
-        return survey(self.sim, self._selectors[()])
+        return survey(self.sim, self._selector({}))
 
     @property
     def capabilities(self) -> dict[str, int | None]:

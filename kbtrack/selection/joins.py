@@ -11,7 +11,9 @@ import ast
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from kbtrack.code.names import all_nodes
 from kbtrack.conditions.space import Either, Step
@@ -74,7 +76,7 @@ class _Way:
         return False
 
 
-class _Ending(NamedTuple):
+class _Ending(Struct):
     result: Any
     steps: list[Step]
     knowledge: Knowledge | None = None
@@ -216,10 +218,10 @@ class Joins:
             result = self._try(stretch, work, given)
             if stretch.live:
                 return result
-        result, _, knowledge = stretch.endings[0]
-        if knowledge:
-            run.learn(knowledge)
-        return result
+        ending = stretch.endings[0]
+        if ending.knowledge:
+            run.learn(ending.knowledge)
+        return ending.result
 
     def _try(self, stretch: _Stretch, work: Callable[[Any], Any], given: Any) -> Any:
         """Find the endings of its untried ways, up to a live one, whose result this gives."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+from msgspec import Struct
+
 from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.conditions.space import Either, Route, Space, Step, atoms_of
@@ -25,8 +27,7 @@ _MERGED_PATHS = 1_200
 _ATTEMPTS = 4
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     """What the work says on one path."""
 
     holds: bool

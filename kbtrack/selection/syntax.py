@@ -38,8 +38,15 @@ def locate(program: Program, dotted: str) -> Located | None:
     return None
 
 
+def _variables(envs: Unit) -> dict[str, ast.expr]:
+    if "variables" not in envs.compiled:
+        envs.compiled["variables"] = environment_entries(envs.tree)
+    variables: dict[str, ast.expr] = envs.compiled["variables"]
+    return variables
+
+
 def _in_unit(unit: Unit, names: Sequence[str]) -> Located | None:
-    if unit.path == ENVS_PATH and (entry := environment_entries(unit.tree).get(names[0])):
+    if unit.path == ENVS_PATH and (entry := _variables(unit).get(names[0])):
         return Located(unit, names[0], [entry])
     group = unit.outline.groups.get(names[0])
     nodes = defining(group.statements, names) if group else []

@@ -93,7 +93,7 @@ def _object(texts: dict[str, str], indent: int) -> str:
 
 
 def _part_text(part: Snapshot) -> str:
-    plain = _plain(pack(part))
+    plain = _plain(part.packed or pack(part))
     plain["lines"] = take_lines(plain)
     return _object({name: _lay_out(v, _DEPTHS.get(name, 1), 1) for name, v in plain.items()}, 0)
 

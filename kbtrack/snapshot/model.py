@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from kbtrack.selection.records import (
     Advice,
@@ -86,6 +87,8 @@ class Snapshot:
     """For each domain, the values of its backend flag. `backends` are those of the linear one."""
     parts: tuple[Snapshot, ...] = field(default=(), init=False, compare=False, repr=False)
     """The snapshots of single domains that it was merged from. An edited copy has none."""
+    packed: Any = field(default=None, init=False, compare=False, repr=False)
+    """A part as the cache has it, which spares packing it again. An edited copy has none."""
 
     def at(self, revision: RevisionId) -> Snapshot:
         """The same facts, as those of another revision."""

@@ -33,7 +33,7 @@ _SHARED = {
 _AS_THEY_ARE = {
     name: kind
     for name, kind in get_type_hints(Snapshot).items()
-    if name not in (*_IN_HEADER, "outcomes", "definitions", "reads", "parts")
+    if name not in (*_IN_HEADER, "outcomes", "definitions", "reads", "parts", "packed")
 }
 Tables: Any = msgspec.defstruct(
     "Tables",

@@ -101,9 +101,6 @@ class Source(ABC):
     def prefetch(self, paths: Collection[str]) -> None:  # noqa: B027
         """Say which files will be read, so that a remote is asked for them once."""
 
-    def release(self) -> None:  # noqa: B027
-        """Free what was kept in memory for searches."""
-
     def read_all(self, paths: Collection[str]) -> Iterator[bytes]:
         """Of some of `paths()`, in their order. A repository is faster so than with `read`."""
         return (self.read(path) or b"" for path in paths)

@@ -28,7 +28,6 @@ from kbtrack.support.cache import key_of, read_entry, write_entry
 from kbtrack.support.errors import SourceError
 
 _CLOCK_STEP_NS = 2_000_000_000
-_MOST_KEPT_BYTES = 64 << 20
 _NOT_SOURCE = re.compile(
     r"(?:.*/)?(?:\.git|__pycache__|site-packages|node_modules|\.\w+_cache)|build|\.deps|rust/target"
 )
@@ -60,8 +59,7 @@ class TreeSource(Source):
     def __init__(self, root: Path, cache: Path | None = None) -> None:
         self.root = root
         self._entry = cache / "trees" / key_of(str(root.resolve())) if cache else None
-        self._kept: dict[str, bytes] = {}
-        self._room = _MOST_KEPT_BYTES
+        self._marks: dict[str, str | None] = {}
 
     @cached_property
     def revision(self) -> RevisionId:
@@ -91,30 +89,20 @@ class TreeSource(Source):
         ids, seen = {}, {}
         for path, status in self._walk():
             key = (mark := signature(status)) and f"{mark} {path}"
-            ids[path] = (key and earlier.get(key)) or blob_id(self._keep(path))
+            ids[path] = (key and earlier.get(key)) or blob_id(self._content(path)[0])
             if key:
-                seen[key] = ids[path]
+                seen[key], self._marks[path] = ids[path], mark
         if self._entry and seen != earlier:
             write_entry(self._entry, msgspec.json.encode(seen))
         return ids
 
-    def _keep(self, path: str) -> bytes:
-        """A file that is new here is searched next, which would read it again."""
-        data = self._content(path)
-        self._room -= len(data)
-        if self._room >= 0:
-            self._kept[path] = data
-        return data
-
-    def release(self) -> None:
-        self._kept.clear()
-
-    def _content(self, path: str) -> bytes:
+    def _content(self, path: str) -> tuple[bytes, os.stat_result]:
+        """With the file's status once it has been read."""
         try:
             with io.FileIO(f"{self.root}/{path}") as stream:
                 if os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES:
                     raise too_large(path, self.root)
-                return stream.read()
+                return stream.read(), os.fstat(stream.fileno())
         except OSError as error:
             raise SourceError(f"Cannot read {self.root / path}: {error.strerror}.") from None
 
@@ -127,10 +115,10 @@ class TreeSource(Source):
     def read(self, path: str) -> bytes | None:
         if path not in self._ids:
             return None
-        if path in self._kept:
-            return self._kept[path]
-        data = self._content(path)
-        if blob_id(data) != self._ids[path]:  # Or the result is cached under the wrong digest.
+        data, status = self._content(path)
+        is_as_seen = path in self._marks and signature(status) == self._marks[path]
+        # Or the result is cached under the wrong digest.
+        if not is_as_seen and blob_id(data) != self._ids[path]:
             raise SourceError(f"{self.root / path} changed during the run; run it again.")
         return data
 

@@ -30,6 +30,11 @@ _MOST_TRIED = 3
 """Of the revisions listed, only the nearest are tried, since each try costs a parse."""
 
 
+def _with_packed(part: Snapshot, packed: Any) -> Snapshot:
+    object.__setattr__(part, "packed", packed)
+    return part
+
+
 class Parts:
     """All revisions of a workspace share one. `content` is a digest of a revision's files."""
 
@@ -64,7 +69,7 @@ class Parts:
         return self.results.get(self._key("part", domain, content), Part)
 
     def _unpack(self, packed: Any, revision: RevisionId) -> Snapshot:
-        return unpack(packed, revision, build.FACTS, self._machine_data)
+        return _with_packed(unpack(packed, revision, build.FACTS, self._machine_data), packed)
 
     def _add(self, domain: str, content: str, packed: Any, trace: Trace, origin: str = "") -> bool:
         kept = self.results.put(self._key("part", domain, content), packed)
@@ -129,9 +134,10 @@ class Parts:
         # A fresh analysis, so that earlier questions leave no trace in what it read.
         analysis = self.analysis(source, domain)
         part = build.build_snapshot(analysis)
-        kept = self._add(domain, content, pack(part), analysis.program.reader.trace())
+        packed = pack(part)
+        kept = self._add(domain, content, packed, analysis.program.reader.trace())
         self._has_garbage = len(self._units) > _FEW_FILES
         if not kept and not self._has_warned:
             self._has_warned = True
             self.notify(f"Cannot write to the cache {self.results.path}; nothing is kept.")
-        return part
+        return _with_packed(part, packed)

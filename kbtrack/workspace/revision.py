@@ -141,8 +141,7 @@ class Revision:
             if domain not in self._parts and (part := self._known(domain)):
                 self._parts[domain] = part
         if missing := [domain for domain in self.catalog.domain if domain not in self._parts]:
-            self.analysis  # noqa: B018 - the helpers share its imports, searches and syntax
-            self.source.release()
+            self.analysis  # noqa: B018 - the helpers share its imports
             with self._workspace.parts.building(self.source, self._content, missing[:-1]):
                 self._parts[missing[-1]] = self._build(missing[-1])
 
