@@ -11,7 +11,7 @@ from kbtrack.evaluator.signals import Exhausted, GiveUp
 class Budget:
     """Each path has its fuel. All paths draw it from one reserve, which refills slowly."""
 
-    __slots__ = ("_floor", "_forkers", "_forks", "fuel", "granted", "reserve", "runaways")
+    __slots__ = ("_floor", "_forkers", "forks", "fuel", "granted", "reserve", "runaways")
 
     def __init__(self) -> None:
         self.fuel = self.granted = limits.STEPS
@@ -19,7 +19,8 @@ class Budget:
         self.runaways: set[object] = set()
         """The functions that have used up a path's fuel."""
         self._forkers: set[object] = set()
-        self._forks: list[object] = []
+        self.forks: list[object] = []
+        """The function that made each fork of this exploration."""
         self._floor = 0
 
     def spend(self, steps: int) -> None:
@@ -30,7 +31,7 @@ class Budget:
     def open_exploration(self) -> None:
         self.reserve = min(max(self.reserve, 0) + limits.REFILL, limits.RESERVE)
         self._floor = max(self.reserve - limits.EXPLORATION_STEPS, 0)
-        self._forks.clear()
+        self.forks.clear()
 
     @property
     def is_spent(self) -> bool:
@@ -67,7 +68,7 @@ class Budget:
             self.spend(0)
         if function in self._forkers:
             raise GiveUp("too many paths")
-        self._forks.append(function)
+        self.forks.append(function)
 
     def forgive_forks(self) -> None:
         """Let every function fork again."""
@@ -75,5 +76,5 @@ class Budget:
 
     def blame_forks(self) -> None:
         """Keep the function that forked most often from doing so again."""
-        most = Counter(self._forks).most_common(1)
+        most = Counter(self.forks).most_common(1)
         self._forkers.update(function for function, _ in most if function)

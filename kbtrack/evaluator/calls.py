@@ -16,7 +16,7 @@ from kbtrack.evaluator.signals import Exhausted, GiveUp, Rejoin
 from kbtrack.evaluator.touches import Entry
 from kbtrack.evaluator.values import Cached, Class, Function, Instance
 
-_WORTH_REMEMBERING = 12
+_WORTH_REMEMBERING = 8
 """A call of fewer steps costs less than looking it up."""
 _TRIES = 8
 """An observer keeps the calls that it notes from being remembered. After so many, stop trying."""

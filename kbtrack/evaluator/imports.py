@@ -31,6 +31,7 @@ class Importer:
         self._load = load
         self._libraries = {library.name: library for library in libraries}
         self._library = cache(self._find_library)
+        self.split = cache(self._split)
         self._checking: set[Module] = set()
         self._failures: dict[Module, Memo] = defaultdict(Memo)
         self._modules: dict[str, Module | None] = {}
@@ -65,6 +66,14 @@ class Importer:
         return name == library.name or any(
             model == name or model.startswith(f"{name}.") for model in library.models
         )
+
+    def _split(self, dotted: str) -> tuple[Any, list[str]]:
+        """The module in which a dotted name begins, and the attributes that follow."""
+        parts = dotted.split(".")
+        length = 1
+        while length < len(parts) - 1 and self.is_submodule(".".join(parts[: length + 1])):
+            length += 1
+        return self.module(".".join(parts[:length])), parts[length:]
 
     def exists(self, name: str, certain: bool = True) -> bool:
         """Whether the machine has the module. Without `certain`, give it the benefit of doubt."""

@@ -113,6 +113,8 @@ def compile_delete(compiler: Compiles, node: ast.Delete) -> Statement:
     code = compiler.code
 
     def one(target: ast.expr) -> Statement:
+        if isinstance(target, ast.Tuple | ast.List):
+            return compile_delete(compiler, ast.Delete(target.elts))
         if isinstance(target, ast.Name) and (code is None or target.id in code.locals):
             return lambda frame: (frame.load(target.id), frame.vars.pop(target.id, None))
         if not isinstance(target, ast.Subscript):

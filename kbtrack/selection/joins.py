@@ -25,6 +25,9 @@ from kbtrack.evaluator.paths import Addition, Facts, Fork, Knowledge, Settled, s
 from kbtrack.evaluator.runtime import Keywords
 from kbtrack.evaluator.touches import Touch
 
+_MOST_RESULTS = 300
+"""Of one call. The rest of the gate would have to be explored for each."""
+
 
 class _Joined(Exception):
     """Ends a way whose future another one explores."""
@@ -228,36 +231,45 @@ class Joins:
         vm = self._vm
         run, budget = vm.run, vm.budget
         before, recalled, fuel = run.knowledge(), run.recalled.copy(), budget.fuel
-        start, journalled, added = len(self._changed), len(run.journal), len(run.added)
-
-        def has_effects() -> bool:
-            if len(run.journal) != journalled:
-                return True
-            changed = self._changed[start:]
-            return bool(changed) and vm.heap.leads_to([given, *run.own_objects()], changed)
+        forks = len(budget.forks)
+        marks, added = (len(self._changed), len(run.journal)), len(run.added)
 
         while way := stretch.untried:
             stretch.live = way
             try:
                 result = self._take(way, work, given)
             except _Joined:
-                if has_effects():
+                if self._has_effects(given, *marks):
                     raise
             else:
-                if has_effects() or not self._keep(stretch, result, way.steps()):
+                if self._has_effects(given, *marks) or not self._keep(stretch, result, way.steps()):
                     return result
-            del self._changed[start:]
+            del self._changed[marks[0] :]
             if len(run.added) > added:
                 stretch.added, added = (*stretch.added, *[*run.added][added:]), len(run.added)
-            stretch.live, stretch.untried = None, way if way.advance() else None
+            stretch.live = stretch.untried = None
+            if stretch.endings and not stretch.endings[0].steps:
+                break  # It asked nothing, so it has no other way, and there is nothing to forget.
             run.learn(before)
             run.recalled = recalled.copy()
-            if stretch.untried:
+            if way.advance():
+                stretch.untried = way
                 budget.refill(fuel)
+                if len(stretch.endings) > _MOST_RESULTS:
+                    del budget.forks[:forks]  # The culprit is in this call.
+                    raise _TooManyError
                 self._check_limits()
         if not stretch.endings:
             raise _Joined
         return None
+
+    def _has_effects(self, given: Any, changes: int, journalled: int) -> bool:
+        """Whether what happened since these counts can be seen after the stretch."""
+        run = self._vm.run
+        if len(run.journal) != journalled:
+            return True
+        changed = self._changed[changes:]
+        return bool(changed) and self._vm.heap.leads_to([given, *run.own_objects()], changed)
 
     def _keep(self, stretch: _Stretch, result: Any, steps: list[Step]) -> bool:
         """Note the ending of a way that changed nothing, if other paths can take its result."""

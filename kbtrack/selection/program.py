@@ -181,11 +181,7 @@ class Program:
 
 def resolve(vm: Interpreter, dotted: str) -> Any:
     """The value of `package.module.Class.attribute`, on the interpreter's current path."""
-    parts = dotted.split(".")
-    length = 1
-    while length < len(parts) - 1 and vm.importer.is_submodule(".".join(parts[: length + 1])):
-        length += 1
-    value = vm.importer.module(".".join(parts[:length]))
-    for part in parts[length:]:
+    value, rest = vm.importer.split(dotted)
+    for part in rest:
         value = vm.attribute(value, part)
     return value

@@ -32,7 +32,10 @@ class Argument:
         if self.role == "kernel":
             return kernel
         if self.role == "device":
-            return sim.open_device()
+            if (known := sim.open_devices.get(sim.vm.fact("platform"))) is None:
+                return sim.device_capability()
+            sim.vm.run.touched |= known[1]
+            return known[0]
         if self.role == "parameter":
             name, kind, nullable = self.value
             if name in sim.listed_settings:
@@ -60,6 +63,8 @@ class Question:
         fixed = [argument.open(sim, None) if argument.is_fixed else None for argument in arguments]
         varying = [(i, argument) for i, argument in enumerate(arguments) if not argument.is_fixed]
         count = len(self.args)
+        if takes_device([self]):
+            sim.open_devices  # noqa: B018 - it can't be explored in the middle of a path
 
         def opened(kernel: Any) -> tuple[list[Any], dict[str, Any]]:
             values = fixed.copy()

@@ -12,6 +12,7 @@ from kbtrack.evaluator import (
     MISSING,
     Class,
     GiveUp,
+    Instance,
     Interpreter,
     Module,
     NameSets,
@@ -24,6 +25,7 @@ from kbtrack.evaluator import (
 )
 from kbtrack.evaluator.classes import fields
 from kbtrack.evaluator.frames import Frame
+from kbtrack.evaluator.touches import Touch
 from kbtrack.evaluator.units import model_unit
 from kbtrack.selection import layout
 from kbtrack.selection.call_sites import renamed_selectors
@@ -31,6 +33,7 @@ from kbtrack.selection.catalog import Catalog, Hardware, Scheme
 from kbtrack.selection.home import Home
 from kbtrack.selection.installation import Installation
 from kbtrack.selection.machine import Common, Machine, OpenMachine
+from kbtrack.selection.open_device import one_record
 from kbtrack.selection.patches import Patches
 from kbtrack.selection.program import Program, resolve
 from kbtrack.selection.query import Query
@@ -73,7 +76,6 @@ class Simulation:
         self._kernels: dict[Class, bool] = {}
         self.name_sets = NameSets()
         self._detection: dict[str, frozenset[str]] = {}
-        self._open_devices: dict[str, Any] = {}
         self._defaults: dict[str, Any] = {}
         self._common: dict[object, Common] = defaultdict(Common)
         shared: dict[str, Any] = {}
@@ -191,15 +193,15 @@ class Simulation:
         """vLLM's record of the major and the minor number, on the current path."""
         return self.vm.call(self.vm.attribute(self.current_platform(), "get_device_capability"), ())
 
-    def open_device(self) -> Any:
-        """The same on an open machine, where one record serves all paths of a platform."""
-        platform, forks = self.vm.fact("platform"), len(self.vm.run.forks)
-        if platform not in self._open_devices:
-            record = self.device_capability()
-            if len(self.vm.run.forks) > forks:
-                return record
-            self._open_devices[platform] = record
-        return self._open_devices[platform]
+    @cached_property
+    def open_devices(self) -> dict[str, tuple[Instance, set[Touch]]]:
+        """The same on the open machines that have one for all paths, with what making it ran."""
+        devices = {}
+        for platform, machine in self.open.items():
+            paths = self.vm.explore(machine, self.device_capability)
+            if (record := one_record(paths)) is not None:
+                devices[platform] = record, set[Touch]().union(*(p.run.touched for p in paths))
+        return devices
 
     def capability(self) -> Any:
         """The capability as one number."""

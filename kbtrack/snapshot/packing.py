@@ -83,6 +83,7 @@ class _Packer:
     def __init__(self) -> None:
         self.tables = {name: _Table() for name in Tables.__struct_fields__}
         self.answers = _Table()
+        self._answered: dict[int, str] = {}
         self._packed: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     def names(self, names: tuple[str, ...], user: str) -> tuple[str, ...]:
@@ -94,6 +95,11 @@ class _Packer:
         return self._packed[names]
 
     def answer(self, answer: Answer, place: str) -> str:
+        if id(answer) not in self._answered:  # Many cells hold the same object.
+            self._answered[id(answer)] = self._answer(answer, place)
+        return self._answered[id(answer)]
+
+    def _answer(self, answer: Answer, place: str) -> str:
         candidate = self.tables["candidate"].key
         values = {name: getattr(answer, name) for name in _SHARED}
         values["definitions"] = " ".join(self.names(answer.definitions, place)) or ()

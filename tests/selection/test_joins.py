@@ -9,7 +9,7 @@ import random
 
 import pytest
 
-from kbtrack.conditions.space import Either
+from kbtrack.conditions.space import Either, atoms_of
 from kbtrack.evaluator import Term
 from kbtrack.selection.joins import Joins
 from tests.evaluator.harness import Evaluated
@@ -109,8 +109,7 @@ def statements(source, indent, depth):
             yield from statements(source, indent + "    ", depth - 1)
 
 
-def explored(program, function, flags):
-    vm = Evaluated(program).vm
+def explored(vm, function, flags):
     terms = [Term(vm, name).typed(bool) for name in flags]
 
     def work():
@@ -141,7 +140,7 @@ def test_each_case_is_on_one_route_and_ends_as_in_cpython(function):
     merged = unknown = 0
     for seed in range(GATES):
         program = HELPERS + GATE.format("\n".join(statements(random.Random(seed), "    ", 2)))
-        routes = explored(program, function, FLAGS)
+        routes = explored(Evaluated(program).vm, function, FLAGS)
         if routes[0][0].gave_up:
             unknown += 1
             continue
@@ -161,7 +160,8 @@ def many(statement):
     flags = [f"f{number}" for number in range(20)]
     pairs = (statement.format(*flags[start : start + 2]) for start in range(0, 20, 2))
     body = "".join(f"    {line}\n" for line in pairs)
-    return f"{HELPERS}\ndef gate({', '.join(flags)}):\n    notes = []\n{body}", "gate", flags
+    program = f"{HELPERS}\ndef gate({', '.join(flags)}):\n    notes = []\n{body}"
+    return Evaluated(program).vm, "gate", flags
 
 
 def test_a_helper_that_changes_only_what_it_made_is_merged():
@@ -172,3 +172,21 @@ def test_a_helper_that_changes_only_what_it_made_is_merged():
 def test_too_many_ways_are_unknown():
     [(path, steps)] = explored(*many("note({} or {}, notes)"))
     assert (path.gave_up.reason, steps) == ("too many paths", [])
+
+
+def test_a_call_with_too_many_results_is_blamed_and_the_rest_is_known():
+    flags = [f"f{number}" for number in range(10)]
+    program = f"""
+def digits({", ".join(flags)}):
+    return ({", ".join(f"1 if {flag} else 0" for flag in flags)})
+
+def gate(first, {", ".join(flags)}):
+    if first:
+        return "first"
+    return "some" if digits({", ".join(flags)})[0] else "none"
+"""
+    vm = Evaluated(program).vm
+    assert explored(vm, "gate", ["first", *flags])[0][0].gave_up.reason == "too many paths"
+    routes = explored(vm, "gate", ["first", *flags])
+    assert [path.value for path, _ in routes] == ["first", "some", "none"]
+    assert "digits" in atoms_of(routes[1][1])[-1].origin.expression

@@ -138,15 +138,10 @@ def test_an_edit_that_keeps_size_and_time_is_seen(tree):
     assert Run().source(root).revision != first
 
 
-def test_a_tree_that_changes_during_the_run_is_read_as_it_was_named(tree):
-    source = Run().source(root := tree())
-    before = (Path(root) / tiny.HELPERS).read_bytes()
-    (Path(root) / tiny.HELPERS).write_text("")
-    assert source.read(tiny.HELPERS) == before
-
-
-def test_a_changed_file_that_is_not_in_memory_is_not_misnamed(tree, monkeypatch):
-    monkeypatch.setattr("kbtrack.source.tree._MOST_KEPT_BYTES", 0)
+@pytest.mark.parametrize("clock_step", [0, 10**18])
+def test_a_file_that_changes_during_the_run_is_not_misnamed(tree, monkeypatch, clock_step):
+    """With and without times that can be trusted."""
+    monkeypatch.setattr("kbtrack.source.tree._CLOCK_STEP_NS", clock_step)
     source = Run().source(root := tree())
     (Path(root) / tiny.HELPERS).write_text("")
     with pytest.raises(SourceError, match="changed during the run"):
