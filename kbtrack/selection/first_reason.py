@@ -28,12 +28,48 @@ class FirstReason(Indifferent):
 
 
 @cache
-def _only_adds(gate: ast.AST) -> bool:
-    """Whether a gate has one list, and no means to take a reason back."""
-    nodes = all_nodes([gate])
-    calls = [node.func for node in nodes if isinstance(node, ast.Call)]
-    methods = [callee for callee in calls if isinstance(callee, ast.Attribute)]
-    lists = {ast.unparse(method.value) for method in methods if method.attr == "append"}
-    takes_back = any(method.attr in ("remove", "pop", "clear") for method in methods)
-    rebuilds = any(isinstance(node, ast.comprehension | ast.Delete) for node in nodes)
-    return len(lists) <= 1 and not takes_back and not rebuilds
+def _only_adds(gate: ast.FunctionDef | ast.Lambda) -> bool:
+    """Whether a gate collects in one list, and refuses for certain once that holds a reason."""
+    nodes, name = all_nodes([gate]), getattr(gate, "name", "")
+
+    def inherits(node: ast.AST | None) -> bool:
+        return isinstance(node, ast.Call) and getattr(node.func, "attr", "") == name
+
+    lists = [n.value for n in nodes if isinstance(n, ast.Attribute) and n.attr == "append"]
+    lists += [n.targets[0] for n in nodes if isinstance(n, ast.Assign) and inherits(n.value)]
+    names = set(map(ast.unparse, lists))
+    if len(names) > 1 or not all(isinstance(node, ast.Name) for node in lists):
+        return False
+    sources = [*lists, *(node for node in nodes if isinstance(node, ast.expr) and inherits(node))]
+    loops = [n for n in nodes if isinstance(n, ast.For | ast.While)]
+    first = min((node.lineno for node in sources), default=0)
+    first = min([first, *(n.lineno for n in loops if (n.end_lineno or 0) >= first)])
+
+    def is_list(node: ast.AST | None) -> bool:
+        return isinstance(node, ast.Name) and node.id in names
+
+    def refuses(node: ast.expr | None) -> bool:
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+            return refuses(node.left) or refuses(node.right)
+        if isinstance(node, ast.List):
+            return any(not isinstance(e, ast.Starred) or refuses(e.value) for e in node.elts)
+        return is_list(node) or (inherits(node) and not names)
+
+    def takes_back(node: ast.AST) -> bool:
+        match node:
+            case ast.Return(value):
+                return node.lineno >= first and not refuses(value)
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, value) if is_list(target):
+                is_later = node.lineno > first or (node.lineno == first and not inherits(value))
+                return is_later and not refuses(value)
+            case ast.Assign(_, value) | ast.keyword(_, value):
+                return is_list(value)
+            case ast.Attribute(owner, method):
+                return is_list(owner) and method not in ("append", "extend", "insert")
+            case ast.Subscript(owner, _, context):
+                return is_list(owner) and not isinstance(context, ast.Load)
+            case ast.Call(function, arguments):
+                return any(map(is_list, arguments)) and getattr(function, "id", "") != "len"
+        return False
+
+    return not any(map(takes_back, nodes))

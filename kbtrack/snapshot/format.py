@@ -148,10 +148,6 @@ def header_in(start: bytes) -> Header | None:
     return None
 
 
-def decode_revision(data: bytes, name: str) -> RevisionId:
-    return decode_header(data, name).revision
-
-
 def _decode_part(file: SnapshotFile, text: msgspec.Raw) -> Snapshot:
     plain = msgspec.json.decode(text, type=dict[str, Any])
     put_lines(plain, msgspec.convert(plain.pop("lines"), dict[str, str]))

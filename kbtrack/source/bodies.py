@@ -10,6 +10,7 @@ import ast
 import hashlib
 import warnings
 from collections.abc import Collection, Iterator
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -74,9 +75,8 @@ class ParsedFile:
         self.text, self.tree = text, _parse(text)
         self._bodies: list[tuple[Function, Span, Span]] = []
         """Each with its lines, and with its place in the text."""
-        lines, starts = text.split("\n"), [0]
-        for line in lines:
-            starts.append(starts[-1] + len(line) + 1)
+        lines = text.split("\n")
+        lengths = [0, *accumulate(map(len, lines))]
         for function in _outermost(self.tree.body):
             opening, last = function.body[0], function.end_lineno or 0
             first = opening.lineno
@@ -84,7 +84,7 @@ class ParsedFile:
             continued = lines[first - 2].endswith("\\") or lines[last - 1].endswith("\\")
             decorated = getattr(opening, "decorator_list", None)
             if stands_alone and opening.col_offset and not (continued or decorated):
-                place = starts[first - 1], starts[last]
+                place = lengths[first - 1] + first - 1, lengths[last] + last
                 self._bodies.append((function, (first, last), place))
                 del function.body
                 vars(function)["shut_body"] = text, *place, first

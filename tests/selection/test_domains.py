@@ -178,19 +178,44 @@ def test_merged_paths_give_the_condition_that_single_runs_give(toy):
         assert holds == (answer.status == "selected"), (capability, settings)
 
 
-def test_a_gate_that_takes_reasons_back_is_not_cut_short(toy):
-    lenient = """
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "return [reason for reason in reasons if reason != 'large']",
+        "return []",
+        "return reasons[1:]",
+        "reasons.clear(); return reasons",
+        "reasons = []; return reasons",
+        "same = reasons; same.clear(); return reasons",
+        "reasons[:] = []; return reasons",
+        "_forgive(reasons); return reasons",
+    ],
+)
+@pytest.mark.parametrize("start", ["[]", "super().objections(top_k, **features)"])
+def test_a_gate_that_takes_reasons_back_is_not_cut_short(toy, start, ending):
+    lenient = f"""
 
-        class LenientSampler(Sampler):
+        def _forgive(reasons):
+            reasons.clear()
+
+        class StrictSampler(Sampler):
             @classmethod
             def objections(cls, top_k: int, **features):
                 reasons = []
                 if top_k > 8:
                     reasons.append("large")
-                return [reason for reason in reasons if reason != "large"]
+                return reasons
+
+        class LenientSampler(StrictSampler):
+            @classmethod
+            def objections(cls, top_k: int, **features):
+                reasons = {start}
+                if not reasons and top_k > 4:
+                    reasons.append("large")
+                {ending}
     """
     rev = toy((SAMPLERS, "", lenient), (SAMPLERS, "DEBUG: DebugSampler", "DEBUG: LenientSampler"))
-    assert Workspace().snapshot(rev).kernels["LenientSampler"].condition == "True"
+    assert Workspace().revision(rev).part("sampling").kernels["LenientSampler"].condition == "True"
 
 
 @pytest.mark.parametrize(
