@@ -254,6 +254,8 @@ def _clear_cache(vm: Runtime, cached: Cached) -> None:
 
 
 def _of_term(vm: Runtime, term: Term, name: str) -> Any:
+    if name in term.derived:
+        return term.derived[name]
     if name != "__name__":
         _refuse_special(name)
     result = term.derive(f"{term.text}.{name}")
@@ -268,7 +270,7 @@ def _of_term(vm: Runtime, term: Term, name: str) -> Any:
         kind = kind_of(declared[0], declared[1].annotation) if declared and is_field else None
         vm.field_kinds[cls, name] = kind
     if kind := vm.field_kinds[cls, name]:
-        return result.typed(*kind)
+        return term.derived.setdefault(name, result.typed(*kind))
     attribute = cls.lookup(name)
     if attribute is MISSING:
         if cls.record or cls.flavour == "tuple":

@@ -34,7 +34,7 @@ def _generate(
         store, _, tests = clauses[level]
         for item in items:
             store(frame, item)
-            if not all(test(frame) for test in tests):
+            if tests and not all(test(frame) for test in tests):
                 continue
             if level + 1 == len(clauses):
                 yield element(frame)

@@ -62,7 +62,7 @@ class Open:
 class Term(Open):
     """An expression over open facts or, if it has an origin, over something unknown."""
 
-    __slots__ = ("kind", "nullable", "origin", "test")
+    __slots__ = ("derived", "kind", "nullable", "origin", "test")
 
     def __init__(self, vm: Runtime, text: str, origin: Origin | None = None) -> None:
         Open.__init__(self, vm, text)  # `super()` would double the cost.
@@ -71,6 +71,8 @@ class Term(Open):
         """Its type, if known: one of the host's, or a class of the analysed program."""
         self.nullable = True
         self.test: tuple[Atom, bool] | None = None
+        self.derived: dict[object, Term] = {}
+        """Its fields and tests, which each path would make again."""
 
     def typed(self, kind: Any, nullable: bool = False) -> Term:
         self.kind, self.nullable = kind, nullable
@@ -94,8 +96,11 @@ class Term(Open):
         return term._testing(Atom(term.text, origin=term.origin), holds)
 
     def among(self, labels: frozenset[str], holds: bool = True) -> Term:
-        term = self.derive(f"{self.text} in ({', '.join(sorted(labels))},)")
-        return term._testing(Atom(self.text, labels, origin=self.origin), holds)
+        if (test := self.derived.get((labels, holds))) is None:
+            term = self.derive(f"{self.text} in ({', '.join(sorted(labels))},)")
+            test = term._testing(Atom(self.text, labels, origin=self.origin), holds)
+            self.derived[labels, holds] = test
+        return test
 
     def _testing(self, atom: Atom, holds: bool) -> Term:
         self.test = atom, holds

@@ -42,9 +42,9 @@ def _unpacking(compiler: Compiles, parts: list[ast.expr]) -> Store:
     star = next((i for i, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
     stores = [compile_target(compiler, p.value if isinstance(p, ast.Starred) else p) for p in parts]
 
-    local = compiler.code.locals if compiler.code else ()
-    names = [part.id for part in parts if type(part) is ast.Name and part.id in local]
-    count = len(names) if len(names) == len(parts) else None
+    names = [part.id for part in parts if type(part) is ast.Name]
+    is_local = compiler.code is None or compiler.code.locals.issuperset(names)
+    count = len(parts) if is_local and len(names) == len(parts) else None
 
     def unpack(frame: Frame, value: Any) -> None:
         if type(value) is tuple and len(value) == count:
