@@ -8,12 +8,9 @@ all its ways on the spot, and one path goes on for each result, having forgotten
 from __future__ import annotations
 
 import ast
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
-
-from msgspec import Struct
 
 from kbtrack.code.names import all_nodes
 from kbtrack.conditions.space import Either, Step
@@ -21,9 +18,10 @@ from kbtrack.evaluator import Function, Instance, Interpreter, Path, Term
 from kbtrack.evaluator.calls import call_function
 from kbtrack.evaluator.frames import Expression, Frame
 from kbtrack.evaluator.heap import is_immutable
-from kbtrack.evaluator.paths import Addition, Facts, Fork, Knowledge, Settled, same_tests
+from kbtrack.evaluator.paths import Facts, Settled, same_tests
 from kbtrack.evaluator.runtime import Keywords
 from kbtrack.evaluator.touches import Touch
+from kbtrack.selection.ways import Ending, Stretch, Way
 
 _MOST_RESULTS = 300
 """Of one call. The rest of the gate would have to be explored for each."""
@@ -38,78 +36,7 @@ class _Strayed(Exception):
 
 
 class _TooManyError(Exception):
-    pass
-
-
-class _Way:
-    """One way through a gate or a stretch. It moves on to the others, depth first."""
-
-    __slots__ = ("forks", "passed", "stretches")
-
-    def __init__(self) -> None:
-        self.forks: list[Fork] = []
-        """Those outside its stretches."""
-        self.stretches: list[_Stretch] = []
-        self.passed = 0
-        """How many of those the running code has come to."""
-
-    def steps(self) -> list[Step]:
-        steps: list[Step] = []
-        taken = 0
-        for stretch in self.stretches:
-            if stretch.start > taken:
-                steps += self.forks[taken : stretch.start]
-                taken = stretch.start
-            steps += stretch.live.steps() if stretch.live else stretch.endings[0].steps
-        return [*steps, *self.forks[taken:]]
-
-    def advance(self) -> bool:
-        """False if it was the last."""
-        forks, stretches = self.forks, self.stretches
-        while forks or stretches:
-            if stretches and stretches[-1].start == len(forks):
-                if stretches[-1].advance():
-                    return True
-                stretches.pop()
-                continue
-            atom, answer = forks.pop()
-            if answer:
-                forks.append((atom, False))
-                return True
-        return False
-
-
-class _Ending(Struct):
-    result: Any
-    steps: list[Step]
-    knowledge: Knowledge | None = None
-    """What the path knows afterwards. None if no more than before."""
-
-
-class _Stretch:
-    """A test or a call at one point of a way."""
-
-    __slots__ = ("added", "endings", "live", "merged", "site", "start", "untried")
-
-    def __init__(self, site: object, start: int) -> None:
-        self.site = site
-        self.start = start
-        """How many forks come before it."""
-        self.untried: _Way | None = _Way()
-        self.live: _Way | None = None
-        """The current way, if it has to run each time: it raises, or changes or makes an object."""
-        self.endings: deque[_Ending] = deque()
-        """Those that need not run again. Without a live way, the first is the current one."""
-        self.merged: dict[object, Either] = {}
-        self.added: tuple[Addition, ...] = ()
-        """What the modules that it imported have registered."""
-
-    def advance(self) -> bool:
-        if self.live:
-            self.untried, self.live = self.live if self.live.advance() else None, None
-        elif self.endings:
-            self.endings.popleft()
-        return bool(self.endings or self.untried)
+    """Ends the exploration. Unlike GiveUp, no function of the source can stand in for it."""
 
 
 @cache
@@ -122,15 +49,16 @@ class Joins:
 
     def __init__(self, vm: Interpreter, most: int) -> None:
         self._vm, self._most = vm, most
-        self._way = _Way()
+        self._way = Way()
         self._count = 1
+        """Of the ways so far. Each new fork adds one."""
         self._changed: list[Any] = []
         self._merges = True
 
     def explore(
         self, facts: Facts, work: Callable[[], Any], settled: Settled
     ) -> list[tuple[Path, list[Step]]]:
-        vm, way = self._vm, _Way()
+        vm, way = self._vm, Way()
         routes: list[tuple[Path, list[Step]]] = []
         touched: set[Touch] = set()
 
@@ -148,7 +76,7 @@ class Joins:
             except _Joined:
                 pass
             except _Strayed:
-                routes, way, self._count = [], _Way(), 1
+                routes, way, self._count = [], Way(), 1
                 continue
             except _TooManyError:
                 return [(vm.too_many_paths(), [])]
@@ -159,7 +87,7 @@ class Joins:
         if self._count > self._most or self._vm.budget.is_spent:
             raise _TooManyError
 
-    def _take(self, way: _Way, work: Callable[[Any], Any], argument: Any) -> Any:
+    def _take(self, way: Way, work: Callable[[Any], Any], argument: Any) -> Any:
         """Do the work with the decisions of a way, and add the new ones to it."""
         run, expected = self._vm.run, way.forks
         outer = self._way, run.forks, run.trail
@@ -208,7 +136,7 @@ class Joins:
         """The result of a test or a call on the current way. `given` holds all that it can see."""
         way, run = self._way, self._vm.run
         if way.passed == len(way.stretches):
-            way.stretches.append(_Stretch(site, len(run.forks)))
+            way.stretches.append(Stretch(site, len(run.forks)))
         stretch = way.stretches[way.passed]
         way.passed += 1
         if stretch.site is not site or stretch.start != len(run.forks):
@@ -226,7 +154,7 @@ class Joins:
             run.learn(ending.knowledge)
         return ending.result
 
-    def _try(self, stretch: _Stretch, work: Callable[[Any], Any], given: Any) -> Any:
+    def _try(self, stretch: Stretch, work: Callable[[Any], Any], given: Any) -> Any:
         """Find the endings of its untried ways, up to a live one, whose result this gives."""
         vm = self._vm
         run, budget = vm.run, vm.budget
@@ -271,21 +199,21 @@ class Joins:
         changed = self._changed[changes:]
         return bool(changed) and self._vm.heap.leads_to([given, *run.own_objects()], changed)
 
-    def _keep(self, stretch: _Stretch, result: Any, steps: list[Step]) -> bool:
+    def _keep(self, stretch: Stretch, result: Any, steps: list[Step]) -> bool:
         """Note the ending of a way that changed nothing, if other paths can take its result."""
         key = _key(result)
         if key is None:
             parts = result if type(result) is tuple else (result,)
             if not all(type(part) is Term or is_immutable(part, self._vm.heap) for part in parts):
                 return False
-            stretch.endings.append(_Ending(result, steps, self._vm.run.knowledge()))
+            stretch.endings.append(Ending(result, steps, self._vm.run.knowledge()))
         elif key in stretch.merged:
             stretch.merged[key].ways.append(steps)
         elif steps:
             either = stretch.merged[key] = Either([steps])
-            stretch.endings.append(_Ending(result, [either]))
+            stretch.endings.append(Ending(result, [either]))
         else:
-            stretch.endings.append(_Ending(result, steps))
+            stretch.endings.append(Ending(result, steps))
         return True
 
 
