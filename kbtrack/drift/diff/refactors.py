@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
+import pickle
 from collections import Counter
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ def _version(trees: Callable[[str], ast.Module | None], place: Excerpt | None) -
 def normal_form(function: ast.FunctionDef, helpers: Mapping[str, ast.FunctionDef]) -> str:
     @cache
     def digest(node: ast.FunctionDef) -> str:
-        copy = deepcopy(node)
+        copy = pickle.loads(pickle.dumps(node))  # Several times faster than `deepcopy`.
         copy.name = ""
         Inliner(copy, helpers, digest).generic_visit(copy)
         normalise_branches(copy)

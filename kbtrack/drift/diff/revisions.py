@@ -168,7 +168,7 @@ def _with_sources(
             # So large a diff will try its selectors, and the other process is still busy.
             for revision in (old, new) if is_large else ():
                 with suppress(KbtrackError):
-                    revision.analysis.sim  # noqa: B018
+                    revision.analysis.sim.detection("cuda")
             helper.close()
             return outside()[0]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kbtrack.code.fingerprints import fingerprint
-from kbtrack.code.names import FunctionNode, all_nodes
+from kbtrack.code.names import DEFINITIONS, FunctionNode, all_nodes
 from kbtrack.drift.diff.change import Excerpt
 from kbtrack.drift.diff.outside.files import Module
 
@@ -30,9 +30,12 @@ class Statement:
         """The top-level class or function that it is in."""
         return self.scopes[0].name if self.scopes else ""
 
-    @cached_property
+    @property
     def function(self) -> FunctionNode | None:
-        return next((s for s in reversed(self.scopes) if isinstance(s, FunctionNode)), None)
+        for scope in reversed(self.scopes):
+            if not isinstance(scope, ast.ClassDef):
+                return scope
+        return None
 
     @cached_property
     def parts(self) -> list[ast.AST]:
@@ -41,7 +44,7 @@ class Statement:
         flat = (item for value in heads for item in (value if type(value) is list else [value]))
         return all_nodes(item for item in flat if isinstance(item, ast.AST))
 
-    @cached_property
+    @property
     def binds(self) -> set[str]:
         """The variables that it assigns to or fills, `self.x` among them."""
         match self.node:
@@ -71,21 +74,24 @@ def _statements(
     block: Iterable[ast.AST],
     scopes: tuple[FunctionNode | ast.ClassDef, ...] = (),
     guards: tuple[ast.expr, ...] = (),
-) -> Iterator[Statement]:
+) -> list[Statement]:
+    found = []
     for node in block:
         if isinstance(node, ast.stmt):
-            yield Statement(node, scopes, guards)
-        if isinstance(node, FunctionNode | ast.ClassDef):
-            yield from _statements(node.body, (*scopes, node))
+            found.append(Statement(node, scopes, guards))
+        if isinstance(node, DEFINITIONS):
+            found += _statements(node.body, (*scopes, node))
         elif isinstance(node, ast.If):
-            yield from _statements(node.body, scopes, (*guards, node.test))
-            yield from _statements(node.orelse, scopes, (*guards, _negated(node.test)))
+            found += _statements(node.body, scopes, (*guards, node.test))
+            if node.orelse:
+                found += _statements(node.orelse, scopes, (*guards, _negated(node.test)))
             if isinstance(node.body[-1], ast.Return | ast.Continue):
                 guards = (*guards, _negated(node.test))
-        else:
+        elif hasattr(node, "body") or isinstance(node, ast.Match):
             inner = (*guards, node.iter) if isinstance(node, ast.For) else guards
             for name in _BLOCKS:
-                yield from _statements(getattr(node, name, ()), scopes, inner)
+                found += _statements(getattr(node, name, ()), scopes, inner)
+    return found
 
 
 @dataclass(frozen=True)
@@ -112,7 +118,7 @@ class Slicer:
 
     def __init__(self, module: Module, names: Mapping[str, str]) -> None:
         rename(module.tree, names)
-        self._module, self._all = module, list(_statements(module.tree.body))
+        self._module, self._all = module, _statements(module.tree.body)
         self._locals: dict[FunctionNode, set[str]] = {}
         self._setters: dict[str, list[Statement]] = {}
         for statement in self._all:
