@@ -28,8 +28,6 @@ _SIGNS: dict[str, Callable[[Any], Any]] = {
     "~": operator.invert,
 }
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_SHORT = 32
-"""A loop over no more items pays for all of them at once."""
 _SEQUENCES = (str, bytes, tuple, list)
 VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 
@@ -292,10 +290,6 @@ def iterate(vm: Runtime, value: Any, ordered: bool = True) -> Iterator[Any]:
     """The items of a value. With `ordered`, the caller's result may depend on their order."""
     value = settle(value)
     kind = type(value)
-    if (kind is tuple or kind is list) and len(value) <= _SHORT:
-        vm.spend(len(value) + 1)
-        items: Iterator[Any] = iter(value)
-        return items
     if kind is Term:
         value.refuse()
     if kind is Class and value.flavour == "enum":
