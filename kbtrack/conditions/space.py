@@ -87,8 +87,7 @@ class Space:
     def __init__(self, routes: Iterable[Route], gfx: Mapping[str, int | None]) -> None:
         self._gfx = gfx
         self._gfx_names = tuple(gfx)
-        self._devices = _devices(self._gfx_names)
-        self._variables = [_Variable("device", True, False, self._devices)]
+        self._variables = [_Variable("device", True, False, _devices(self._gfx_names))]
         self._variables += sorted(_collect(routes), key=lambda v: is_about_layer(v.subject))
         self._index = {variable.subject: i for i, variable in enumerate(self._variables)}
         self.diagram = Diagram([len(variable.values) for variable in self._variables])

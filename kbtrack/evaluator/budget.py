@@ -63,9 +63,7 @@ class Budget:
         return True
 
     def fork(self, function: object) -> None:
-        self.fuel -= limits.FORK_STEPS
-        if self.fuel < 0:
-            self.spend(0)
+        self.spend(limits.FORK_STEPS)
         if function in self._forkers:
             raise GiveUp("too many paths")
         self.forks.append(function)

@@ -65,7 +65,7 @@ class Term(Open):
     __slots__ = ("derived", "kind", "nullable", "origin", "test")
 
     def __init__(self, vm: Runtime, text: str, origin: Origin | None = None) -> None:
-        Open.__init__(self, vm, text)  # `super()` would double the cost.
+        super().__init__(vm, text)
         self.origin = origin
         self.kind: Any = None
         """Its type, if known: one of the host's, or a class of the analysed program."""

@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
 import msgspec
 
@@ -45,24 +44,15 @@ class Outline:
     """The statements that may raise on purpose."""
 
 
-def _place(node: ast.alias) -> dict[str, Any]:
-    return {
-        "lineno": node.lineno,
-        "col_offset": node.col_offset,
-        "end_lineno": node.end_lineno,
-        "end_col_offset": node.end_col_offset,
-    }
-
-
 def _split_imports(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     for node in body:
         if not isinstance(node, _IMPORTS):
             yield node
         elif isinstance(node, ast.Import):
-            yield from (ast.Import([alias], **_place(alias)) for alias in node.names)
+            yield from (ast.copy_location(ast.Import([alias]), alias) for alias in node.names)
         else:
             for alias in node.names:
-                yield ast.ImportFrom(node.module, [alias], node.level, **_place(alias))
+                yield ast.copy_location(ast.ImportFrom(node.module, [alias], node.level), alias)
 
 
 class _Partition:

@@ -219,8 +219,7 @@ def as_message(value: Any) -> str:
 def concatenate(vm: Runtime, parts: Sequence[Any]) -> Any:
     if set(map(type, parts)) <= {str}:
         limits.check_size(size := sum(map(len, parts)))
-        if size >> 8:
-            vm.spend(size >> 8)
+        vm.spend(size >> 8)
         return "".join(parts)
     limits.check_size(sum(len(part) for part in parts if type(part) is str))
     template = "".join(map(as_message, parts))

@@ -25,8 +25,6 @@ from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.records import Candidate, Verdict
 from kbtrack.selection.simulation import Simulation
 
-_MAY_HOLD_KERNELS = frozenset({Class, list, tuple})
-
 
 class Choice(NamedTuple):
     """A kernel, and the enum member under which it is tried if the selector has those."""
@@ -220,13 +218,8 @@ class Observation(Indifferent):
             self._pending = None
 
     def returned(self, function: Function, args: Sequence[Any], result: Any) -> None:
-        if type(result) not in _MAY_HOLD_KERNELS:
-            return
-        if (
-            not self._sim.written
-            and type(result) is not tuple
-            and (member := next(filter(is_member, args), None))
-        ):
+        may_be_lookup = type(result) in (Class, list) and not self._sim.written
+        if may_be_lookup and (member := next(filter(is_member, args), None)):
             self._note_lookup(function, args, member, result)
         if type(result) not in (list, tuple) or not args or type(args[0]) not in (list, tuple):
             return

@@ -13,11 +13,12 @@ def one_record(paths: Sequence[Path]) -> Instance | None:
     Parsing a gfx name forks, and a gate would be explored whole for each side.
     """
     records = [path.value for path in paths]
-    first, atoms = records[0], [atom for path in paths for atom, _ in path.run.forks]
+    first: Instance = records[0]
+    atoms = [atom for path in paths for atom, _ in path.run.forks]
     if any(type(record) is not Instance or record.cls is not first.cls for record in records):
         return None
     if not atoms:
-        return first if type(first) is Instance else None
+        return first
     subject, domain = atoms[0].subject, atoms[0].domain
     if first.cls.flavour != "tuple" or not domain or any(a.subject != subject for a in atoms):
         return None

@@ -76,7 +76,8 @@ class Stretch:
 
     def advance(self) -> bool:
         if self.live:
-            self.untried, self.live = self.live if self.live.advance() else None, None
+            self.untried = self.live if self.live.advance() else None
+            self.live = None
         elif self.endings:
             self.endings.popleft()
         return bool(self.endings or self.untried)

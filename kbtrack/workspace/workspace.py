@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from kbtrack import devices
 from kbtrack.selection.catalog import Catalog, Hardware, load_catalog
-from kbtrack.snapshot import format
 from kbtrack.snapshot.model import Snapshot
 from kbtrack.snapshot.store import Store, StoredSnapshot, precedes_by_date
 from kbtrack.source.base import RevisionId, Source
@@ -213,8 +212,8 @@ class Workspace:
 
     def save_snapshot(self, rev: str | None = None) -> Path:
         """Add a revision's snapshot to the knowledge base."""
-        store, snapshot = self.store, self.snapshot(rev)
-        path, data = store.path(snapshot.revision.name), format.encode(snapshot)
+        store, revision = self.store, self.revision(rev)
+        path, data = store.path(revision.snapshot.revision.name), revision.encoded()
         if not path.exists() or path.read_bytes().replace(b"\r\n", b"\n") != data:
             write_atomically(path, data)
         return path
