@@ -6,7 +6,7 @@ import ast
 from functools import cache
 from typing import Any
 
-from kbtrack.code.names import all_nodes
+from kbtrack.code.names import all_nodes, bound_names, read_names
 from kbtrack.evaluator import Interpreter
 from kbtrack.selection.observer import Indifferent
 
@@ -55,21 +55,39 @@ def _only_adds(gate: ast.FunctionDef | ast.Lambda) -> bool:
             return any(not isinstance(e, ast.Starred) or refuses(e.value) for e in node.elts)
         return is_list(node) or (inherits(node) and not names)
 
-    def takes_back(node: ast.AST) -> bool:
+    def keeps(node: ast.AST) -> list[ast.AST | None]:
+        """The places in a node at which the list loses nothing, and gets no second name."""
         match node:
-            case ast.Return(value):
-                return node.lineno >= first and not refuses(value)
-            case ast.Assign([target], value) | ast.AnnAssign(target, _, value) if is_list(target):
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, value):
                 is_later = node.lineno > first or (node.lineno == first and not inherits(value))
-                return is_later and not refuses(value)
-            case ast.Assign(_, value) | ast.keyword(_, value):
-                return is_list(value)
-            case ast.Attribute(owner, method):
-                return is_list(owner) and method not in ("append", "extend", "insert")
-            case ast.Subscript(owner, _, context):
-                return is_list(owner) and not isinstance(context, ast.Load)
-            case ast.Call(function, arguments):
-                return any(map(is_list, arguments)) and getattr(function, "id", "") != "len"
-        return False
+                return [target] if not is_later or refuses(value) else []
+            case ast.AugAssign(target, ast.Add()):
+                return [target]
+            case ast.Attribute(owner, "append" | "extend" | "insert"):
+                return [owner]
+            case ast.Call(ast.Name("len"), operands):
+                return [*operands]
+            case ast.BinOp(left, ast.Add(), right):
+                return [left, right]
+            case ast.If(ast.BoolOp(_, operands)) | ast.IfExp(ast.BoolOp(_, operands)):
+                return [*operands]
+            case (
+                ast.Return(read)
+                | ast.If(read)
+                | ast.IfExp(read)
+                | ast.UnaryOp(_, read)
+                | ast.Starred(read, ast.Load())
+                | ast.Subscript(read, _, ast.Load())
+            ):
+                return [read]
+        return []
 
-    return not any(map(takes_back, nodes))
+    kept = {place for node in nodes for place in keeps(node)}
+    others = [node for node in nodes if node not in kept]
+    returns = [n.value for n in nodes if isinstance(n, ast.Return) and n.lineno >= first]
+    return (
+        isinstance(gate.body, list)
+        and isinstance(gate.body[-1], ast.Return)
+        and all(map(refuses, returns))
+        and names.isdisjoint(read_names(others) | bound_names(others))
+    )

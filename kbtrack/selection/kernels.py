@@ -103,7 +103,8 @@ def _ask(
         file, line = vm.returned_at
     except ReasonGiven as given:
         result, (file, line) = given.args
-    if collects and type(result) is list:
+    is_pair = type(result) is tuple and len(result) == 2 and type(result[0]) is not str
+    if collects and not is_pair and (result is None or type(result) in (list, tuple)):
         holds, reason = not result, as_message(result[0]) if result else ""
     elif type(result) is int:
         floors.add(result)

@@ -189,6 +189,16 @@ def test_merged_paths_give_the_condition_that_single_runs_give(toy):
         "same = reasons; same.clear(); return reasons",
         "reasons[:] = []; return reasons",
         "_forgive(reasons); return reasons",
+        "reasons, other = [], 1; return reasons",
+        "other = reasons = []; return reasons",
+        "(reasons := []); return reasons",
+        "for reasons in ([],): pass\n                return reasons",
+        "reasons *= 0; return reasons",
+        "del reasons[:]; return reasons",
+        "[reasons][0].clear(); return reasons",
+        "(reasons or []).clear(); return reasons",
+        "(same := reasons).clear(); return reasons",
+        "if not reasons: return reasons",
     ],
 )
 @pytest.mark.parametrize("start", ["[]", "super().objections(top_k, **features)"])
@@ -216,6 +226,21 @@ def test_a_gate_that_takes_reasons_back_is_not_cut_short(toy, start, ending):
     """
     rev = toy((SAMPLERS, "", lenient), (SAMPLERS, "DEBUG: DebugSampler", "DEBUG: LenientSampler"))
     assert Workspace().revision(rev).part("sampling").kernels["LenientSampler"].condition == "True"
+
+
+@pytest.mark.parametrize(
+    "result", ["('large',) if top_k > 8 else ()", "('large', 'slow') if top_k > 8 else None"]
+)
+def test_reasons_may_come_as_a_tuple_or_as_none(toy, result):
+    strict = f"""
+        class StrictSampler(Sampler):
+            @classmethod
+            def objections(cls, top_k: int, **features):
+                return {result}
+    """
+    rev = toy((SAMPLERS, "", strict), (SAMPLERS, "DEBUG: DebugSampler", "DEBUG: StrictSampler"))
+    kernel = Workspace().revision(rev).part("sampling").kernels["StrictSampler"]
+    assert kernel.condition == "layer.top_k <= 8"
 
 
 @pytest.mark.parametrize(
