@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -34,11 +34,16 @@ def _add_children(node: Any, found: list[Any]) -> None:
             found.append(value)
 
 
-def all_nodes(nodes: Iterable[ast.AST]) -> list[ast.AST]:
-    """As `ast.walk`, without operators and contexts, in a third of the time."""
-    found = list(nodes)
+def all_nodes(nodes: Iterable[ast.AST], shut: Collection[ast.AST] = ()) -> list[ast.AST]:
+    """As `ast.walk`, without operators and contexts, in a third of the time.
+
+    The bodies of the functions in `shut` are left out.
+    """
+    found: list[Any] = list(nodes)
     for node in found:
-        if type(node) not in _LEAVES:
+        if shut and node in shut:
+            found += filter(None, [node.args, *node.decorator_list, node.returns])
+        elif type(node) not in _LEAVES:
             _add_children(node, found)
     return found
 
@@ -94,6 +99,11 @@ def class_nodes(nodes: Iterable[ast.AST]) -> list[ast.AST]:
             inner = own_nodes(node.body)
             found += [*inner, *class_nodes(inner)]
     return found
+
+
+def is_log(node: ast.AST) -> TypeGuard[ast.Call]:
+    callee = getattr(node, "func", None)
+    return isinstance(callee, ast.Attribute) and getattr(callee.value, "id", "") == "logger"
 
 
 def root_name(node: ast.AST) -> str | None:

@@ -16,11 +16,14 @@ from kbtrack.selection.catalog import shipped
 from kbtrack.selection.domain import domain_data
 from kbtrack.selection.records import LINEAR
 from kbtrack.source.base import Source
-from kbtrack.source.bodies import ParsedFile
+from kbtrack.source.bodies import Extent, ParsedFile
 from kbtrack.source.reads import Reader, Trace, folders_of
 from kbtrack.support.cache import cache_root
 from kbtrack.support.errors import SourceError
 from kbtrack.support.results import Results, key_for
+
+_LARGE_FILE = 24_000
+"""Parsing a smaller one costs about as much as a new entry in the cache."""
 
 
 @cache
@@ -123,10 +126,25 @@ class Program:
     def _share(self, name: str, path: str, text: str) -> ParsedFile:
         known = self._shared.get((name, path))
         if known is None or known[0].text != text:
-            parsed = _parse_file(path, text)
+            parsed = self._parsed(path, text)
             unit = Unit(name, path, parsed.tree, is_package=path.endswith("/__init__.py"))
             known = self._shared[name, path] = parsed, unit
         return known[0]
+
+    def _parsed(self, path: str, text: str) -> ParsedFile:
+        """A large file is parsed whole only once, by whichever process comes to it first."""
+        if len(text) < _LARGE_FILE:
+            return _parse_file(path, text)
+        key = key_for(ParsedFile.__module__, [self._source.file_id(path)])
+        if (extents := self._results.get(key, list[Extent])) is not None:
+            return ParsedFile(text, extents)
+        parsed = _parse_file(path, text)
+        self._results.put(key, parsed.extents)
+        return parsed
+
+    @cached_property
+    def _results(self) -> Results:
+        return Results(cache_root())
 
     @cached_property
     def _folders(self) -> set[str]:
@@ -143,22 +161,15 @@ class Program:
             return
         silent = self._files[unit].without(words)
         for top in unit.tree.body:
-            nodes: list[Any] = [top]
-            for node in nodes:
-                if node in silent:
-                    nodes += filter(None, [node.args, *node.decorator_list, node.returns])
-                else:
-                    nodes += ast.iter_child_nodes(node)
-            yield top, nodes
+            yield top, all_nodes([top], silent)
 
     def remembered(self, topic: str, find: Callable[[Program], list[str]]) -> list[str]:
         """Paths that take a search of the whole revision to find, kept in the cache."""
-        results = Results(cache_root())
         key = key_for(find.__module__, (topic, self._source.revision.digest))
-        known: tuple[list[str], Trace] | None = results.get(key, tuple[list[str], Trace])
+        known: tuple[list[str], Trace] | None = self._results.get(key, tuple[list[str], Trace])
         if known is None:
             aside = Program(self._source, self._shared)
-            results.put(key, known := (find(aside), aside.reader.trace()))
+            self._results.put(key, known := (find(aside), aside.reader.trace()))
         self.reader.adopt(known[1])  # So that what was read is the same with any cache.
         return known[0]
 

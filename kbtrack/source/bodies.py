@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import hashlib
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -18,6 +18,8 @@ import msgspec
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Span = tuple[int, int]
 """The first and the last line."""
+Extent = tuple[int, int, int, int]
+"""The line and the column at which a body starts, and those at which it ends."""
 
 
 class Skeleton(msgspec.Struct, frozen=True, array_like=True):
@@ -69,13 +71,29 @@ def _outermost(nodes: list[Any]) -> Iterator[Function]:
                 yield from _outermost(getattr(node, block, []))
 
 
+def _hollowed(lines: list[str], extents: Iterable[Extent]) -> str:
+    """The text with a filler for each body, which starts and ends where that did."""
+    lines = lines.copy()
+    for first, start, last, end in extents:
+        if first == last:
+            lines[first - 1] = " " * start + "_" * (end - start)
+        else:
+            between = [""] * (last - first - 1)
+            lines[first - 1 : last] = " " * start + "(", *between, ")".rjust(end)
+    return "\n".join(lines)
+
+
 class ParsedFile:
-    def __init__(self, text: str) -> None:
-        """Raises what `ast.parse` raises."""
-        self.text, self.tree = text, _parse(text)
+    def __init__(self, text: str, extents: Collection[Extent] = ()) -> None:
+        """Raises what `ast.parse` raises.
+
+        With the `extents` that the same text had before, its bodies are known to parse.
+        """
+        lines = text.split("\n")
+        self.text, self.tree = text, _parse(_hollowed(lines, extents) if extents else text)
+        self.extents: list[Extent] = []
         self._bodies: list[tuple[Function, Span, Span]] = []
         """Each with its lines, and with its place in the text."""
-        lines = text.split("\n")
         lengths = [0, *accumulate(map(len, lines))]
         for function in _outermost(self.tree.body):
             opening, last = function.body[0], function.end_lineno or 0
@@ -86,6 +104,7 @@ class ParsedFile:
             if stands_alone and opening.col_offset and not (continued or decorated):
                 place = lengths[first - 1] + first - 1, lengths[last] + last
                 self._bodies.append((function, (first, last), place))
+                self.extents.append((first, opening.col_offset, last, function.end_col_offset or 0))
                 del function.body
                 vars(function)["shut_body"] = text, *place, first
 

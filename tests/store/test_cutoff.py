@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from kbtrack.selection import program
 from kbtrack.snapshot import format
 from kbtrack.source.bodies import ParsedFile
 from kbtrack.source.reads import Trace
@@ -86,6 +87,8 @@ SOURCES = [
     "class A:\n    def f(self):\n        '''é\nb'''\n        return 1; x = 2  # c\n    y = 1\n",
     "def f():\n    @g\n    def h():\n        pass\n",
     "def f():\n\treturn 1\n",
+    "def f():\n x\ndef g():\n    return 'é';  # c\n",
+    "class A:\n    def f(self):\n        return (\n)\n\n    # c\n",
     "def f(): \\\n  return 1\n",
     "try:\n    async def f():\n        await (\n  g\n).h()\nexcept E:\n    def f():\n        yield",
 ]
@@ -93,8 +96,26 @@ SOURCES = [
 
 @pytest.mark.parametrize("text", SOURCES)
 def test_an_opened_body_is_as_python_parses_it(text):
-    opened, plain = ParsedFile(text).tree, ast.parse(text)
-    assert ast.dump(opened, include_attributes=True) == ast.dump(plain, include_attributes=True)
+    first = ParsedFile(text)
+    again = ParsedFile(text, first.extents)
+    assert again.skeleton() == first.skeleton()
+    trees = first.tree, again.tree, ast.parse(text)
+    assert len({ast.dump(tree, include_attributes=True) for tree in trees}) == 1
+
+
+def test_a_file_is_parsed_whole_once_and_again_after_an_edit(tree, monkeypatch):
+    monkeypatch.setattr("kbtrack.selection.program._LARGE_FILE", 0)
+    whole, parse = [], program._parse_file
+    monkeypatch.setattr(program, "_parse_file", lambda *a: whole.append(a[0]) or parse(*a))
+
+    def errors(*edits):
+        analysis = Run().analysis(tree(*BASE, *edits))
+        analysis.program.unit_at(HELPERS)
+        return [error.where.file for error in analysis.program.syntax_errors]
+
+    assert (errors(), errors(), whole) == ([], [], [HELPERS])
+    broken = HELPERS, "return size", "return size size"
+    assert errors(broken) == errors(broken) == [HELPERS]
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="This Python reads it.")
