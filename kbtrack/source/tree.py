@@ -24,10 +24,13 @@ from kbtrack.source.base import (
     text_only,
     too_large,
 )
+from kbtrack.support.aside import aside, has_second_core
 from kbtrack.support.cache import key_of, read_entry, write_entry
 from kbtrack.support.errors import SourceError
 
 _CLOCK_STEP_NS = 2_000_000_000
+_MANY_FILES = 1_000
+"""Reading so many is worth a second process."""
 _NOT_SOURCE = re.compile(
     r"(?:.*/)?(?:\.git|__pycache__|site-packages|node_modules|\.\w+_cache)|build|\.deps|rust/target"
 )
@@ -84,17 +87,34 @@ class TreeSource(Source):
     @cached_property
     def _ids(self) -> dict[str, str]:
         """As in git, a file whose size and times are as last seen is not read again."""
-        data = read_entry(self._entry) if self._entry else None
-        earlier: dict[str, str] = msgspec.json.decode(data) if data else {}
-        ids, seen = {}, {}
-        for path, status in self._walk():
-            key = (mark := signature(status)) and f"{mark} {path}"
-            ids[path] = (key and earlier.get(key)) or blob_id(self._content(path)[0])
-            if key:
-                seen[key], self._marks[path] = ids[path], mark
-        if self._entry and seen != earlier:
-            write_entry(self._entry, msgspec.json.encode(seen))
+        self._marks = {path: signature(status) for path, status in self._walk()}
+        keys = {path: f"{mark} {path}" for path, mark in self._marks.items() if mark}
+        earlier = self._recalled()
+        known = earlier | self._on_two_cores({p: k for p, k in keys.items() if k not in earlier})
+        ids = {path: known.get(keys.get(path, "")) or self._hash(path) for path in self._marks}
+        if (seen := {key: ids[path] for path, key in keys.items()}) != earlier:
+            self._remember(seen)
         return ids
+
+    def _hash(self, path: str) -> str:
+        return blob_id(self._content(path)[0])
+
+    def _on_two_cores(self, keys: dict[str, str]) -> dict[str, str]:
+        """The ids of many new files, by their keys. Half of them come through the cache."""
+        if not self._entry or len(keys) < _MANY_FILES or not has_second_core():
+            return {}
+        paths = list(keys)
+        with aside(lambda: self._remember({keys[path]: self._hash(path) for path in paths[1::2]})):
+            ids = {keys[path]: self._hash(path) for path in paths[::2]}
+        return ids | self._recalled()
+
+    def _recalled(self) -> dict[str, str]:
+        data = read_entry(self._entry) if self._entry else None
+        return msgspec.json.decode(data, type=dict[str, str]) if data else {}
+
+    def _remember(self, ids: dict[str, str]) -> None:
+        if self._entry:
+            write_entry(self._entry, msgspec.json.encode(ids))
 
     def _content(self, path: str) -> tuple[bytes, os.stat_result]:
         """With the file's status once it has been read."""
@@ -116,7 +136,7 @@ class TreeSource(Source):
         if path not in self._ids:
             return None
         data, status = self._content(path)
-        is_as_seen = path in self._marks and signature(status) == self._marks[path]
+        is_as_seen = self._marks[path] and signature(status) == self._marks[path]
         # Or the result is cached under the wrong digest.
         if not is_as_seen and blob_id(data) != self._ids[path]:
             raise SourceError(f"{self.root / path} changed during the run; run it again.")

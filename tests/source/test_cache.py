@@ -1,4 +1,5 @@
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -122,6 +123,23 @@ def test_only_the_edited_files_of_a_tree_are_read_again(tree, monkeypatch):
     run = Run()
     run.snapshot(str(root))
     assert (read, run.analyses) == ({"vllm/a.py"}, 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there is a second process used.")
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_a_tree_hashed_on_two_cores_is_the_same(tree, tmp_path, monkeypatch, is_writable):
+    monkeypatch.setattr("kbtrack.source.tree._CLOCK_STEP_NS", 0)
+    monkeypatch.setattr("kbtrack.source.tree._MANY_FILES", 1)
+    monkeypatch.setattr("kbtrack.source.tree.has_second_core", lambda: True)
+    root, folder = Path(tree()), tmp_path / "shared"
+    alone = TreeSource(root).revision
+    if not is_writable:
+        folder.touch()
+    read, content = set(), TreeSource._content
+    monkeypatch.setattr(TreeSource, "_content", lambda s, path: read.add(path) or content(s, path))
+    source = TreeSource(root, folder)
+    assert source.revision == alone
+    assert (len(read) < len(source.paths())) == is_writable
 
 
 def test_a_later_run_searches_without_reading(tmp_path):
