@@ -18,6 +18,10 @@ from kbtrack.evaluator.values import Cached, Class, Function, Instance
 
 _WORTH_REMEMBERING = 8
 """A call of fewer steps costs less than looking it up."""
+_STEPS_TO_FIND, _STEPS_TO_KEEP = 6, 16
+"""What finding a remembered result costs, and what keeping a new one does."""
+_MOST_LOST = 1_500
+"""A function whose results are so seldom reused that this many steps were lost is just run."""
 _TRIES = 8
 """An observer keeps the calls that it notes from being remembered. After so many, stop trying."""
 
@@ -89,7 +93,7 @@ def _call_remembered(
     memo = function.memos.get(key) or function.memos.setdefault(key, Memo())
     entry = memo.find(run)
     if entry is None:
-        changes = vm.changes
+        changes, fuel = vm.changes, vm.budget.fuel
 
         def is_reusable(result: tuple[Any, Any]) -> bool:
             return vm.changes == changes and not run.globals and is_immutable(result[0], vm.heap)
@@ -107,6 +111,11 @@ def _call_remembered(
             function.wasted = 0
         elif vm.observer is not None:
             function.wasted += 1
+        function.steps = fuel - vm.budget.fuel
+        function.saved -= _STEPS_TO_KEEP
+        function.costly = function.saved > -_MOST_LOST
+    else:
+        function.saved += function.steps - _STEPS_TO_FIND
     run.touched.add((vm.definition, entry))
     result, vm.returned_at = entry.value
     return result

@@ -42,6 +42,10 @@ class Function(Value, Struct, eq=False):
     attrs: dict[str, Any] = {}
     costly: bool | None = None
     """Whether its results are worth remembering. None until a call has taken long enough."""
+    steps: int = 0
+    """Of the last call that was remembered."""
+    saved: int = 0
+    """The steps that remembering has saved, less those that it has cost."""
     wasted: int = 0
     """How many results in a row could not be remembered."""
     memos: dict[object, Memo] = {}

@@ -190,3 +190,19 @@ def gate(first, {", ".join(flags)}):
     routes = explored(vm, "gate", ["first", *flags])
     assert [path.value for path, _ in routes] == ["first", "some", "none"]
     assert "digits" in atoms_of(routes[1][1])[-1].origin.expression
+
+
+@pytest.mark.parametrize(("argument", "is_remembered"), [("n % 3", True), ("n", False)])
+def test_calls_are_remembered_only_while_that_pays(argument, is_remembered):
+    program = f"""
+def total(n):
+    return sum(n * k for k in range(30))
+
+def gate():
+    return sum(total({argument}) for n in range(300))
+"""
+    vm, expected = Evaluated(program).vm, {}
+    exec(program, expected)
+    [(path, _)] = explored(vm, "gate", [])
+    assert path.value == expected["gate"]()
+    assert vm.importer.module("pkg.main").get("total").costly == is_remembered
