@@ -7,16 +7,18 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-from kbtrack.code.names import FunctionNode, all_nodes, bound_names, fields_without, own_nodes
+from kbtrack.code.names import (
+    FunctionNode,
+    all_nodes,
+    bound_names,
+    fields_without,
+    is_log,
+    own_nodes,
+)
 
 _FIELDS = fields_without({"annotation", "ctx", "kind", "returns", "simple", "type_comment"})
 _NAMING = frozenset({ast.Name, ast.arg, ast.Global})
 _TEXTS = (ast.Constant, ast.JoinedStr)
-
-
-def _is_log(node: ast.AST) -> bool:
-    callee = getattr(node, "func", None)
-    return isinstance(callee, ast.Attribute) and getattr(callee.value, "id", "") == "logger"
 
 
 def _is_message(node: ast.AST) -> bool:
@@ -44,7 +46,7 @@ def _tokens(node: object, names: dict[str, str], messages: bool, whole: bool) ->
         elif not issubclass(kind, ast.AST):
             tokens.append(repr(item))
         elif kind is ast.Expr and (
-            type(item.value) is ast.Constant or (not messages and _is_log(item.value))
+            type(item.value) is ast.Constant or (not messages and is_log(item.value))
         ):
             continue
         elif kind is ast.ImportFrom:
@@ -111,7 +113,7 @@ def messages_of(nodes: Sequence[ast.AST]) -> list[str]:
         for node in nodes
         if isinstance(node, FunctionNode)
         for inner in all_nodes([node])
-        if type(inner) is ast.Raise or (type(inner) is ast.Call and _is_log(inner))
+        if type(inner) is ast.Raise or (type(inner) is ast.Call and is_log(inner))
     ]
     texts = (template(call.args[0]) for call in calls if isinstance(call, ast.Call) and call.args)
     return list(dict.fromkeys(" ".join(text.split()) for text in texts if text))

@@ -24,6 +24,9 @@ Keywords = dict[str, Any] | None
 class Observer(Protocol):
     """Sees what running code does with classes and lists, to tell what a selector tried."""
 
+    hears_logs: bool
+    """Whether the messages that the code logs are worked out."""
+
     def attribute(self, cls: Any, name: str, value: Any) -> Any: ...
     def loop(self, items: Any) -> None: ...
     def item(self, item: Any) -> None: ...

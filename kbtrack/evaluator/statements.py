@@ -6,11 +6,12 @@ import ast
 from functools import cached_property
 from typing import Any
 
-from kbtrack.evaluator import classes, handlers, loops, targets
+from kbtrack.code.names import is_log
+from kbtrack.evaluator import classes, handlers, logs, loops, targets
 from kbtrack.evaluator.compiling import unsupported
 from kbtrack.evaluator.expressions import SYMBOLS, ExpressionCompiler
 from kbtrack.evaluator.frames import BREAK, CONTINUE, Expression, Frame, Statement
-from kbtrack.evaluator.open_values import Term
+from kbtrack.evaluator.open_values import SCALARS, Term
 from kbtrack.evaluator.patterns import compile_pattern
 from kbtrack.evaluator.signals import GiveUp, Raised, Where
 from kbtrack.evaluator.text import to_str
@@ -85,9 +86,12 @@ class Compiler(ExpressionCompiler):
             if type(result) is Term and result.origin is not None and result.origin.unfollowed:
                 result.refuse()  # It was called for an effect that is not known.
 
-        return run
+        return logs.unless_unheard(self, node.value, run) if is_log(node.value) else run
 
     def _Return(self, node: ast.Return) -> Statement:
+        if type(node.value) is ast.Constant and type(node.value.value) in SCALARS:
+            signal = (node.value.value,)
+            return lambda frame: signal
         load = self.expression(node.value)
         return lambda frame: (load(frame),)
 

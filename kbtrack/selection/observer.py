@@ -81,6 +81,8 @@ def is_member(value: Any) -> bool:
 class Indifferent:
     """An observer of the evaluator that notes nothing, to derive from."""
 
+    hears_logs = True
+
     def attribute(self, cls: Class, name: str, value: Any) -> Any:
         return value
 
@@ -113,6 +115,7 @@ class Observation(Indifferent):
         self._sim = sim
         self._refusing = refusing
         """Gates that are made to refuse without running, which shows the whole order."""
+        self.hears_logs = not refusing  # The run with the real gates has worked them out.
         self.calls: list[GateCall] = []
         self.order: list[Choice] = []
         self.reordered_by: list[str] = []
@@ -218,7 +221,9 @@ class Observation(Indifferent):
             self._pending = None
 
     def returned(self, function: Function, args: Sequence[Any], result: Any) -> None:
-        may_be_lookup = type(result) in (Class, list) and not self._sim.written
+        if type(result) not in (Class, list, tuple):
+            return
+        may_be_lookup = type(result) is not tuple and not self._sim.written
         if may_be_lookup and (member := next(filter(is_member, args), None)):
             self._note_lookup(function, args, member, result)
         if type(result) not in (list, tuple) or not args or type(args[0]) not in (list, tuple):

@@ -341,3 +341,40 @@ def test_a_setting_of_another_domain_is_refused(kb, toy, args, message):
     result = kb("select", *args, "--on", "sm90", "--at", toy())
     assert result.status == 2
     assert message in result.err
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "order"),
+    [
+        ("f'{len(wanted or str())} of {kinds[0]}'", "selected", ("Plain", "Fused", "Debug")),
+        ("kinds.pop(1)", "selected", ("Plain", "Debug")),
+        ("_drop(kinds)", "selected", ("Plain", "Fused")),
+        ("(kinds := kinds[:1])", "selected", ("Plain",)),
+        ("1 // (top_k - 50)", "crashes", ()),
+    ],
+)
+def test_the_order_of_a_selector_that_logs(toy, tmp_path, message, status, order):
+    (tmp_path / "kbtrack.toml").write_text(CONFIG.replace('verdict = "reasons"', ""))
+    selector = f"""
+        import logging
+
+        logger = logging.getLogger(__name__)
+
+        def _drop(kinds):
+            kinds.pop()
+
+        def choose(top_k, wanted, forced):
+            kinds = [Kind.PLAIN, Kind.FUSED, Kind.DEBUG]
+            logger.info("%s", {message})
+            for kind in kinds:
+                logger.debug(f"trying {{kind}}")
+                if class_of(kind).fits(top_k)[0]:
+                    return kind, class_of(kind)
+            raise LookupError("No sampler fits.")
+
+        pick = choose
+    """
+    fits = "    @staticmethod\n    def fits(top_k):\n        return top_k > 1, None\n"
+    rev = toy((SAMPLERS, "", selector), (SAMPLERS, "    least = 0\n", f"    least = 0\n{fits}"))
+    answer = select(Workspace(), Request(SCHEME, "sm90"), rev).answer
+    assert (answer.status, answer.order) == (status, tuple(f"{name}Sampler" for name in order))
