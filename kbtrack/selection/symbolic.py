@@ -93,10 +93,15 @@ class Explorer:
             for label, value in list(sim.vm.labels.by_structure.values()):
                 if label not in self._values:
                     self._values[label] = dict(_fields(value, "")), value.home
+        if merging:
+            sim.vm.budget.forgive_forks()
         return result
 
     def _merged(self, platform: str, work: Callable[[], Verdict]) -> list[tuple[Path, list[Step]]]:
-        """Each attempt that has too many paths makes the helper that forked most an unknown."""
+        """Each attempt that has too many paths makes the helper that forked most an unknown.
+
+        It stays one on the gate's other platforms.
+        """
         vm, machine = self.sim.vm, self.sim.open[platform]
         observer = FirstReason(vm) if self.sim.domain.verdict == "reasons" else None
 
@@ -109,7 +114,6 @@ class Explorer:
             routes = Joins(vm, _MERGED_PATHS).explore(machine, observed, self._settled[platform])
             if len(routes) > 1 or routes[0][0].gave_up is None:
                 break
-        vm.budget.forgive_forks()
         return routes
 
     def _add(self, result: Exploration, platform: str, path: Path, decisions: list[Step]) -> None:
