@@ -289,29 +289,30 @@ def _collect(routes: Iterable[Route]) -> list[_Variable]:
     atoms: dict[str, set[Atom]] = {}
     ends: dict[Either, dict[bool, str]] = {}
 
-    def place(atom: Atom, last: dict[bool, str]) -> str | None:
-        subject = atom.subject
-        if subject in _DEVICE_SUBJECTS:
-            return None
-        side = is_about_layer(subject)
-        if subject not in atoms:
-            previous = last.get(side)
-            order.insert(order.index(previous) + 1 if previous else len(order), subject)
-            atoms[subject] = set()
-        atoms[subject].add(atom)
-        last[side] = subject
-        return subject
+    def place(tests: Iterable[Atom], last: dict[bool, str]) -> dict[bool, str]:
+        """Gives the last subject of each side among them."""
+        own = {}
+        for atom in tests:
+            if (subject := atom.subject) in _DEVICE_SUBJECTS:
+                continue
+            side = is_about_layer(subject)
+            if subject not in atoms:
+                previous = last.get(side)
+                order.insert(order.index(previous) + 1 if previous else len(order), subject)
+                atoms[subject] = set()
+            atoms[subject].add(atom)
+            last[side] = own[side] = subject
+        return own
 
     for _, decisions in routes:
         last: dict[bool, str] = {}  # Facts of the layer and of the machine are ordered apart.
         for step in decisions:
             if not isinstance(step, Either):
-                place(step[0], last)
+                place(step[:1], last)
             elif step in ends:  # Many routes share it.
                 last.update(ends[step])
             else:
-                subjects = [place(atom, last) for atom in atoms_of([step])]
-                ends[step] = {is_about_layer(one): one for one in subjects if one}
+                ends[step] = place(atoms_of([step]), last)
     variables = []
     for subject in order:
         domain = next(iter(atoms[subject])).domain

@@ -279,6 +279,9 @@ class ExpressionCompiler(ABC):
         return self._items(node.elts)
 
     def _Tuple(self, node: ast.Tuple) -> Expression:
+        if len(node.elts) == 2 and ast.Starred not in map(type, node.elts):  # A gate's verdict.
+            first, second = map(self.expression, node.elts)
+            return lambda frame: (first(frame), second(frame))
         items = self._items(node.elts)
         return lambda frame: tuple(items(frame))
 

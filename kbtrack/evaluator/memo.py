@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from kbtrack.evaluator.paths import Addition, Question, Run
+from kbtrack.evaluator.paths import Addition, Atom, Question, Run
 from kbtrack.evaluator.touches import Entry, Touch
 
 
@@ -33,6 +33,8 @@ def _descend(node: _Branch | Entry | None, run: Run) -> Entry | None:
             token = run.known[question] = run.facts(question)
             if type(token) not in _BY_VALUE:
                 token = _token(token)
+        elif type(question) is Atom:
+            token = run.test(question)
         else:
             token = run.answer(question)
         child = node.children.get(token)

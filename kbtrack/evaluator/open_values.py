@@ -202,14 +202,15 @@ def lift(function: Callable[..., Any], args: Sequence[Any], key: object = None) 
     key = tuple(parts) if key is not None and plain else None
     if key in first.derived:
         return first.derived[key][0]
-    if not fixed or any(table.subject != first.subject for table in tables):
+    others = tables[1:]
+    if not fixed or any(table.subject != first.subject for table in others):
         return function(*map(settle, args))
     cells, failing = {}, []
     first.vm.spend(len(first.cells))
     for case in first.cells:
-        if all(case in table.cells for table in tables):
+        if not others or all(case in table.cells for table in others):
             try:
-                cells[case] = function(*(a.cells[case] if type(a) is Table else a for a in args))
+                cells[case] = function(*[a.cells[case] if type(a) is Table else a for a in args])
             except HOST_ERRORS:
                 failing.append(case)
     if (failing and first.within(failing)) or any(map(_is_mutable, cells.values())):

@@ -109,17 +109,17 @@ class Run:
         return True
 
     def fact(self, name: str) -> Any:
-        value = self.asked[name] = self.answer(name)
+        value = self.asked[name] = self.known[name] = self.facts(name)
         return value
 
     def decide(self, atom: Atom) -> bool:
-        answer = self.asked[atom] = self._decide(atom)
+        answer = self.asked[atom] = self.test(atom)
         return answer
 
     def answer(self, question: Question) -> Any:
         """The answer on this path, without a record that the running code depends on it."""
         if isinstance(question, Atom):
-            return self._decide(question)
+            return self.test(question)
         if isinstance(question, str):
             value = self.known[question] = self.facts(question)
             return value
@@ -127,7 +127,8 @@ class Run:
             return self._add(question)
         return self.recalled.get(question) or question.look_up(self)
 
-    def _decide(self, atom: Atom) -> bool:
+    def test(self, atom: Atom) -> bool:
+        """`answer` for a test. It forks if the path has left that open."""
         subject, values, domain, origin = atom
         if subject in self.assumed:
             self.touched.add((None, f"assumption:assumed {subject}={self.assumed[subject]!r}"))

@@ -22,11 +22,12 @@ class Entry:
         self.answers = answers
         self.touched = tuple(touched)
         self.shared = False
-        self.rests_on_facts: bool = all(
-            type(question) is str or (type(answer) is Entry and answer.rests_on_facts)
-            for question, answer in answers
-        )
+        self.rests_on_facts = True
         """Whether it asked no test, so that it holds on all paths of a machine or on none."""
+        for question, answer in answers:
+            if type(question) is not str and not (type(answer) is Entry and answer.rests_on_facts):
+                self.rests_on_facts = False
+                break
         self._names: frozenset[str] | None = None
         self._grounds: tuple[dict[str, Any], dict[object, Entry]] | None = None
 

@@ -108,7 +108,10 @@ class Domain(Table, frozen=True):
             hint = did_you_mean(preset, self.presets) or f" Known: {known}."
             raise InputError(f"Unknown preset {preset!r} for {self.title}.{hint}")
         chosen = {**self.presets.get(preset or "", {}), **given}
-        values = {name: p.read(name, chosen.get(name)) for name, p in self.parameters.items()}
+        values = {
+            name: p.read(name, chosen[name]) if name in chosen else p.default
+            for name, p in self.parameters.items()
+        }
         return {**values, "model_type": chosen.get("model_type")}
 
 

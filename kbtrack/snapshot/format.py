@@ -68,11 +68,13 @@ def _fields(kind: type[msgspec.Struct]) -> list[tuple[str, object]]:
 def _plain(value: Any) -> Any:
     """Without the fields that have their default, so that a new field changes no file."""
     if isinstance(value, msgspec.Struct):
-        values = ((name, getattr(value, name), usual) for name, usual in _fields(type(value)))
-        return {name: _plain(inner) for name, inner, usual in values if inner != usual}
+        fields = _fields(type(value))
+        value = {name: v for name, usual in fields if (v := getattr(value, name)) != usual}
     if isinstance(value, dict):
-        return {key: _plain(inner) for key, inner in value.items()}
-    return list(map(_plain, value)) if isinstance(value, tuple | list) else value
+        return {key: v if type(v) is str else _plain(v) for key, v in value.items()}
+    if isinstance(value, (tuple, list)):
+        return [v if type(v) is str else _plain(v) for v in value]
+    return value
 
 
 def _lay_out(value: Any, depth: int, indent: int) -> str:

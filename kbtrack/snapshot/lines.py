@@ -6,29 +6,32 @@ shows a record only when it has changed.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 PLACE = "@"
 """Stands for `file`, `line` and `end_line`. It holds the file, or nothing for the parent's."""
+_Placed = tuple[dict[str, Any], str]
+"""A record, and its parent's file."""
 
 
-def _records(value: Any, file: str = "") -> Iterator[tuple[dict[str, Any], str]]:
-    """Each object with its parent's file, in an order that survives a formatter's sorting."""
+def _records(value: Any, file: str, found: list[_Placed]) -> list[_Placed]:
+    """Adds each object that has a place, in an order that survives a formatter's sorting."""
     if type(value) is dict:
+        if PLACE in value or "line" in value:
+            found.append((value, file))
         inner = value.get(PLACE) or value.get("file")
-        yield value, file
         file = inner if inner and type(inner) is str else file
-        value = [value[key] for key in sorted(value)]
+        value = map(value.get, sorted(value))
     for item in value:
-        if item and type(item) in (dict, list):
-            yield from _records(item, file)
+        if (type(item) is dict or type(item) is list) and item:
+            _records(item, file, found)
+    return found
 
 
 def take_lines(plain: dict[str, Any]) -> dict[str, str]:
     """Remove the numbers from the records, and give them by file."""
     numbers: dict[str, list[str]] = {}
-    for record, outer in _records(plain):
+    for record, outer in _records(plain, "", []):
         if type(record.get("line")) is int and record["line"] and record.get("file", outer):
             span = [record.pop(key) for key in ("line", "end_line") if key in record]
             file = record.pop("file", outer)
@@ -40,7 +43,7 @@ def take_lines(plain: dict[str, Any]) -> dict[str, str]:
 def put_lines(plain: dict[str, Any], lines: dict[str, str]) -> None:
     """Undo `take_lines`. Raises ValueError if the numbers don't fit the records."""
     numbers = {file: spans.split()[::-1] for file, spans in lines.items()}
-    for record, outer in _records(plain):
+    for record, outer in _records(plain, "", []):
         if PLACE in record:
             file = record["file"] = record.pop(PLACE) or outer
             if not numbers.get(file):

@@ -131,6 +131,8 @@ class Parts:
     def built(self, source: Source, content: str, domain: str) -> Snapshot:
         if self._has_garbage:
             gc.collect()  # Analyses are large cycles, which would pile up.
+        # Once glibc has freed so large a block, it stops returning the memory of each parse.
+        bytes(16 << 20)
         # A fresh analysis, so that earlier questions leave no trace in what it read.
         analysis = self.analysis(source, domain)
         part = build.build_snapshot(analysis)
