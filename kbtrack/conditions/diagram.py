@@ -34,7 +34,10 @@ class Diagram:
         """From the values that lead to each child."""
         if len(masks) == 1:
             return next(iter(masks))
-        key = variable, tuple(sorted(zip(masks.values(), masks)))  # noqa: B905 - the keyword is slow
+        branches = sorted(zip(masks.values(), masks))  # noqa: B905 - the keyword is slow
+        return self._numbered((variable, tuple(branches)))
+
+    def _numbered(self, key: tuple[int, Branches]) -> int:
         node = self._ids.setdefault(key, len(self.nodes))
         if node == len(self.nodes):
             self.nodes.append(key)
@@ -47,7 +50,10 @@ class Diagram:
             if not (mask := masks[variable] & full):
                 return FALSE
             if mask != full:
-                result = self._node(variable, {result: mask, FALSE: full ^ mask})
+                holds, fails = (mask, result), (full ^ mask, FALSE)
+                result = self._numbered(
+                    (variable, (holds, fails) if holds < fails else (fails, holds))
+                )
         return result
 
     def admits(self, root: int, masks: Masks) -> bool:

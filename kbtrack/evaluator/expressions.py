@@ -102,7 +102,8 @@ class ExpressionCompiler(ABC):
             module = frame.module
             known = module.constants.get(name)
             if known is not None and not (run := frame.vm.run).globals:
-                run.touched.add((frame.vm.definition, known[1]))
+                if known[1]:
+                    run.touched.add((frame.vm.definition, known[1]))
                 return known[0]
             value = module.get(name)
             return frame.vm.builtin(name) if value is MISSING else value

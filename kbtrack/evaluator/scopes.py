@@ -36,8 +36,11 @@ class Scope:
         self.closure = closure
         self.owner: Class | None = None
         self._memos: dict[Group, Memo] = {}
-        self.constants: dict[str, tuple[Any, Entry]] = {}
-        """The names evaluated so far that have the same value on every machine."""
+        self.constants: dict[str, tuple[Any, Entry | None]] = {}
+        """The names evaluated so far that have the same value on every machine.
+
+        Each has its entry, if working it out touched anything.
+        """
         self._running: dict[Group, tuple[dict[str, Any], dict[Question, Any]]] = {}
 
     def get(self, name: str) -> Any:
@@ -47,7 +50,8 @@ class Scope:
             return run.globals[self, name]
         known = self.constants.get(name)
         if known is not None:
-            run.touched.add((vm.definition, known[1]))
+            if known[1]:
+                run.touched.add((vm.definition, known[1]))
             return known[0]
         group = self.outline.groups.get(name)
         if group is None:
@@ -64,7 +68,7 @@ class Scope:
         run.touched.add((vm.definition, entry))
         value = entry.value.get(name, MISSING)
         if memo.constant is entry and not (self.prefix and len(group.variables) > 1):
-            self.constants[name] = value, entry
+            self.constants[name] = value, entry if entry.touched else None
         return value
 
     def is_constant(self, name: str) -> bool:
@@ -143,7 +147,7 @@ class Module(Value):
         self.scope = Scope(self, None if unit.is_model else unit.name, unit.outline)
         self.presets: dict[str, Callable[[], Any]] = {}
         self._stars = unit.outline.stars
-        self.constants: dict[str, tuple[Any, Entry]] = {}
+        self.constants: dict[str, tuple[Any, Entry | None]] = {}
         """Those of its scope that were read, and that no preset or `import *` can replace."""
         self._lazy: dict[str, Memo] = {}
         self._resolving: set[str] = set()
@@ -152,7 +156,8 @@ class Module(Value):
         """The value that the module binds to a name, or MISSING."""
         known = self.constants.get(name)
         if known is not None and not self.vm.run.globals:
-            self.vm.run.touched.add((self.vm.definition, known[1]))
+            if known[1]:
+                self.vm.run.touched.add((self.vm.definition, known[1]))
             return known[0]
         if self.presets and name in self.presets:
             return self.presets[name]()

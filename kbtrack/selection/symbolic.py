@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from msgspec import Struct
@@ -56,6 +56,7 @@ class Explorer:
         self._used: dict[str, set[str]] = {platform: set() for platform in PLATFORMS}
         self._settled: dict[str, Settled] = {platform: {} for platform in PLATFORMS}
         self._values: dict[str, tuple[dict[str, str], str | None]] = {}
+        self._names = cache(sim.name_sets.names)
 
     @cached_property
     def gfx(self) -> dict[str, int | None]:
@@ -83,8 +84,7 @@ class Explorer:
                 routes = [(path, list(path.run.forks)) for path in paths]
             sets = {id(path.run.touched): path.run.touched for path, _ in routes}
             touched = set[Touch]().union(*sets.values())
-            names = sim.name_sets.names(sim.recorded(sim.name_sets.mask(touched)))
-            uses = names - sim.detection(platform)
+            uses = self._names(sim.recorded(sim.name_sets.mask(touched))) - sim.detection(platform)
             for path, decisions in routes:
                 self._add(result, platform, path, decisions)
             self.touched |= touched
