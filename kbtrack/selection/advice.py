@@ -33,6 +33,15 @@ def _extras(sim: Simulation, query: Query, kernel: Kernel) -> list[_Extra]:
     return list(dict.fromkeys(extras))
 
 
+def _reads_backend(domain: Domain, kernel: Kernel) -> bool:
+    return domain.backend in Condition(kernel.condition).names("setting", "layer")
+
+
+def may_be_helped(sim: Simulation, query: Query, kernel: Kernel) -> bool:
+    """Whether a package, a variable or a backend could change what its gates say."""
+    return bool(_extras(sim, query, kernel)) or _reads_backend(sim.domain, kernel)
+
+
 def _with(query: Query, extras: list[_Extra]) -> Query:
     return replace(
         query,
@@ -107,7 +116,7 @@ def advise(
     final = select(disable_ahead(_with(query, extras)))
     candidate = next((c for c in final.candidates if c.kernel == kernel.name), None)
     # No backend can help a kernel that a gate refuses, unless that gate reads the backend.
-    reads_backend = domain.backend in Condition(kernel.condition).names("setting", "layer")
+    reads_backend = _reads_backend(domain, kernel)
     # An enum's members may ask one class about different activations.
     hopeless = candidate and candidate.gate and not reads_backend and len(kernel.backends) < 2
     # One backend is enough, and the one that shares the kernel's name is the likeliest.

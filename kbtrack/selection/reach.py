@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
-from kbtrack.selection.advice import Select, advise
+from kbtrack.selection.advice import Select, advise, may_be_helped
 from kbtrack.selection.costs import has_compute
 from kbtrack.selection.query import Query
 from kbtrack.selection.records import Advice, Kernel, Loader, Registry, ungated_platforms
@@ -29,7 +29,7 @@ def reach(
             if case.query.scheme.name in schemes
             and (case.query.hardware.platform, case.query.software) == (platform, "default")
             and _is_admitted(case.query, survey, loaders)
-            and not (kernel.tried_on and _refuses(case, kernel))
+            and not (kernel.tried_on and _refuses(sim, case, kernel))
         ]
         queries = sorted((case.query for case in cases), key=_matters_less)
         tried = (advise(select, sim, query, kernel, quick=True) for query in queries)
@@ -63,8 +63,16 @@ def _is_admitted(query: Query, survey: Survey, loaders: Sequence[Loader]) -> boo
     return capability is None or capability >= min(floors, default=0)
 
 
-def _refuses(case: Case, kernel: Kernel) -> bool:
-    return any(c.kernel == kernel.name and c.verdict == "refused" for c in case.answer.candidates)
+def _refuses(sim: Simulation, case: Case, kernel: Kernel) -> bool:
+    if any(c.kernel == kernel.name and c.verdict == "refused" for c in case.answer.candidates):
+        return True
+    # A selector that asks every candidate has also heard those behind its winner.
+    heard = (
+        [call.refuses for call in trial.seen.calls if call.kernel.name == kernel.name]
+        for trial in case.trials
+    )
+    is_refused = sim.domain.verdict == "reasons" and all(map(any, heard))
+    return is_refused and not may_be_helped(sim, case.query, kernel)
 
 
 def _matters_less(query: Query) -> tuple[bool, bool]:

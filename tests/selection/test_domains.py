@@ -378,3 +378,35 @@ def test_the_order_of_a_selector_that_logs(toy, tmp_path, message, status, order
     rev = toy((SAMPLERS, "", selector), (SAMPLERS, "    least = 0\n", f"    least = 0\n{fits}"))
     answer = select(Workspace(), Request(SCHEME, "sm90"), rev).answer
     assert (answer.status, answer.order) == (status, tuple(f"{name}Sampler" for name in order))
+
+
+@pytest.mark.parametrize(
+    ("test", "ways"),
+    [
+        ("top_k > 99", [{}]),
+        ("top_k > 9", []),
+        ("os.environ.get('VLLM_DEBUG_SAMPLER') != '1'", [{"VLLM_DEBUG_SAMPLER": "1"}]),
+    ],
+)
+def test_ways_to_a_kernel_that_was_asked_behind_the_winner(toy, test, ways):
+    source = f"""
+        import os
+
+        class OpenSampler(Sampler):
+            @classmethod
+            def objections(cls, top_k: int, **features):
+                return ["no"] if {test} else []
+
+        def choose(top_k, wanted, forced):
+            kinds = [Kind[forced]] if forced != "auto" else [Kind.PLAIN, Kind.DEBUG]
+            given = dict.fromkeys({FEATURES}, False)
+            for kind in [k for k in kinds if not class_of(k).objections(top_k, **given)]:
+                return kind, class_of(kind)
+            raise LookupError("No sampler fits.")
+
+        pick = choose
+    """
+    rev = toy((SAMPLERS, "", source), (SAMPLERS, "DEBUG: DebugSampler", "DEBUG: OpenSampler"))
+    reach = Workspace().revision(rev).part("sampling").reach
+    on_cuda = [one for one in reach if one.kernel == "OpenSampler" and one.hardware[:2] == "sm"]
+    assert [way.env for one in on_cuda for way in one.ways] == ways
