@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache, partial
@@ -119,6 +120,7 @@ class Parts:
         """
 
         def work(domain: str) -> None:
+            os.nice(2)  # So that on two cores the block, which has more to do, ends no later.
             self.notify = lambda message: None
             self.built(source, content, domain)
 

@@ -142,8 +142,9 @@ class Revision:
                 self._parts[domain] = part
         if missing := [domain for domain in self.catalog.domain if domain not in self._parts]:
             self.analysis  # noqa: B018 - the helpers share its imports
-            with self._workspace.parts.building(self.source, self._content, missing[:-1]):
-                self._parts[missing[-1]] = self._build(missing[-1])
+            own = missing.pop(len(missing) // 2)  # Of all three that is MoE, which takes longest.
+            with self._workspace.parts.building(self.source, self._content, missing):
+                self._parts[own] = self._build(own)
 
     def part(self, domain: str) -> Snapshot:
         """The snapshot of one domain. If that is not covered, it has none of its schemes."""
