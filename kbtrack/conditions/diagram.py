@@ -51,9 +51,8 @@ class Diagram:
                 return FALSE
             if mask != full:
                 holds, fails = (mask, result), (full ^ mask, FALSE)
-                result = self._numbered(
-                    (variable, (holds, fails) if holds < fails else (fails, holds))
-                )
+                branches = (holds, fails) if holds < fails else (fails, holds)
+                result = self._numbered((variable, branches))
         return result
 
     def admits(self, root: int, masks: Masks) -> bool:

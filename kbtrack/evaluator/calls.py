@@ -22,6 +22,8 @@ _STEPS_TO_FIND, _STEPS_TO_KEEP = 6, 16
 """What finding a remembered result costs, and what keeping a new one does."""
 _MOST_LOST = 1_500
 """A function whose results are so seldom reused that this many steps were lost is just run."""
+_REUSES = 20
+"""It is credited with so many to come, so that a long one isn't given up early."""
 _TRIES = 8
 """An observer keeps the calls that it notes from being remembered. After so many, stop trying."""
 
@@ -113,7 +115,7 @@ def _call_remembered(
             function.wasted += 1
         function.steps = fuel - vm.budget.fuel
         function.saved -= _STEPS_TO_KEEP
-        function.costly = function.saved > -_MOST_LOST
+        function.costly = function.saved + function.steps * _REUSES > -_MOST_LOST
     else:
         function.saved += function.steps - _STEPS_TO_FIND
     run.touched.add((vm.definition, entry))

@@ -192,11 +192,14 @@ def gate(first, {", ".join(flags)}):
     assert "digits" in atoms_of(routes[1][1])[-1].origin.expression
 
 
-@pytest.mark.parametrize(("argument", "is_remembered"), [("n % 3", True), ("n", False)])
-def test_calls_are_remembered_only_while_that_pays(argument, is_remembered):
+@pytest.mark.parametrize(
+    ("argument", "length", "is_remembered"),
+    [("n % 3", 30, True), ("n", 30, False), ("n", 250, True)],
+)
+def test_calls_are_remembered_only_while_that_pays(argument, length, is_remembered):
     program = f"""
 def total(n):
-    return sum(n * k for k in range(30))
+    return sum(n * k for k in range({length}))
 
 def gate():
     return sum(total({argument}) for n in range(300))
