@@ -25,6 +25,8 @@ from kbtrack.selection.ways import Ending, Stretch, Way
 
 _MOST_RESULTS = 300
 """Of one call. The rest of the gate would have to be explored for each."""
+_MOST_RESULTS_AGAIN = 30
+"""Of a call that has had too many before, on another platform."""
 
 
 class _Joined(Exception):
@@ -47,8 +49,9 @@ def _binds(node: ast.If) -> bool:
 class Joins:
     """One exploration, of at most so many ways."""
 
-    def __init__(self, vm: Interpreter, most: int) -> None:
-        self._vm, self._most = vm, most
+    def __init__(self, vm: Interpreter, most: int, crowded: set[object]) -> None:
+        """`crowded` collects the calls that had too many results."""
+        self._vm, self._most, self._crowded = vm, most, crowded
         self._way = Way()
         self._count = 1
         """Of the ways so far. Each new fork adds one."""
@@ -183,7 +186,9 @@ class Joins:
             if way.advance():
                 stretch.untried = way
                 budget.refill(fuel)
-                if len(stretch.endings) > _MOST_RESULTS:
+                most = _MOST_RESULTS_AGAIN if stretch.site in self._crowded else _MOST_RESULTS
+                if len(stretch.endings) > most:
+                    self._crowded.add(stretch.site)
                     del budget.forks[:forks]  # The culprit is in this call.
                     raise _TooManyError
                 self._check_limits()

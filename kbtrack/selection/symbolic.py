@@ -74,11 +74,11 @@ class Explorer:
         merging: bool = False,
     ) -> Exploration:
         """`merging` is for a long gate, whose paths would be too many otherwise."""
-        sim, result = self.sim, Exploration()
+        sim, result, crowded = self.sim, Exploration(), set[object]()
         for platform in platforms:
             sim.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
             if merging:
-                routes = self._merged(platform, work)
+                routes = self._merged(platform, work, crowded)
             else:
                 paths = sim.vm.explore(sim.open[platform], work, settled=self._settled[platform])
                 routes = [(path, list(path.run.forks)) for path in paths]
@@ -93,15 +93,12 @@ class Explorer:
             for label, value in list(sim.vm.labels.by_structure.values()):
                 if label not in self._values:
                     self._values[label] = dict(_fields(value, "")), value.home
-        if merging:
-            sim.vm.budget.forgive_forks()
         return result
 
-    def _merged(self, platform: str, work: Callable[[], Verdict]) -> list[tuple[Path, list[Step]]]:
-        """Each attempt that has too many paths makes the helper that forked most an unknown.
-
-        It stays one on the gate's other platforms.
-        """
+    def _merged(
+        self, platform: str, work: Callable[[], Verdict], crowded: set[object]
+    ) -> list[tuple[Path, list[Step]]]:
+        """Each attempt that has too many paths makes the helper that forked most an unknown."""
         vm, machine = self.sim.vm, self.sim.open[platform]
         observer = FirstReason(vm) if self.sim.domain.verdict == "reasons" else None
 
@@ -111,9 +108,11 @@ class Explorer:
 
         for _ in range(_ATTEMPTS):
             vm.budget.reserve += _MERGED_STEPS
-            routes = Joins(vm, _MERGED_PATHS).explore(machine, observed, self._settled[platform])
+            joins = Joins(vm, _MERGED_PATHS, crowded)
+            routes = joins.explore(machine, observed, self._settled[platform])
             if len(routes) > 1 or routes[0][0].gave_up is None:
                 break
+        vm.budget.forgive_forks()
         return routes
 
     def _add(self, result: Exploration, platform: str, path: Path, decisions: list[Step]) -> None:

@@ -410,3 +410,22 @@ def test_ways_to_a_kernel_that_was_asked_behind_the_winner(toy, test, ways):
     reach = Workspace().revision(rev).part("sampling").reach
     on_cuda = [one for one in reach if one.kernel == "OpenSampler" and one.hardware[:2] == "sm"]
     assert [way.env for one in on_cuda for way in one.ways] == ways
+
+
+def test_a_helper_with_too_many_results_on_one_platform_is_known_on_the_others(toy):
+    strict = f"""
+        def _digits(top_k, features):
+            if not current_platform.is_cuda():
+                return (1,) if top_k > 8 else (0,)
+            return tuple(1 if features[name] else 0 for name in {FEATURES[:10]})
+
+        class StrictSampler(Sampler):
+            @classmethod
+            def objections(cls, top_k: int, **features):
+                return ["large"] if _digits(top_k, features)[0] else []
+    """
+    rev = toy((SAMPLERS, "", strict), (SAMPLERS, "DEBUG: DebugSampler", "DEBUG: StrictSampler"))
+    condition = Workspace().revision(rev).part("sampling").kernels["StrictSampler"].condition
+    on_cuda, elsewhere = condition.split(") or (", 1)
+    assert on_cuda.startswith("(cuda and") and "unknown(" in on_cuda
+    assert elsewhere == "(rocm or xpu or cpu) and layer.top_k <= 8)"

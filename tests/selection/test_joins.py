@@ -115,7 +115,7 @@ def explored(vm, function, flags):
     def work():
         return vm.call(vm.attribute(vm.importer.module("pkg.main"), function), terms)
 
-    return Joins(vm, 1_200).explore(lambda name: True, work, {})
+    return Joins(vm, 1_200, set()).explore(lambda name: True, work, {})
 
 
 def covers(steps, facts):
