@@ -26,7 +26,7 @@ from kbtrack.selection.ways import Ending, Stretch, Way
 _MOST_RESULTS = 300
 """Of one call. The rest of the gate would have to be explored for each."""
 _MOST_RESULTS_AGAIN = 30
-"""Of a call that has had too many before, on another platform."""
+"""Of a call that has had too many before in this gate, on any platform."""
 
 
 class _Joined(Exception):

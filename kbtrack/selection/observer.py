@@ -226,7 +226,7 @@ class Observation(Indifferent):
         may_be_lookup = type(result) is not tuple and not self._sim.written
         if may_be_lookup and (member := next(filter(is_member, args), None)):
             self._note_lookup(function, args, member, result)
-        if type(result) not in (list, tuple) or not args or type(args[0]) not in (list, tuple):
+        if type(result) is Class or not args or type(args[0]) not in (list, tuple):
             return
         given, got = (
             [id(v) for v in values if self._is_kernel(v) or is_member(v)]
