@@ -10,7 +10,7 @@ from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.functions import bind
 from kbtrack.evaluator.heap import is_immutable
 from kbtrack.evaluator.memo import Memo
-from kbtrack.evaluator.open_values import SCALARS, Table
+from kbtrack.evaluator.open_values import SCALARS, Open, Table
 from kbtrack.evaluator.runtime import Keywords, Runtime
 from kbtrack.evaluator.signals import Exhausted, GiveUp, Rejoin
 from kbtrack.evaluator.touches import Entry
@@ -152,11 +152,20 @@ def call_cached(vm: Runtime, cached: Cached, args: Sequence[Any], kwargs: dict[s
     entry = memo.find(run) or _compute(
         vm,
         memo,
-        lambda: vm.call(cached.function, args, kwargs),
+        lambda: _one_object(vm, cached, key, vm.call(cached.function, args, kwargs)),
         lambda value: not run.globals and vm.heap.share(value),
     )
     run.touched.add((vm.definition, entry))
     return entry.value
+
+
+def _one_object(vm: Runtime, cached: Cached, key: object, value: Any) -> Any:
+    """Calls inside and outside `try` are remembered apart, but a change must be seen by both."""
+    other = cached.memos.get((key, not vm.guards))
+    if other is None or isinstance(value, Open) or is_immutable(value, vm.heap):
+        return value
+    entry = other.find(vm.run)
+    return value if entry is None else entry.value
 
 
 def _is_shareable(value: Any) -> bool:
