@@ -8,6 +8,7 @@ from typing import Any
 
 from kbtrack.evaluator import limits, text, unknowns
 from kbtrack.evaluator.classes import members
+from kbtrack.evaluator.heap import is_plain
 from kbtrack.evaluator.limits import CONTAINERS
 from kbtrack.evaluator.open_values import SCALARS, Open, Table, Term, lift, settle
 from kbtrack.evaluator.runtime import Runtime
@@ -236,6 +237,10 @@ def contains(vm: Runtime, container: Any, item: Any) -> Any:
         options = tuple(sorted(iterate(vm, container, ordered=False), key=text.describe))
         table = terms[0].derive(text.describe(options))
         return terms[0].predicate(f"{text.describe(item)} in {table.text}", *terms)
+    has_tables = type(item) is tuple and Table in map(type, item)
+    if has_tables and kind in CONTAINERS and is_plain(vm.weigh(container)):
+        # Hashing it would fork for each value of its parts.
+        return vm.host(lift, lambda *parts: contains(vm, container, parts), item)
     if kind is Stream or kind is Class:
         return any(one is item or one == item for one in iterate(vm, container))
     if kind is str:

@@ -58,10 +58,25 @@ class Remembered(Protocol):
 Question: TypeAlias = str | Atom | Addition | Remembered
 """What a result can rest on: a fact, a test, a registration, or another remembered result."""
 Fork = tuple[Atom, bool]
-Knowledge = tuple[dict[str, frozenset[Any]], dict[str, frozenset[Any]]]
-"""The values that a path's forks have left for each subject, and those that they ruled out."""
 Settled = dict[object, Entry]
 """The results that hold on all paths of one machine."""
+
+
+class Knowledge(Struct, frozen=True):
+    """What a path's forks have decided about each subject. It never changes, so it can be kept."""
+
+    left: dict[str, frozenset[Any]] = {}
+    """The values that remain."""
+    ruled_out: dict[str, frozenset[Any]] = {}
+    """For a subject whose values can't be listed."""
+
+    def or_else(self, other: Knowledge) -> Knowledge:
+        """What still holds where two paths meet."""
+        left, ruled_out = other.left, other.ruled_out
+        return Knowledge(
+            {name: some | left[name] for name, some in self.left.items() if name in left},
+            {n: some & ruled_out[n] for n, some in self.ruled_out.items() if n in ruled_out},
+        )
 
 
 def same_tests(forks: list[Fork], others: list[Fork]) -> bool:
@@ -86,8 +101,7 @@ class Run:
         self.facts = facts
         self.trail = trail
         self.forks: list[Fork] = []
-        self.allowed: dict[str, frozenset[Any]] = {}
-        self.excluded: dict[str, frozenset[Any]] = {}
+        self.knowledge = Knowledge()
         self.known: dict[str, Any] = {}
         """Every fact that the path has read."""
         self.asked: dict[Question, Any] = {}
@@ -138,8 +152,8 @@ class Run:
             first = self._unfollowed.setdefault(subject, origin.where)
             if first != origin.where:
                 raise GiveUp(origin.expression, origin.where)
-        allowed = self.allowed.get(subject, domain)
-        excluded = self.excluded.get(subject, _NONE)
+        left, ruled_out = self.knowledge.left, self.knowledge.ruled_out
+        allowed, excluded = left.get(subject, domain), ruled_out.get(subject, _NONE)
         inside = values - excluded if allowed is None else values & allowed
         if not inside:
             return False
@@ -150,11 +164,11 @@ class Run:
         answer = self.trail[position] if position < len(self.trail) else True
         self.forks.append((atom, answer))
         if answer:
-            self.allowed[subject] = inside
+            self.knowledge = Knowledge({**left, subject: inside}, ruled_out)
         elif allowed is None:
-            self.excluded[subject] = excluded | values
+            self.knowledge = Knowledge(left, {**ruled_out, subject: excluded | values})
         else:
-            self.allowed[subject] = allowed - values
+            self.knowledge = Knowledge({**left, subject: allowed - values}, ruled_out)
         return answer
 
     def strayed_from(self, previous: Run) -> bool:
@@ -162,13 +176,6 @@ class Run:
         length = len(self.trail)
         repeated = [*previous.forks[: length - 1], (previous.forks[length - 1][0], False)]
         return not same_tests(self.forks[:length], repeated)
-
-    def knowledge(self) -> Knowledge:
-        return self.allowed.copy(), self.excluded.copy()
-
-    def learn(self, knowledge: Knowledge) -> None:
-        """Know this, and nothing else."""
-        self.allowed, self.excluded = knowledge[0].copy(), knowledge[1].copy()
 
     def own_objects(self) -> list[Any]:
         """What any code can get at on this path, and what other paths don't see so."""

@@ -2,7 +2,7 @@
 
 A gate with twenty independent tests has millions of ways to pass. After a test or a call that
 changed nothing, all ways with the same result have the same future. So such a stretch is tried in
-all its ways on the spot, and one path goes on for each result, having forgotten how it got there.
+all its ways on the spot, and one path goes on for each result. It knows what all of them knew.
 """
 
 from __future__ import annotations
@@ -14,8 +14,8 @@ from typing import Any
 
 from kbtrack.code.names import all_nodes
 from kbtrack.conditions.space import Either, Step
-from kbtrack.evaluator import Function, Instance, Interpreter, Path, Term
-from kbtrack.evaluator.calls import call_function
+from kbtrack.evaluator import Function, Instance, Interpreter, Path, Table, Term
+from kbtrack.evaluator.calls import call_function, run_function
 from kbtrack.evaluator.frames import Expression, Frame
 from kbtrack.evaluator.heap import is_immutable
 from kbtrack.evaluator.paths import Facts, Settled, same_tests
@@ -23,14 +23,10 @@ from kbtrack.evaluator.runtime import Keywords
 from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.ways import Ending, Stretch, Way
 
-_MOST_RESULTS = 300
-"""Of one call. The rest of the gate would have to be explored for each."""
+_WAYS_PER_RESULT = 4
+"""A call may have only so many results, since the rest of the gate is explored for each."""
 _MOST_RESULTS_AGAIN = 30
 """Of a call that has had too many before in this gate, on any platform."""
-
-
-class _Joined(Exception):
-    """Ends a way whose future another one explores."""
 
 
 class _Strayed(Exception):
@@ -56,7 +52,6 @@ class Joins:
         self._count = 1
         """Of the ways so far. Each new fork adds one."""
         self._changed: list[Any] = []
-        self._merges = True
 
     def explore(
         self, facts: Facts, work: Callable[[], Any], settled: Settled
@@ -76,8 +71,6 @@ class Joins:
             try:
                 self._check_limits()
                 routes.append((self._take(way, vm.follow, begin), way.steps()))
-            except _Joined:
-                pass
             except _Strayed:
                 routes, way, self._count = [], Way(), 1
                 continue
@@ -113,27 +106,21 @@ class Joins:
                 raise _Strayed
 
     def _branch(self, node: ast.If, test: Expression, frame: Frame) -> Any:
-        if not self._merges or self._vm.run.asked is not self._outermost or _binds(node):
+        if self._vm.run.asked is not self._outermost or _binds(node):
             return test(frame)
         return self._pass(node, lambda frame: bool(test(frame)), frame)
 
     def _call(self, function: Function, args: Sequence[Any], kwargs: Keywords) -> Any:
         vm = self._vm
         # A remembered call asks its questions again when it is reused, so it must forget none.
-        if not self._merges or vm.run.asked is not self._outermost:
+        if vm.run.asked is not self._outermost:
             return call_function(vm, function, args, kwargs)
         if not vm.stack:  # Each way in which the gate itself ends is a refusal of its own.
-            return self._inside((function, args, kwargs))
+            return run_function(vm, function, args, kwargs)
         return self._pass(function.code, self._inside, (function, args, kwargs))
 
     def _inside(self, call: tuple[Function, Sequence[Any], Keywords]) -> Any:
-        function, args, kwargs = call
-        # A call without open arguments may be remembered, and then none of its joins is seen.
-        self._merges = Term in map(type, (*args, *kwargs.values()) if kwargs else args)
-        try:
-            return call_function(self._vm, function, args, kwargs)
-        finally:
-            self._merges = True
+        return run_function(self._vm, *call)
 
     def _pass(self, site: object, work: Callable[[Any], Any], given: Any) -> Any:
         """The result of a test or a call on the current way. `given` holds all that it can see."""
@@ -148,52 +135,44 @@ class Joins:
             run.answer(addition)
         if stretch.live:
             return self._take(stretch.live, work, given)
-        if not stretch.endings:
+        if stretch.untried:
             result = self._try(stretch, work, given)
             if stretch.live:
                 return result
         ending = stretch.endings[0]
-        if ending.knowledge:
-            run.learn(ending.knowledge)
+        run.knowledge = ending.knowledge
         return ending.result
 
     def _try(self, stretch: Stretch, work: Callable[[Any], Any], given: Any) -> Any:
         """Find the endings of its untried ways, up to a live one, whose result this gives."""
         vm = self._vm
         run, budget = vm.run, vm.budget
-        before, recalled, fuel = run.knowledge(), run.recalled.copy(), budget.fuel
+        before, recalled, fuel = run.knowledge, run.recalled.copy(), budget.fuel
         forks = len(budget.forks)
         marks, added = (len(self._changed), len(run.journal)), len(run.added)
 
         while way := stretch.untried:
             stretch.live = way
-            try:
-                result = self._take(way, work, given)
-            except _Joined:
-                if self._has_effects(given, *marks):
-                    raise
-            else:
-                if self._has_effects(given, *marks) or not self._keep(stretch, result, way.steps()):
-                    return result
+            result = self._take(way, work, given)
+            if self._has_effects(given, *marks) or not self._keep(stretch, result, way.steps()):
+                return result
             del self._changed[marks[0] :]
             if len(run.added) > added:
                 stretch.added, added = (*stretch.added, *[*run.added][added:]), len(run.added)
             stretch.live = stretch.untried = None
             if stretch.endings and not stretch.endings[0].steps:
                 break  # It asked nothing, so it has no other way, and there is nothing to forget.
-            run.learn(before)
-            run.recalled = recalled.copy()
+            run.knowledge, run.recalled = before, recalled.copy()
             if way.advance():
                 stretch.untried = way
                 budget.refill(fuel)
-                most = _MOST_RESULTS_AGAIN if stretch.site in self._crowded else _MOST_RESULTS
+                is_crowded = stretch.site in self._crowded
+                most = _MOST_RESULTS_AGAIN if is_crowded else self._most // _WAYS_PER_RESULT
                 if len(stretch.endings) > most:
                     self._crowded.add(stretch.site)
                     del budget.forks[:forks]  # The culprit is in this call.
                     raise _TooManyError
                 self._check_limits()
-        if not stretch.endings:
-            raise _Joined
         return None
 
     def _has_effects(self, given: Any, changes: int, journalled: int) -> bool:
@@ -206,19 +185,21 @@ class Joins:
 
     def _keep(self, stretch: Stretch, result: Any, steps: list[Step]) -> bool:
         """Note the ending of a way that changed nothing, if other paths can take its result."""
-        key = _key(result)
+        key, knowledge = _key(result), self._vm.run.knowledge
         if key is None:
             parts = result if type(result) is tuple else (result,)
             if not all(type(part) is Term or is_immutable(part, self._vm.heap) for part in parts):
                 return False
-            stretch.endings.append(Ending(result, steps, self._vm.run.knowledge()))
+        if key is None or not steps:
+            stretch.endings.append(Ending(result, steps, knowledge))
         elif key in stretch.merged:
-            stretch.merged[key].ways.append(steps)
-        elif steps:
-            either = stretch.merged[key] = Either([steps])
-            stretch.endings.append(Ending(result, [either]))
+            ending, either = stretch.merged[key]
+            either.ways.append(steps)
+            ending.knowledge = ending.knowledge.or_else(knowledge)
         else:
-            stretch.endings.append(Ending(result, steps))
+            either = Either([steps])
+            stretch.endings.append(Ending(result, [either], knowledge))
+            stretch.merged[key] = stretch.endings[-1], either
         return True
 
 
@@ -228,4 +209,5 @@ def _key(result: Any) -> object:
         return type(result), result
     if type(result) is Term:
         return Term, result.text, result.template
-    return id(result) if type(result) is Instance and result.label else None
+    is_one_object = type(result) is Table or (type(result) is Instance and result.label)
+    return id(result) if is_one_object else None

@@ -133,7 +133,7 @@ def _explore(
     machines: Machines = dict.fromkeys(platforms, ())
     for question in questions:
         ask = partial(_ask, sim, cls, question.method, question.opener(sim), floors, machines)
-        explored.append((explorer.explore(ask, machines, merging=not sim.written), machines))
+        explored.append((explorer.explore(ask, machines, merging=question.takes_layer), machines))
         machines = _machines(explored[-1][0].passing)
     return explored
 

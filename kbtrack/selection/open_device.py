@@ -26,7 +26,7 @@ def one_record(paths: Sequence[Path]) -> Instance | None:
     for name in first.attrs:
         cells: dict[object, object] = {}
         for path in paths:
-            value, keys = path.value.attrs[name], sorted(path.run.allowed[subject])
+            value, keys = path.value.attrs[name], sorted(path.run.knowledge.left[subject])
             if type(value) is Table and value.subject == subject:
                 cells |= {key: value.cells[key] for key in keys}
             elif type(value) is int:

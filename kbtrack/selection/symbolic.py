@@ -12,7 +12,7 @@ from msgspec import Struct
 from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.conditions.space import Either, Route, Space, Step, atoms_of
-from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe
+from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe, limits
 from kbtrack.evaluator.paths import Settled
 from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.catalog import Hardware
@@ -21,9 +21,9 @@ from kbtrack.selection.joins import Joins
 from kbtrack.selection.records import Refusal, Unknown, Vocabulary
 from kbtrack.selection.simulation import Simulation, unknown_from, unknown_from_stop
 
-_MERGED_STEPS = 100_000
-"""What a gate whose paths are merged may spend. It is as much work as dozens of the others."""
-_MERGED_PATHS = 1_200
+_LONG_STEPS = 100_000
+"""What the one gate of experts or attention may spend. It is as much work as dozens of others."""
+_LONG_PATHS = 1_200
 _ATTEMPTS = 4
 
 
@@ -73,7 +73,7 @@ class Explorer:
         platforms: Iterable[str] = PLATFORMS,
         merging: bool = False,
     ) -> Exploration:
-        """`merging` is for a long gate, whose paths would be too many otherwise."""
+        """`merging` is for a gate with many tests, whose paths would multiply otherwise."""
         sim, result, crowded = self.sim, Exploration(), set[object]()
         for platform in platforms:
             sim.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
@@ -102,13 +102,15 @@ class Explorer:
         vm, machine = self.sim.vm, self.sim.open[platform]
         observer = FirstReason(vm) if self.sim.domain.verdict == "reasons" else None
 
+        steps, most = (0, limits.PATHS) if self.sim.written else (_LONG_STEPS, _LONG_PATHS)
+
         def observed() -> Verdict:
             vm.observer = observer
             return work()
 
         for _ in range(_ATTEMPTS):
-            vm.budget.reserve += _MERGED_STEPS
-            joins = Joins(vm, _MERGED_PATHS, crowded)
+            vm.budget.reserve += steps
+            joins = Joins(vm, most, crowded)
             routes = joins.explore(machine, observed, self._settled[platform])
             if len(routes) > 1 or routes[0][0].gave_up is None:
                 break

@@ -52,8 +52,8 @@ class Way:
 class Ending(Struct):
     result: Any
     steps: list[Step]
-    knowledge: Knowledge | None = None
-    """What the path knows afterwards. None if no more than before."""
+    knowledge: Knowledge
+    """What a path knows afterwards, whichever of the ways to this result it took."""
 
 
 class Stretch:
@@ -69,8 +69,8 @@ class Stretch:
         self.live: Way | None = None
         """The current way, if it has to run each time: it raises, or changes or makes an object."""
         self.endings: deque[Ending] = deque()
-        """Those that need not run again. Without a live way, the first is the current one."""
-        self.merged: dict[object, Either] = {}
+        """Those that need not run again. Once all ways are tried, the first is the current one."""
+        self.merged: dict[object, tuple[Ending, Either]] = {}
         self.added: tuple[Addition, ...] = ()
         """What the modules that it imported have registered."""
 

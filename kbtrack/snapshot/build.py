@@ -14,7 +14,7 @@ from kbtrack.support.stack import on_roomy_stack
 if TYPE_CHECKING:
     from kbtrack.selection.analysis import Analysis
 
-FACTS = "facts-5"
+FACTS = "facts-6"
 """The version of what analysis finds. Stored snapshots of this version are taken as they are.
 
 Raise it with any change that makes a snapshot differ. A test fails if a committed one would.

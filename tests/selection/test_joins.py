@@ -10,7 +10,7 @@ import random
 import pytest
 
 from kbtrack.conditions.space import Either, atoms_of
-from kbtrack.evaluator import Term
+from kbtrack.evaluator import Table, Term
 from kbtrack.selection.joins import Joins
 from tests.evaluator.harness import Evaluated
 
@@ -92,25 +92,65 @@ def main(a, b, c, d):
 """
 
 
-def statements(source, indent, depth):
+SIZES, MODES = (1, 2, 3, 4), ("x", "y", "z")
+VALUED_HELPERS = """
+import functools
+
+@functools.cache
+def is_large(size):
+    return bool(size > 2)
+
+def version(size, mode):
+    found = 2
+    if size == 3 or mode == "x":
+        found = 3
+    if size in (1, 4) and mode != "z":
+        found = 4
+    return found
+
+def code(size, mode):
+    if mode in ("x", "y"):
+        return {1: 0, 2: 1, 3: 0}[size]
+    return -1
+
+def sizes(size, flag):
+    return [1] if flag or is_large(size) else [1, 2]
+
+def halves(size):
+    return size // 2, size % 2
+"""
+VALUED_TESTS = """X; X and size > 1; size in (2, 3); size == 4 or Y; mode == 'x'; mode != 'y' and X;
+mode in ('y', 'z') or size < 2; is_large(size); version(size, mode) == 3; code(size, mode);
+len(sizes(size, X)) == 1; halves(size) in {(0, 1), (2, 0)}; halves(size) not in [(1, 1), 7]"""
+VALUED_ACTIONS = """seen = version(size, mode); seen = code(size, mode); seen = sizes(size, X);
+seen = 1 if is_large(size) and X else 0; return 'early'"""
+VALUED_GATE = """
+def gate(a, b, c, d, size, mode):
+    seen = None
+{}
+    return repr(seen)
+"""
+
+
+def statements(source, indent, depth, tests=TESTS, actions=ACTIONS):
     def one_of(options):
         x, y = source.sample(FLAGS, 2)
         return source.choice(options.split(";")).strip().replace("X", x).replace("Y", y)
 
     for _ in range(source.randint(1, 2 + depth)):
         if not depth or source.random() < 0.4:
-            yield indent + one_of(ACTIONS)
+            yield indent + one_of(actions)
             continue
         is_try = source.random() < 0.2
-        yield indent + ("try:" if is_try else f"if {one_of(TESTS)}:")
-        yield from statements(source, indent + "    ", depth - 1)
+        yield indent + ("try:" if is_try else f"if {one_of(tests)}:")
+        yield from statements(source, indent + "    ", depth - 1, tests, actions)
         if is_try or source.random() < 0.4:
             yield indent + ("except ValueError:" if is_try else "else:")
-            yield from statements(source, indent + "    ", depth - 1)
+            yield from statements(source, indent + "    ", depth - 1, tests, actions)
 
 
-def explored(vm, function, flags):
-    terms = [Term(vm, name).typed(bool) for name in flags]
+def explored(vm, function, flags, *more):
+    terms = [*(Term(vm, name).typed(bool) for name in flags), *more]
 
     def work():
         return vm.call(vm.attribute(vm.importer.module("pkg.main"), function), terms)
@@ -118,11 +158,16 @@ def explored(vm, function, flags):
     return Joins(vm, 1_200, set()).explore(lambda name: True, work, {})
 
 
+def holds(atom, facts):
+    value = facts[atom.subject]
+    return (value if atom.domain else repr(value)) in atom.values
+
+
 def covers(steps, facts):
     return all(
         any(covers(way, facts) for way in step.ways)
         if isinstance(step, Either)
-        else facts[step[0].subject] == step[1]
+        else holds(step[0], facts) == step[1]
         for step in steps
     )
 
@@ -131,8 +176,13 @@ def in_cpython(program, facts):
     exec(program, names := {})
     try:
         return names["gate"](**facts)
-    except ValueError:
-        return "ValueError"
+    except (ValueError, KeyError) as error:
+        return type(error).__name__
+
+
+def ends_of(routes, facts):
+    paths = (path for path, steps in routes if covers(steps, facts))
+    return [path.raised.name if path.raised else path.value for path in paths]
 
 
 @pytest.mark.parametrize("function", ["gate", "main"])
@@ -147,13 +197,58 @@ def test_each_case_is_on_one_route_and_ends_as_in_cpython(function):
         merged += any(isinstance(s, Either) and s.ways[1:] for _, steps in routes for s in steps)
         for values in itertools.product((False, True), repeat=len(FLAGS)):
             facts = dict(zip(FLAGS, values, strict=True))
-            ends = [
-                path.raised.name if path.raised else path.value
-                for path, steps in routes
-                if covers(steps, facts)
-            ]
-            assert ends == [in_cpython(program, facts)], (facts, program)
+            assert ends_of(routes, facts) == [in_cpython(program, facts)], (facts, program)
     assert merged > GATES * 0.2 and unknown < GATES * 0.1
+
+
+def open_values(vm):
+    return Table(vm, "size", {size: size for size in SIZES}), Term(vm, "mode").typed(str)
+
+
+def test_so_it_is_with_facts_that_have_several_values():
+    cases = [
+        dict(zip((*FLAGS, "size", "mode"), values, strict=True))
+        for values in itertools.product(*[(False, True)] * len(FLAGS), SIZES, MODES)
+    ]
+    for seed in range(GATES):
+        lines = statements(random.Random(seed), "    ", 2, VALUED_TESTS, VALUED_ACTIONS)
+        program = VALUED_HELPERS + VALUED_GATE.format("\n".join(lines))
+        vm, compiled = Evaluated(program).vm, compile(program, "gate", "exec")
+        routes = explored(vm, "gate", FLAGS, *open_values(vm))
+        for facts in cases:
+            assert ends_of(routes, facts) == [in_cpython(compiled, facts)], (facts, program)
+
+
+def test_what_all_merged_ways_knew_is_not_asked_again():
+    vm = Evaluated("""
+def gate(first, size, mode):
+    if size == 1 or mode == "x" or (size == 2 and first):
+        return "refused"
+    if size == 1 or mode == "x":
+        return "impossible"
+    return "two" if size == 2 else "more"
+""").vm
+    routes = explored(vm, "gate", ["first"], *open_values(vm))
+    assert [path.value for path, _ in routes] == ["refused", "two", "more"]
+
+
+def test_a_helper_that_takes_no_open_argument_is_merged_too():
+    tests = "".join(f"    if flag('a{n}') and flag('b{n}'): return [{n}]\n" for n in range(12))
+    program = f"from machine import flag\ndef sizes():\n{tests}    return []\n"
+    vm = Evaluated(f"{program}def gate(): return len(sizes())").vm
+    module = vm.importer.module("pkg.main")
+    routes = Joins(vm, 1_200, set()).explore(
+        lambda name: name.startswith("installed:") or Term(vm, name).typed(bool),
+        lambda: vm.call(module.get("gate"), ()),
+        {},
+    )
+    assert sorted(path.value for path, _ in routes) == [0] + [1] * 12
+
+
+def test_a_tuple_of_open_parts_is_looked_up_with_one_test():
+    vm = Evaluated("def gate(size, mode): return 1 if (size, size % 2) in {(3, 1)} else 0").vm
+    routes = explored(vm, "gate", [], *open_values(vm))
+    assert [path.value for path, _ in routes] == [1, 0]
 
 
 def many(statement):
@@ -190,22 +285,3 @@ def gate(first, {", ".join(flags)}):
     routes = explored(vm, "gate", ["first", *flags])
     assert [path.value for path, _ in routes] == ["first", "some", "none"]
     assert "digits" in atoms_of(routes[1][1])[-1].origin.expression
-
-
-@pytest.mark.parametrize(
-    ("argument", "length", "is_remembered"),
-    [("n % 3", 30, True), ("n", 30, False), ("n", 250, True)],
-)
-def test_calls_are_remembered_only_while_that_pays(argument, length, is_remembered):
-    program = f"""
-def total(n):
-    return sum(n * k for k in range({length}))
-
-def gate():
-    return sum(total({argument}) for n in range(300))
-"""
-    vm, expected = Evaluated(program).vm, {}
-    exec(program, expected)
-    [(path, _)] = explored(vm, "gate", [])
-    assert path.value == expected["gate"]()
-    assert vm.importer.module("pkg.main").get("total").costly == is_remembered
