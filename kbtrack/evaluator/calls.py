@@ -39,7 +39,9 @@ def call_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: 
     return run_function(vm, function, args, kwargs)
 
 
-def run_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: Keywords) -> Any:
+def run_function(
+    vm: Runtime, function: Function, args: Sequence[Any], kwargs: Keywords, reports: bool = True
+) -> Any:
     code, budget, stack = function.code, vm.budget, vm.stack
     user, where, fuel = vm.definition, vm.where, budget.fuel
     if function.definition is not None:
@@ -82,7 +84,7 @@ def run_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: K
     if function.costly is None and fuel - budget.fuel >= _WORTH_REMEMBERING:
         function.costly = not code.unit.is_model and function in vm.heap
     result = None if signal is None else signal[0]
-    if vm.observer is not None:
+    if vm.observer is not None and reports:
         vm.observer.returned(function, args, result)
     return result
 
@@ -90,7 +92,7 @@ def run_function(vm: Runtime, function: Function, args: Sequence[Any], kwargs: K
 def _call_remembered(
     vm: Runtime, function: Function, args: Sequence[Any], kwargs: Keywords, key: tuple[Any, ...]
 ) -> Any:
-    """A call that changes nothing and gives an immutable value need not be made twice."""
+    """A call that changes nothing need not be made twice, if it gives immutable values."""
     run = vm.run
     memo = function.memos.get(key) or function.memos.setdefault(key, Memo())
     entry = memo.find(run)
@@ -98,10 +100,12 @@ def _call_remembered(
         changes, fuel = vm.changes, vm.budget.fuel
 
         def is_reusable(result: tuple[Any, Any]) -> bool:
-            return vm.changes == changes and not run.globals and is_immutable(result[0], vm.heap)
+            values = result[0] if type(result[0]) is list else result[:1]
+            is_fixed = all(is_immutable(value, vm.heap) for value in values)
+            return is_fixed and vm.changes == changes and not run.globals
 
         def work() -> Any:
-            return run_function(vm, function, args, kwargs), vm.returned_at
+            return run_function(vm, function, args, kwargs, reports=False), vm.returned_at
 
         outer = vm.watched
         vm.watched = outer | vm.heap.unshared_attributes((*args, *(kwargs or {}).values()))
@@ -120,6 +124,10 @@ def _call_remembered(
         function.saved += function.steps - _STEPS_TO_FIND
     run.touched.add((vm.definition, entry))
     result, vm.returned_at = entry.value
+    if type(result) is list and entry.shared and result not in vm.heap:
+        result = vm.sized(result.copy())
+    if vm.observer is not None:
+        vm.observer.returned(function, args, result)
     return result
 
 

@@ -49,3 +49,25 @@ def main():
     return first, plain(), guarded()
 """.format(*order)
     assert Evaluated(program).on() == cpython(program)
+
+
+def test_each_caller_gets_a_list_of_its_own_unless_the_list_is_shared():
+    program = """
+SHARED = [0]
+
+def evens(limit):
+    return [n for n in range(limit) if n % 2 == 0]
+
+def shared(limit):
+    return SHARED if evens(limit) else []
+
+def main():
+    made = [evens(20) for _ in range(4)]
+    same = [shared(20) for _ in range(4)]
+    for position, items in enumerate((*made, *same)):
+        items.append(position)
+    return made, same, evens(20), made[2] is made[3], same[2] is same[3]
+"""
+    evaluated = Evaluated(program)
+    assert [evaluated.on(), evaluated.on()] == [cpython(program)] * 2
+    assert evaluated.vm.importer.module("pkg.main").get("evens").saved > 0
