@@ -5,6 +5,7 @@ Variables are numbered, and a set of a variable's values is a bit mask. Nodes ar
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from operator import and_
 
@@ -14,8 +15,14 @@ Masks = dict[int, int]
 """The values left for some variables. A negative mask goes on without end."""
 
 
+class TooIntricateError(Exception):
+    """A few dozen tests of the same facts can make a diagram or its text grow without end."""
+
+
 class Diagram:
-    def __init__(self, sizes: Sequence[int]) -> None:
+    def __init__(self, sizes: Sequence[int], most: int = sys.maxsize) -> None:
+        """It combines at most so many pairs of nodes."""
+        self._most = most
         self.full = [(1 << size) - 1 for size in sizes]
         leaf: tuple[int, Branches] = (len(sizes), ())
         self.nodes = [leaf, leaf]
@@ -92,6 +99,8 @@ class Diagram:
         key = absorbing, left, right
         result = self._combined.get(key)
         if result is None:
+            if len(self._combined) > self._most:
+                raise TooIntricateError
             variable, pairs = self._paired(left, right)
             masks: dict[int, int] = {}
             for mask, one, other in pairs:

@@ -6,7 +6,7 @@ import ast
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 PLATFORMS = ("cuda", "rocm", "xpu", "cpu")
 CAPABILITIES = range(1, 160)
@@ -17,6 +17,14 @@ CAPABILITIES = range(1, 160)
 class Join:
     word: str
     parts: tuple[Formula, ...]
+
+    @cached_property
+    def tests(self) -> int:
+        return sum(1 if isinstance(part, str) else part.tests for part in self.parts)
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max(0 if isinstance(part, str) else part.depth for part in self.parts)
 
 
 Formula = str | Join

@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 from kbtrack.code.names import all_nodes
-from kbtrack.conditions.space import Either, Step
+from kbtrack.conditions.routes import Either, Step
 from kbtrack.evaluator import Function, Instance, Interpreter, Path, Table, Term
 from kbtrack.evaluator.calls import call_function, run_function
 from kbtrack.evaluator.frames import Expression, Frame

@@ -8,10 +8,11 @@ from functools import partial
 from typing import Any
 
 from kbtrack.conditions.condition import Condition
-from kbtrack.conditions.diagram import FALSE, TRUE
+from kbtrack.conditions.diagram import FALSE, TRUE, TooIntricateError
 from kbtrack.conditions.notation import CAPABILITIES, PLATFORMS
-from kbtrack.conditions.space import Decisions, Either, Route, Space, is_about_layer
-from kbtrack.evaluator import Atom, Class, Term, Where, as_message
+from kbtrack.conditions.routes import Decisions, Either, Route, is_about_layer
+from kbtrack.conditions.space import Space
+from kbtrack.evaluator import Atom, Class, GiveUp, Term, Where, as_message
 from kbtrack.evaluator.operators import get_item
 from kbtrack.selection import layout
 from kbtrack.selection.first_reason import ReasonGiven
@@ -125,14 +126,26 @@ def _is_gated(space: Space, node: int, platform: str) -> bool:
     return len(remains) > 1 or any(fact.startswith(_HARDWARE_FACTS) for fact in facts)
 
 
+def _give_up(cls: Class, method: str) -> Verdict:
+    where = (_definer(cls, method) or (method, cls.where))[1]
+    raise GiveUp(f"the tests of {cls.name}.{method}() are too intricate to combine", where)
+
+
 def _explore(
-    explorer: Explorer, cls: Class, questions: Protocol, platforms: Sequence[str], floors: set[int]
+    explorer: Explorer,
+    cls: Class,
+    questions: Protocol,
+    platforms: Sequence[str],
+    floors: set[int],
+    with_layer: bool,
 ) -> list[tuple[Exploration, Machines]]:
     """Each gate's paths, with the machines on which the selector gets as far as asking it."""
     sim, explored = explorer.sim, []
     machines: Machines = dict.fromkeys(platforms, ())
     for question in questions:
         ask = partial(_ask, sim, cls, question.method, question.opener(sim), floors, machines)
+        if question.takes_layer and not with_layer:
+            ask = partial(_give_up, cls, question.method)
         explored.append((explorer.explore(ask, machines, merging=question.takes_layer), machines))
         machines = _machines(explored[-1][0].passing)
     return explored
@@ -173,9 +186,23 @@ def analyse_kernel(
     taken_on: Sequence[str] = (),
 ) -> Kernel:
     """`taken_on` holds the platforms whose selector takes the kernel without asking any gate."""
+    try:
+        return _analyse(explorer, cls, protocol, asked_on, taken_on, with_layer=True)
+    except TooIntricateError:
+        return _analyse(explorer, cls, protocol, asked_on, taken_on, with_layer=False)
+
+
+def _analyse(
+    explorer: Explorer,
+    cls: Class,
+    protocol: Protocol,
+    asked_on: Sequence[str],
+    taken_on: Sequence[str],
+    with_layer: bool,
+) -> Kernel:
     sim, floors = explorer.sim, set[int]()
     questions = [question for question in protocol if _definer(cls, question.method)]
-    explored = _explore(explorer, cls, questions, asked_on, floors)
+    explored = _explore(explorer, cls, questions, asked_on, floors, with_layer)
     space = explorer.space([paths for paths, _ in explored])
     whole, gates = TRUE, []
     for question, (paths, machines) in zip(questions, explored, strict=True):

@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.notation import PLATFORMS
-from kbtrack.conditions.space import Either, Route, Space, Step, atoms_of
+from kbtrack.conditions.routes import Either, Route, Step, atoms_of
+from kbtrack.conditions.space import Space
 from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe, limits
 from kbtrack.evaluator.paths import Settled
 from kbtrack.evaluator.touches import Touch
@@ -25,6 +26,7 @@ _LONG_STEPS = 100_000
 """What the one gate of experts or attention may spend. It is as much work as dozens of others."""
 _LONG_PATHS = 1_200
 _ATTEMPTS = 4
+_MOST_COMBINED = 300_000
 
 
 class Verdict(Struct, frozen=True):
@@ -139,7 +141,10 @@ class Explorer:
             result.refusing.setdefault(where, []).append((platform, decisions))
 
     def space(self, explorations: Sequence[Exploration]) -> Space:
-        return Space([route for result in explorations for route in result.routes], self.gfx)
+        routes = [route for result in explorations for route in result.routes]
+        if any(result.stretches for result in explorations):  # Their number is then no bound.
+            return Space(routes, self.gfx, _MOST_COMBINED)
+        return Space(routes, self.gfx)
 
     def condition(self, work: Callable[[], Any], platforms: Iterable[str] = PLATFORMS) -> str:
         """When the work gives a true value."""

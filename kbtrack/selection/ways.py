@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from kbtrack.conditions.space import Either, Step
+from kbtrack.conditions.routes import Either, Step
 from kbtrack.evaluator.paths import Addition, Fork, Knowledge
 
 

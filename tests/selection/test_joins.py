@@ -9,7 +9,7 @@ import random
 
 import pytest
 
-from kbtrack.conditions.space import Either, atoms_of
+from kbtrack.conditions.routes import Either, atoms_of
 from kbtrack.evaluator import Table, Term
 from kbtrack.selection.joins import Joins
 from tests.evaluator.harness import Evaluated
