@@ -23,10 +23,8 @@ from kbtrack.evaluator.runtime import Keywords
 from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.ways import Ending, Stretch, Way
 
-_WAYS_PER_RESULT = 4
-"""A call may have only so many results, since the rest of the gate is explored for each."""
-_MOST_RESULTS_AGAIN = 30
-"""Of a call that has had too many before in this gate, on any platform."""
+_MOST_RESULTS = 100
+"""Of one call. The rest of the gate would have to be explored for each."""
 
 
 class _Strayed(Exception):
@@ -45,9 +43,8 @@ def _binds(node: ast.If) -> bool:
 class Joins:
     """One exploration, of at most so many ways."""
 
-    def __init__(self, vm: Interpreter, most: int, crowded: set[object]) -> None:
-        """`crowded` collects the calls that had too many results."""
-        self._vm, self._most, self._crowded = vm, most, crowded
+    def __init__(self, vm: Interpreter, most: int) -> None:
+        self._vm, self._most = vm, most
         self._way = Way()
         self._count = 1
         """Of the ways so far. Each new fork adds one."""
@@ -166,10 +163,7 @@ class Joins:
             if way.advance():
                 stretch.untried = way
                 budget.refill(fuel)
-                is_crowded = stretch.site in self._crowded
-                most = _MOST_RESULTS_AGAIN if is_crowded else self._most // _WAYS_PER_RESULT
-                if len(stretch.endings) > most:
-                    self._crowded.add(stretch.site)
+                if len(stretch.endings) > _MOST_RESULTS:
                     del budget.forks[:forks]  # The culprit is in this call.
                     raise _TooManyError
                 self._check_limits()

@@ -137,16 +137,16 @@ def _explore(
     questions: Protocol,
     platforms: Sequence[str],
     floors: set[int],
-    with_layer: bool,
+    gives_up: bool,
 ) -> list[tuple[Exploration, Machines]]:
     """Each gate's paths, with the machines on which the selector gets as far as asking it."""
     sim, explored = explorer.sim, []
     machines: Machines = dict.fromkeys(platforms, ())
     for question in questions:
         ask = partial(_ask, sim, cls, question.method, question.opener(sim), floors, machines)
-        if question.takes_layer and not with_layer:
+        if gives_up:
             ask = partial(_give_up, cls, question.method)
-        explored.append((explorer.explore(ask, machines, merging=question.takes_layer), machines))
+        explored.append((explorer.explore(ask, machines, merging=not sim.written), machines))
         machines = _machines(explored[-1][0].passing)
     return explored
 
@@ -187,9 +187,9 @@ def analyse_kernel(
 ) -> Kernel:
     """`taken_on` holds the platforms whose selector takes the kernel without asking any gate."""
     try:
-        return _analyse(explorer, cls, protocol, asked_on, taken_on, with_layer=True)
+        return _analyse(explorer, cls, protocol, asked_on, taken_on, gives_up=False)
     except TooIntricateError:
-        return _analyse(explorer, cls, protocol, asked_on, taken_on, with_layer=False)
+        return _analyse(explorer, cls, protocol, asked_on, taken_on, gives_up=True)
 
 
 def _analyse(
@@ -198,11 +198,11 @@ def _analyse(
     protocol: Protocol,
     asked_on: Sequence[str],
     taken_on: Sequence[str],
-    with_layer: bool,
+    gives_up: bool,
 ) -> Kernel:
     sim, floors = explorer.sim, set[int]()
     questions = [question for question in protocol if _definer(cls, question.method)]
-    explored = _explore(explorer, cls, questions, asked_on, floors, with_layer)
+    explored = _explore(explorer, cls, questions, asked_on, floors, gives_up)
     space = explorer.space([paths for paths, _ in explored])
     whole, gates = TRUE, []
     for question, (paths, machines) in zip(questions, explored, strict=True):

@@ -57,11 +57,6 @@ class Question:
     args: tuple[Argument, ...]
     kwargs: dict[str, Argument]
 
-    @property
-    def takes_layer(self) -> bool:
-        roles = (argument.role for argument in (*self.args, *self.kwargs.values()))
-        return any(role in ("layer", "field", "parameter") for role in roles)
-
     def opener(self, sim: Simulation) -> Callable[[Any], tuple[list[Any], dict[str, Any]]]:
         """Gives the open arguments for a kernel on the current path."""
         arguments = [*self.args, *self.kwargs.values()]

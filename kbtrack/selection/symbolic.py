@@ -13,7 +13,7 @@ from kbtrack.conditions.condition import Condition
 from kbtrack.conditions.notation import PLATFORMS
 from kbtrack.conditions.routes import Either, Route, Step, atoms_of
 from kbtrack.conditions.space import Space
-from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe, limits
+from kbtrack.evaluator import Atom, Instance, Origin, Path, Raised, Where, describe
 from kbtrack.evaluator.paths import Settled
 from kbtrack.evaluator.touches import Touch
 from kbtrack.selection.catalog import Hardware
@@ -22,9 +22,9 @@ from kbtrack.selection.joins import Joins
 from kbtrack.selection.records import Refusal, Unknown, Vocabulary
 from kbtrack.selection.simulation import Simulation, unknown_from, unknown_from_stop
 
-_LONG_STEPS = 100_000
-"""What the one gate of experts or attention may spend. It is as much work as dozens of others."""
-_LONG_PATHS = 1_200
+_MERGED_STEPS = 100_000
+"""What a gate whose paths are merged may spend. It is as much work as dozens of the others."""
+_MERGED_PATHS = 1_200
 _ATTEMPTS = 4
 _MOST_COMBINED = 300_000
 
@@ -75,12 +75,12 @@ class Explorer:
         platforms: Iterable[str] = PLATFORMS,
         merging: bool = False,
     ) -> Exploration:
-        """`merging` is for a gate with many tests, whose paths would multiply otherwise."""
-        sim, result, crowded = self.sim, Exploration(), set[object]()
+        """`merging` is for a long gate, whose paths would be too many otherwise."""
+        sim, result = self.sim, Exploration()
         for platform in platforms:
             sim.vm.labels.clear()  # So that a condition doesn't depend on what ran before.
             if merging:
-                routes = self._merged(platform, work, crowded)
+                routes = self._merged(platform, work)
             else:
                 paths = sim.vm.explore(sim.open[platform], work, settled=self._settled[platform])
                 routes = [(path, list(path.run.forks)) for path in paths]
@@ -97,23 +97,18 @@ class Explorer:
                     self._values[label] = dict(_fields(value, "")), value.home
         return result
 
-    def _merged(
-        self, platform: str, work: Callable[[], Verdict], crowded: set[object]
-    ) -> list[tuple[Path, list[Step]]]:
+    def _merged(self, platform: str, work: Callable[[], Verdict]) -> list[tuple[Path, list[Step]]]:
         """Each attempt that has too many paths makes the helper that forked most an unknown."""
         vm, machine = self.sim.vm, self.sim.open[platform]
         observer = FirstReason(vm) if self.sim.domain.verdict == "reasons" else None
-
-        steps, most = (0, limits.PATHS) if self.sim.written else (_LONG_STEPS, _LONG_PATHS)
 
         def observed() -> Verdict:
             vm.observer = observer
             return work()
 
         for _ in range(_ATTEMPTS):
-            vm.budget.reserve += steps
-            joins = Joins(vm, most, crowded)
-            routes = joins.explore(machine, observed, self._settled[platform])
+            vm.budget.reserve += _MERGED_STEPS
+            routes = Joins(vm, _MERGED_PATHS).explore(machine, observed, self._settled[platform])
             if len(routes) > 1 or routes[0][0].gave_up is None:
                 break
         vm.budget.forgive_forks()

@@ -155,7 +155,7 @@ def explored(vm, function, flags, *more):
     def work():
         return vm.call(vm.attribute(vm.importer.module("pkg.main"), function), terms)
 
-    return Joins(vm, 1_200, set()).explore(lambda name: True, work, {})
+    return Joins(vm, 1_200).explore(lambda name: True, work, {})
 
 
 def holds(atom, facts):
@@ -237,7 +237,7 @@ def test_a_helper_that_takes_no_open_argument_is_merged_too():
     program = f"from machine import flag\ndef sizes():\n{tests}    return []\n"
     vm = Evaluated(f"{program}def gate(): return len(sizes())").vm
     module = vm.importer.module("pkg.main")
-    routes = Joins(vm, 1_200, set()).explore(
+    routes = Joins(vm, 1_200).explore(
         lambda name: name.startswith("installed:") or Term(vm, name).typed(bool),
         lambda: vm.call(module.get("gate"), ()),
         {},
