@@ -72,12 +72,8 @@ def variables_of(routes: Iterable[Route]) -> list[Variable]:
     atoms: dict[str, set[Atom]] = {}
     ends: dict[Either, dict[bool, str]] = {}
 
-    def place(tests: Iterable[Atom], last: dict[bool, str]) -> dict[bool, str]:
-        """Gives the subject of each side that comes last in the order."""
-        own: dict[bool, str] = {}
-        for atom in tests:
-            if (subject := atom.subject) in DEVICE_SUBJECTS:
-                continue
+    def place(atom: Atom, last: dict[bool, str]) -> None:
+        if (subject := atom.subject) not in DEVICE_SUBJECTS:
             side = is_about_layer(subject)
             if subject not in atoms:
                 previous = last.get(side)
@@ -85,17 +81,19 @@ def variables_of(routes: Iterable[Route]) -> list[Variable]:
                 atoms[subject] = set()
             atoms[subject].add(atom)
             last[side] = subject
-            own[side] = max(own.get(side, subject), subject, key=order.index)
-        return own
 
     for _, decisions in routes:
         last: dict[bool, str] = {}  # Facts of the layer and of the machine are ordered apart.
         for step in decisions:
             if not isinstance(step, Either):
-                place(step[:1], last)
+                place(step[0], last)
                 continue
             if step not in ends:  # Many routes share it.
-                ends[step] = place(atoms_of([step]), last)
+                for atom in (tests := atoms_of([step])):
+                    place(atom, last)
+                # What follows goes behind all that it tests, on whichever way.
+                tested = {atom.subject for atom in tests}
+                ends[step] = {is_about_layer(s): s for s in order if s in tested}
             last.update(ends[step])
     variables = []
     for subject in order:

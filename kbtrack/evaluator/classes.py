@@ -164,7 +164,7 @@ def annotated(cls: Class) -> dict[str, tuple[Class, ast.AnnAssign]]:
     return annotations
 
 
-def _declared_fields(cls: Class) -> dict[str, Class]:
+def declared_fields(cls: Class) -> dict[str, Class]:
     if cls.declared is None:
         declared: dict[str, Class] = {}
         for base in reversed(cls.mro):
@@ -201,7 +201,7 @@ def _can_wait(cls: Class, name: str) -> bool:
 
 def fields(cls: Class) -> dict[str, Field]:
     specs = {}
-    for name, holder in _declared_fields(cls).items():
+    for name, holder in declared_fields(cls).items():
         default = None if name in cls.deferred else holder.lookup(name)
         keyword_only = bool(holder.record and holder.record.keyword_only)
         spec = default if type(default) is Field else Field(default)

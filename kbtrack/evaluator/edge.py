@@ -81,7 +81,7 @@ def _replace(vm: Runtime, value: Any, /, **changes: Any) -> Any:
 def _accepts(vm: Runtime, function: Any, name: str) -> bool:
     """Whether a function or dataclass has a parameter of this name."""
     if type(function) is Class:
-        return name in classes.fields(function)
+        return name in classes.declared_fields(function)
     while type(function) is Cached:
         function = function.function
     if type(function) is not Function:
