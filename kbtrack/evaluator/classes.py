@@ -9,14 +9,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from kbtrack.code.names import all_nodes, class_nodes
+from kbtrack.code.names import all_nodes, class_nodes, own_nodes
 from kbtrack.evaluator import unknowns
 from kbtrack.evaluator.frames import Frame
 from kbtrack.evaluator.open_values import Term
-from kbtrack.evaluator.outline import outline
+from kbtrack.evaluator.outline import Group, outline
 from kbtrack.evaluator.runtime import Runtime
 from kbtrack.evaluator.scopes import Scope
 from kbtrack.evaluator.signals import MISSING, GiveUp
+from kbtrack.evaluator.units import Unit
 from kbtrack.evaluator.values import Class, Descriptor, Field, Function, Instance, Native
 
 AUTO: Native = Native("auto", lambda vm: AUTO)
@@ -69,14 +70,20 @@ def define(frame: Frame, node: ast.ClassDef, bases: Sequence[Any], metaclass: An
     )
     if private := _shared_private_name(cls):
         raise GiveUp(f"the private name {private}, which a base class has too")
-    changing = frame.scope.changing if frame.scope else ()
+    changing = {*frame.scope.changing, *frame.module.scope.changing} if frame.scope else ()
     for name, group in scope.outline.groups.items() if changing or scope.closure else ():
-        if scope.closure or not group.reads.isdisjoint(changing):
+        if scope.closure or not _reads_of(group, unit).isdisjoint(changing):
             scope.get(name)  # Now, since the variables that it reads may change later.
     hook = cls.lookup("__init_subclass__", after=cls)
     if hook is not MISSING:
         vm.call(hook.function if type(hook) is Descriptor else hook, (cls,))
     return cls
+
+
+def _reads_of(group: Group, unit: Unit) -> set[str]:
+    """What a part of a class's body reads, also through the functions of its module."""
+    nodes = own_nodes(group.statements)
+    return group.reads | unit.outline.effects.of([*nodes, *class_nodes(nodes)]).reads
 
 
 def _only_looks_up_members(metaclass: Any) -> bool:

@@ -88,9 +88,26 @@ def _acting(nodes: list[ast.AST]) -> list[ast.AST]:
     return [node for node in nodes if type(node) in _ACTING]
 
 
-def _argument_roots(call: ast.Call) -> set[str | None]:
-    parts = (call.func, *call.args, *(keyword.value for keyword in call.keywords))
-    return set(map(root_name, parts))
+def _roots(*expressions: ast.AST) -> set[str]:
+    """The variables whose objects these may be, hold, or be a part of."""
+    roots, pending = set(), list(expressions)
+    for node in pending:
+        match node:
+            case ast.Name(name):
+                roots.add(name)
+            case ast.Attribute(inner) | ast.Subscript(inner) | ast.Call(inner) | ast.Starred(inner):
+                pending.append(inner)
+            case ast.NamedExpr(_, inner):
+                pending.append(inner)
+            case ast.IfExp(_, one, other):
+                pending += one, other
+            case ast.BoolOp(_, parts) | ast.Tuple(parts) | ast.List(parts) | ast.Dict(_, parts):
+                pending += parts
+    return roots
+
+
+def _argument_roots(call: ast.Call) -> set[str]:
+    return _roots(call.func, *call.args, *(keyword.value for keyword in call.keywords))
 
 
 def _logs(call: ast.Call) -> bool:
@@ -99,21 +116,30 @@ def _logs(call: ast.Call) -> bool:
 
 def changed_in_place(nodes: Iterable[ast.AST], data: set[str]) -> set[str]:
     """The names whose objects these nodes may change. `data` are the names of variables."""
-    roots: set[str | None] = set()
+    roots: set[str] = set()
     for node in nodes:
         if type(node) is ast.Attribute or type(node) is ast.Subscript:
             if type(node.ctx) is not ast.Load or getattr(node, "attr", "") in MUTATORS:
-                roots.add(root_name(node))
+                roots |= _roots(node)
         elif type(node) is ast.AugAssign:
             if not isinstance(node.target, ast.Name) or not isinstance(node.value, _FRESH):
-                roots.add(root_name(node.target))
+                roots |= _roots(node.target)
         elif type(node) is ast.Call:
             if getattr(node.func, "id", "") in ("setattr", "delattr", "next") and node.args:
-                roots.add(root_name(node.args[0]))
+                roots |= _roots(node.args[0])
         elif type(node) is ast.Expr and type(node.value) is ast.Call and not _logs(node.value):
             # A call whose result is dropped is there for its effect.
             roots |= _argument_roots(node.value) & data
-    return {root for root in roots if root}
+    return roots
+
+
+def parameter_defaults(arguments: ast.arguments) -> list[tuple[str, ast.expr]]:
+    optional = (*arguments.posonlyargs, *arguments.args)[-len(arguments.defaults) :]
+    pairs = [
+        *zip(optional, arguments.defaults, strict=False),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    ]
+    return [(arg.arg, default) for arg, default in pairs if default is not None]
 
 
 def _callee_name(callee: ast.expr) -> str:
@@ -223,14 +249,17 @@ class Effects:
         self._add_function(summary, function, function.body if is_used else rest)
 
     def _changed(self, nodes: list[ast.AST]) -> set[str]:
-        changed: set[str | None] = {*changed_in_place(nodes, self._data)}
+        changed = changed_in_place(nodes, self._data)
         for node in nodes:
             if type(node) is ast.Call and self._changes_arguments(node.func):
                 changed |= _argument_roots(node) - self._functions
+                # What a function gives may be a variable's object, or one that it keeps.
+                given = (*node.args, *(keyword.value for keyword in node.keywords))
+                changed |= _roots(*(part for part in given if type(part) is ast.Call))
             elif isinstance(node, DEFINITIONS):
                 decorators = filter(self._changes_arguments, node.decorator_list)
-                changed |= set(map(root_name, decorators)) - self._functions
-        return {name for name in changed if name}
+                changed |= _roots(*decorators) - self._functions
+        return changed
 
     def _changes_arguments(self, callee: ast.expr) -> bool:
         name = _callee_name(callee.func if isinstance(callee, ast.Call) else callee)
@@ -281,6 +310,10 @@ class Effects:
             changed |= Aliases(_bindings(nodes)).sources(changed & local) & (self._data | local)
         if function in self._owners and "cls" in changed:
             summary.changes.add(self._owners[function])
+        for name, default in parameter_defaults(function.args):
+            if name in changed and not isinstance(default, _FRESH):  # All calls share it.
+                holder = self._owners.get(function) or getattr(function, "name", "")
+                summary.changes |= {holder} | read_names(all_nodes([default])) & self._data
         makes = argument_names[:1] if getattr(function, "name", "") in _CONSTRUCTORS else []
         summary.reads |= read_names(nodes) - local
         results = [node for node in nodes if type(node) is ast.Return] or nodes[:1]

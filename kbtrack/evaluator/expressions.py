@@ -9,6 +9,7 @@ from typing import Any
 
 from kbtrack.evaluator import attributes, comprehensions, functions, operators, text
 from kbtrack.evaluator.compiling import unsupported
+from kbtrack.evaluator.effects import parameter_defaults
 from kbtrack.evaluator.frames import Expression, Frame, Statement, Store
 from kbtrack.evaluator.open_values import Open, Term, settle
 from kbtrack.evaluator.signals import MISSING, GiveUp
@@ -72,13 +73,7 @@ class ExpressionCompiler(ABC):
 
     def function(self, node: ast.FunctionDef | ast.Lambda) -> Expression:
         code = self.code_of(node)
-        arguments = node.args
-        optional = code.positional[len(code.positional) - len(arguments.defaults) :]
-        pairs = [
-            *zip(optional, arguments.defaults, strict=True),
-            *zip((arg.arg for arg in arguments.kwonlyargs), arguments.kw_defaults, strict=True),
-        ]
-        defaults = [(name, self.expression(value)) for name, value in pairs if value is not None]
+        defaults = [(name, self.expression(value)) for name, value in parameter_defaults(node.args)]
         return lambda frame: functions.create(frame, code, {n: v(frame) for n, v in defaults})
 
     _Lambda = function

@@ -119,6 +119,8 @@ def _join(vm: Runtime, separator: str, items: Any) -> Any:
 
 
 def sort(vm: Runtime, items: list[Any], *, key: Any = None, reverse: Any = False) -> None:
+    if not isinstance(reverse := settle(reverse), int | Term):
+        raise GiveUp("a `reverse` that is no flag, which only some versions of Python take")
     vm.mutate(items)
     vm.spend(len(items))
     held = items.copy()

@@ -19,6 +19,12 @@ SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 HOST_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
+def identity(value: Any) -> object:
+    """Equal only for values that no code can tell apart, as it can 1 and True, or 0.0 and -0.0."""
+    kind = type(value)
+    return kind, repr(value) if kind is float else value if kind in SCALARS else id(value)
+
+
 class Open:
     __slots__ = ("template", "text", "vm")
 
@@ -150,10 +156,9 @@ class Table(Open):
     def settle(self) -> Any:
         """Fork until the value is one."""
         if self._cases is None:
-            groups: dict[tuple[type, Any], list[Any]] = {}
+            groups: dict[object, list[Any]] = {}
             for key, value in self.cells.items():
-                same = value if type(value) in SCALARS else id(value)
-                groups.setdefault((type(value), same), []).append(key)
+                groups.setdefault(identity(value), []).append(key)
             self._cases = [
                 (Atom(self.subject, frozenset(keys), self.domain), self.cells[keys[0]])
                 for keys in groups.values()
@@ -195,7 +200,7 @@ def lift(function: Callable[..., Any], args: Sequence[Any], key: object = None) 
             tables.append(arg)
             parts.append(id(arg))
         elif type(arg) in SCALARS:
-            parts.append((type(arg), arg))
+            parts.append(identity(arg))
         else:
             plain, fixed = False, fixed and _is_fixed(arg)
     first = tables[0]
@@ -216,8 +221,8 @@ def lift(function: Callable[..., Any], args: Sequence[Any], key: object = None) 
     if (failing and first.within(failing)) or any(map(_is_mutable, cells.values())):
         return function(*map(settle, args))
     values = list(cells.values())
-    kind = type(values[0])
-    same = kind in SCALARS and all(type(v) is kind and v == values[0] for v in values)
+    one = identity(values[0])
+    same = type(values[0]) in SCALARS and all(identity(value) == one for value in values)
     result = values[0] if same else Table(first.vm, first.subject, cells, first.domain)
     if key is not None and not failing:
         first.derived[key] = result, tables  # Holding the tables keeps their ids unique.

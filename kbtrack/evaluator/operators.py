@@ -30,8 +30,6 @@ _SIGNS: dict[str, Callable[[Any], Any]] = {
 }
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _SEQUENCES = (str, bytes, tuple, list)
-_FEW_ITEMS = 32
-"""So many are paid for in advance, which is quicker than counting them."""
 VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 
 
@@ -297,9 +295,6 @@ def iterate(vm: Runtime, value: Any, ordered: bool = True) -> Iterator[Any]:
     """The items of a value. With `ordered`, the caller's result may depend on their order."""
     value = settle(value)
     kind = type(value)
-    if (kind is tuple or kind is list) and len(value) <= _FEW_ITEMS:
-        vm.spend(1 + len(value))
-        return iter(value)  # type: ignore[no-any-return]
     if kind is Term:
         value.refuse()
     if kind is Class and value.flavour == "enum":

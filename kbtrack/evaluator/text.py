@@ -233,6 +233,17 @@ def concatenate(vm: Runtime, parts: Sequence[Any]) -> Any:
     return joined
 
 
+def _whole_number(vm: Runtime, value: Any) -> Any:
+    """What `%d` shows."""
+    if type(value) is Table:
+        return lift(lambda one: _whole_number(vm, one), [value])
+    if type(value) is Instance:
+        if type(value.base) is not int:
+            raise GiveUp(f"%d of a {value.cls.name}")
+        return value.base
+    return value if type(value) is Term else vm.host("%d".__mod__, (value,))
+
+
 def percent(vm: Runtime, template: str, args: Any) -> Any:
     vm.spend(len(template) >> 4)
     if any(_HUGE_WIDTH.search(field) for field in _PERCENT.findall(template)):
@@ -247,9 +258,9 @@ def percent(vm: Runtime, template: str, args: Any) -> Any:
     values = iter(items)
     for index in range(1, len(pieces), 2):
         code = pieces[index][1]
-        pieces[index] = (
-            "%" if code == "%" else format_value(vm, next(values), "r" if code == "r" else "")
-        )
+        value = "%" if code == "%" else next(values)
+        value = _whole_number(vm, value) if code == "d" else value
+        pieces[index] = format_value(vm, value, "r" if code == "r" else "")
     return concatenate(vm, pieces)
 
 
