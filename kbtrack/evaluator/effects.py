@@ -122,7 +122,8 @@ def changed_in_place(nodes: Iterable[ast.AST], data: set[str]) -> set[str]:
             if type(node.ctx) is not ast.Load or getattr(node, "attr", "") in MUTATORS:
                 roots |= _roots(node)
         elif type(node) is ast.AugAssign:
-            if not isinstance(node.target, ast.Name) or not isinstance(node.value, _FRESH):
+            only_rebinds = isinstance(node.value, _FRESH) and type(node.op) is not ast.Mult
+            if not isinstance(node.target, ast.Name) or not only_rebinds:
                 roots |= _roots(node.target)
         elif type(node) is ast.Call:
             if getattr(node.func, "id", "") in ("setattr", "delattr", "next") and node.args:
