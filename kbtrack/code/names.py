@@ -91,6 +91,17 @@ def read_names(nodes: Iterable[ast.AST]) -> set[str]:
     return {node.id for node in nodes if type(node) is ast.Name and type(node.ctx) is ast.Load}
 
 
+def parameter_defaults(arguments: ast.arguments) -> list[tuple[str, ast.expr]]:
+    """The parameters that have a default, each with it, in the order of the source."""
+    positional = (*arguments.posonlyargs, *arguments.args)
+    optional = positional[len(positional) - len(arguments.defaults) :]
+    pairs = [
+        *zip(optional, arguments.defaults, strict=True),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    ]
+    return [(arg.arg, default) for arg, default in pairs if default is not None]
+
+
 def class_nodes(nodes: Iterable[ast.AST]) -> list[ast.AST]:
     """The nodes that run in the bodies of the classes among these nodes."""
     found: list[ast.AST] = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, reduce
 from itertools import compress, count
 
@@ -125,11 +125,11 @@ class Space:
         variables = (self._variables[index] for index in used if index != DEVICE)
         return [variable.subject for variable in variables if variable.unknown == unknown]
 
-    def without(self, node: int, forgotten: Callable[[str], bool]) -> int:
-        return self.diagram.forget(node, lambda index: forgotten(self._variables[index].subject))
-
     def text(self, node: int) -> str:
         return self._writer.text(node)
+
+    def machine_text(self, node: int) -> str:
+        return self.text(self._writer.without_layer(node))
 
     def text_by_tests(self, node: int, refusals: Iterable[tuple[str, Sequence[Route]]]) -> str:
         """One clause for each refusal, which is a reason with the routes that lead to it.

@@ -38,6 +38,10 @@ class Writer:
         except TooIntricateError:
             return notation.render(self._unstated(node, f"the test {self._digest(node)}"))
 
+    def without_layer(self, node: int) -> int:
+        """True on the machines where it holds for some layer."""
+        return self.diagram.forget(node, lambda i: is_about_layer(self._variables[i].subject))
+
     def _digest(self, node: int) -> str:
         """Unknowns of one name are taken to be equal, so the name must tell conditions apart."""
         nodes, parts = self.diagram.below(node), []
@@ -58,10 +62,7 @@ class Writer:
         """One that nobody could read keeps what it asks of the machine, and the rest is unknown."""
         parts: list[Formula] = [f"unknown({f'too intricate to state, {name}'!r})"]
         with suppress(TooIntricateError):
-            machine = self.diagram.forget(
-                node, lambda i: is_about_layer(self._variables[i].subject)
-            )
-            parts.insert(0, self.formula(machine))
+            parts.insert(0, self.formula(self.without_layer(node)))
         return all_of(parts)
 
     def formula(self, node: int) -> Formula:

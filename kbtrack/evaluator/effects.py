@@ -14,6 +14,7 @@ from kbtrack.code.names import (
     FunctionNode,
     all_nodes,
     bound_names,
+    parameter_defaults,
     read_names,
     root_name,
 )
@@ -132,15 +133,6 @@ def changed_in_place(nodes: Iterable[ast.AST], data: set[str]) -> set[str]:
             # A call whose result is dropped is there for its effect.
             roots |= _argument_roots(node.value) & data
     return roots
-
-
-def parameter_defaults(arguments: ast.arguments) -> list[tuple[str, ast.expr]]:
-    optional = (*arguments.posonlyargs, *arguments.args)[-len(arguments.defaults) :]
-    pairs = [
-        *zip(optional, arguments.defaults, strict=False),
-        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
-    ]
-    return [(arg.arg, default) for arg, default in pairs if default is not None]
 
 
 def _callee_name(callee: ast.expr) -> str:

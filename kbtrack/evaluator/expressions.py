@@ -7,9 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from kbtrack.code.names import parameter_defaults
 from kbtrack.evaluator import attributes, comprehensions, functions, operators, text
 from kbtrack.evaluator.compiling import unsupported
-from kbtrack.evaluator.effects import parameter_defaults
 from kbtrack.evaluator.frames import Expression, Frame, Statement, Store
 from kbtrack.evaluator.open_values import Open, Term, settle
 from kbtrack.evaluator.signals import MISSING, GiveUp

@@ -143,9 +143,10 @@ def _explore(
     sim, explored = explorer.sim, []
     machines: Machines = dict.fromkeys(platforms, ())
     for question in questions:
-        ask = partial(_ask, sim, cls, question.method, question.opener(sim), floors, machines)
         if gives_up:
             ask = partial(_give_up, cls, question.method)
+        else:
+            ask = partial(_ask, sim, cls, question.method, question.opener(sim), floors, machines)
         explored.append((explorer.explore(ask, machines, merging=not sim.written), machines))
         machines = _machines(explored[-1][0].passing)
     return explored
@@ -226,7 +227,7 @@ def _analyse(
         line=cls.where.line,
         registries=(),
         condition=condition if gates else _NOT_ASKED,
-        machine_condition=space.text(space.without(whole, is_about_layer)) if gates else _NOT_ASKED,
+        machine_condition=space.machine_text(whole) if gates else _NOT_ASKED,
         gates=tuple(gates),
         min_capability=floor,
         passes_on=tuple(passes_on),

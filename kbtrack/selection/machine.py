@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
+from operator import methodcaller
 from typing import Any
 
 from kbtrack.conditions.notation import CAPABILITIES
@@ -21,7 +22,7 @@ from kbtrack.selection.probes import UnreadableProbeError
 _CUDA_HOME = "/usr/local/cuda"
 _ABSENT_FILES = ("/etc/nv_tegra_release", "/sys/class/tegra-firmware")
 _ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "s390x", "riscv64")
-_OF_LAYER = ("setting:", "model_type")
+_is_of_layer = methodcaller("startswith", ("setting:", "model_type"))
 unknowable = cache(Unknowable)  # Memos tell answers apart by identity.
 
 
@@ -30,11 +31,9 @@ class Common(dict[object, Entry]):
 
     def __init__(self) -> None:
         self.answers: dict[str, Any] = {}
-        self.of_layer: set[str] = set()
-        """The other facts that the machine was asked for."""
 
     def __setitem__(self, memo: object, entry: Entry) -> None:
-        if entry.grounds[0].keys().isdisjoint(self.of_layer):
+        if not any(map(_is_of_layer, entry.grounds[0])):
             super().__setitem__(memo, entry)
 
 
@@ -64,9 +63,7 @@ class Machine:
             kind, _, name = fact.partition(":")
             answer = getattr(self, f"_{kind}", None)
             self._answers[fact] = answer(name) if answer else unknowable(fact)
-            if fact.startswith(_OF_LAYER):
-                self.common.of_layer.add(fact)
-            else:
+            if not _is_of_layer(fact):
                 self.common.answers[fact] = self._answers[fact]
         return self._answers[fact]
 

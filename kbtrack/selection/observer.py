@@ -101,7 +101,7 @@ class _ReasonPlaces(Indifferent):
         self.places: dict[int, Where] = {}
 
     def appended(self, item: Any) -> None:
-        self._vm.changes += 1
+        self._vm.changes += 1  # A remembered call would give its reasons without their places.
         self.places.setdefault(id(item), self._vm.where)
 
 

@@ -27,6 +27,7 @@ _MERGED_STEPS = 100_000
 _MERGED_PATHS = 1_200
 _ATTEMPTS = 4
 _MOST_COMBINED = 300_000
+"""Steps of the diagram for merged paths. For others, the limit on paths bounds it."""
 
 
 class Verdict(Struct, frozen=True):
@@ -137,7 +138,7 @@ class Explorer:
 
     def space(self, explorations: Sequence[Exploration]) -> Space:
         routes = [route for result in explorations for route in result.routes]
-        if any(result.stretches for result in explorations):  # Their number is then no bound.
+        if any(result.stretches for result in explorations):
             return Space(routes, self.gfx, _MOST_COMBINED)
         return Space(routes, self.gfx)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from itertools import count
 
-from kbtrack.code.names import all_nodes, bound_names, read_names
+from kbtrack.code.names import all_nodes, bound_names, parameter_defaults, read_names
 
 _MOST_CALLS = 100
 _OWN_SCOPE = (ast.FunctionDef, ast.Lambda, ast.Global, ast.Nonlocal, ast.Yield, ast.YieldFrom)
@@ -27,10 +27,7 @@ def _arguments(helper: ast.FunctionDef, call: ast.Call) -> dict[str, ast.expr] |
     own = helper.args
     positional = [arg.arg for arg in (*own.posonlyargs, *own.args)]
     named = [arg.arg for arg in own.kwonlyargs]
-    defaults = [
-        *zip(reversed(positional), reversed(own.defaults), strict=False),
-        *zip(named, own.kw_defaults, strict=True),
-    ]
+    defaults = parameter_defaults(own)
     found: dict[str, ast.expr] = {n: v for n, v in defaults if isinstance(v, ast.Constant)}
     found.update(zip(positional, call.args, strict=False))
     found.update((keyword.arg or "**", keyword.value) for keyword in call.keywords)
